@@ -1,0 +1,44 @@
+/** What the outside world gives every actor. The simulator passes seeded stand-ins. */
+export interface Environment {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
+}
+
+export interface Clock {
+  /** Milliseconds since 1970, for what is stored or shown. It may jump. */
+  nowMs(): number;
+  /** Milliseconds that only rise, for durations and deadlines. */
+  elapsedMs(): number;
+  /** Calls back once, and returns the function that cancels it. */
+  after(delayMs: number, callback: () => void): () => void;
+  /** Calls back once the I/O that is ready now has been handled. */
+  defer(callback: () => void): void;
+}
+
+export interface Random {
+  /** From 0 up to, not including, 1. */
+  fraction(): number;
+  bytes(count: number): Buffer;
+}
+
+export type Logger = Record<"debug" | "info" | "warn" | "error", (fields: object, message: string) => void>;
+
+/** Resolves after the delay, or as soon as the signal aborts. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const wake = (): void => {
+      cancel();
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const cancel = clock.after(delayMs, wake);
+    signal?.addEventListener("abort", wake);
+  });
+}
+
+/** Doubles from `firstMs` with each failure in a row, and is jittered so that processes fall out of step. */
+export function backoffMs(random: Random, failures: number, firstMs = 20, maxMs = 2000): number {
+  return Math.min(maxMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.5 + random.fraction() / 2);
+}

@@ -1,0 +1,46 @@
+export const FAILURE_CODES = [
+  "INVALID_ARGUMENT",
+  "PRECONDITION_FAILED",
+  "NOT_FOUND",
+  "CONFLICT",
+  "RESOURCE_EXHAUSTED",
+  "UNAVAILABLE",
+  "DEADLINE_EXCEEDED",
+  "INTERNAL",
+] as const;
+
+export type FailureCode = (typeof FAILURE_CODES)[number];
+
+/** An expected failure. It is returned, never thrown, and its message never holds a secret. */
+export class Failure {
+  constructor(
+    readonly code: FailureCode,
+    readonly message: string,
+    readonly retryable = false,
+    /** The write may have landed, so sending it again may apply it twice. */
+    readonly outcomeUnknown = false,
+  ) {}
+}
+
+export function invalid(message: string): Failure {
+  return new Failure("INVALID_ARGUMENT", message);
+}
+
+export function unavailable(message: string): Failure {
+  return new Failure("UNAVAILABLE", message, true);
+}
+
+/** A queue or backend is full for now. Windows shrink on this failure. */
+export function overloaded(message: string): Failure {
+  return new Failure("RESOURCE_EXHAUSTED", message, true);
+}
+
+/** The input itself is past a limit, so a retry cannot help. */
+export function tooLarge(message: string): Failure {
+  return new Failure("RESOURCE_EXHAUSTED", message);
+}
+
+/** The same cause, for a write that may have landed. A blind retry is not safe. */
+export function withUnknownOutcome(cause: Failure): Failure {
+  return new Failure(cause.code, cause.message, false, true);
+}
