@@ -1,0 +1,25 @@
+export type Cell = string | number | bigint | boolean | null | undefined;
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+/** Spells out control characters, so that a user's text cannot drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** Columns of numbers are aligned to the right. An empty cell shows as `-`. */
+export function formatTable(headings: readonly string[], rows: readonly (readonly Cell[])[]): string {
+  const lines = [headings, ...rows].map((row) => row.map((cell) => printable(String(cell ?? "-"))));
+  const columns = headings.map((_, column) => ({
+    width: lines.reduce((widest, line) => Math.max(widest, line[column]?.length ?? 0), 0),
+    numeric: rows.some((row) => typeof row[column] === "number" || typeof row[column] === "bigint"),
+  }));
+  const format = (line: readonly string[]): string =>
+    columns
+      .map(({ width, numeric }, column) => (line[column] ?? "")[numeric ? "padStart" : "padEnd"](width))
+      .join("  ")
+      .trimEnd();
+  return lines.map(format).join("\n");
+}

@@ -1,0 +1,56 @@
+import { STATUS_CODES } from "node:http";
+import type { Failure, FailureCode } from "../model/failure.js";
+
+export const PROBLEM_TYPE = "application/problem+json";
+const RETRY_AFTER_SECONDS = "1";
+
+const STATUS_OF_CODE: Record<FailureCode, number> = {
+  INVALID_ARGUMENT: 400,
+  NOT_FOUND: 404,
+  CONFLICT: 409,
+  PRECONDITION_FAILED: 412,
+  RESOURCE_EXHAUSTED: 429,
+  INTERNAL: 500,
+  UNAVAILABLE: 503,
+  DEADLINE_EXCEEDED: 504,
+};
+
+/** The refusal of a whole request, sent as an RFC 9457 problem document. */
+export class Problem {
+  constructor(
+    readonly status: number,
+    /** Names the cause and, where there is one, the fix. */
+    readonly detail: string,
+    /** Further members of the document. */
+    readonly members: Readonly<Record<string, unknown>> = {},
+  ) {}
+
+  get headers(): Record<string, string> {
+    const retry = (this.status === 429 || this.status === 503) && this.members["outcome_unknown"] !== true;
+    return {
+      "content-type": PROBLEM_TYPE,
+      ...(retry && { "retry-after": RETRY_AFTER_SECONDS }),
+      ...(this.status === 401 && { "www-authenticate": "Bearer" }),
+    };
+  }
+
+  get text(): string {
+    const { status, detail, members } = this;
+    return JSON.stringify({ type: "about:blank", title: STATUS_CODES[status], status, detail, ...members });
+  }
+}
+
+export function problemOf(failure: Failure, status = statusOf(failure)): Problem {
+  return new Problem(status, failure.message, {
+    code: failure.code,
+    retryable: failure.retryable,
+    ...(failure.outcomeUnknown && { outcome_unknown: true }),
+  });
+}
+
+function statusOf(failure: Failure): number {
+  // Proxies and clients resend on 429 and 503, so neither may stand for a write that may have landed.
+  if (failure.outcomeUnknown) return failure.code === "DEADLINE_EXCEEDED" ? 504 : 502;
+  if (failure.code === "RESOURCE_EXHAUSTED" && !failure.retryable) return 413;
+  return STATUS_OF_CODE[failure.code];
+}

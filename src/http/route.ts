@@ -1,0 +1,68 @@
+import type { z } from "zod";
+import type { Caller } from "../actors/store-port.js";
+import type { Services } from "./services.js";
+
+export const SCOPES = ["read", "write", "admin"] as const;
+export type Scope = (typeof SCOPES)[number];
+
+export type Encoding = "json" | "bson";
+
+export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown> {
+  readonly params: Params;
+  readonly query: Query;
+  readonly body: Body;
+  /** The body as it was sent. Documents are parsed from here, since `JSON.parse` changes their values. */
+  readonly bytes: Buffer;
+  readonly encoding: Encoding;
+  /** What `Accept` asks for, else the body's encoding. */
+  readonly answerEncoding: Encoding;
+  /** Path and query, undecoded. */
+  readonly url: string;
+  readonly caller: Caller;
+}
+
+/** An answer that is already encoded. */
+export class Encoded {
+  constructor(
+    readonly body: Buffer | string,
+    readonly contentType = "application/json; charset=utf-8",
+    readonly status = 200,
+    readonly headers?: Readonly<Record<string, string>>,
+  ) {}
+}
+
+/** A `Problem` or `Failure` becomes a problem document, an `Encoded` goes as it is, and any other object as JSON. */
+export type Answer = object;
+
+export interface Route<Params = unknown, Query = unknown, Body = unknown> {
+  readonly method: "GET" | "POST" | "PUT" | "DELETE";
+  /** With `:name` for a parameter. */
+  readonly path: string;
+  readonly summary: string;
+  /** What a token needs, where tokens are configured. A `public` route needs no token. */
+  readonly scope: Scope | "public";
+  /** It brings new work, so a worker refuses it, and so does any process that is short of memory. */
+  readonly bringsWork?: true;
+  readonly params?: z.ZodType<Params>;
+  /** Values arrive as text: use `z.coerce`. */
+  readonly query?: z.ZodType<Query>;
+  /** A small JSON body, checked before `handle`. */
+  readonly body?: z.ZodType<Body>;
+  /** Describes a body that holds documents. `handle` parses it from `bytes`. */
+  readonly rawBody?: z.ZodType;
+  readonly answer?: z.ZodType;
+  /**
+   * Has a gateway pass the request on unchanged, to a process that serves the Store. Where `store` cannot tell, each
+   * Store is asked until one answers other than 404. `consumers` asks every process that may hold a partition.
+   */
+  readonly forward?: {
+    readonly to: "engine" | "consumers";
+    store(request: RouteRequest<Params, Query, Body>): string | undefined;
+  };
+  handle(request: RouteRequest<Params, Query, Body>, services: Services): Answer | Promise<Answer>;
+}
+
+/** Gives `handle` and `forward` the types that the schemas describe. */
+export function defineRoute<Params, Query, Body>(route: Route<Params, Query, Body>): Route {
+  return route;
+}
