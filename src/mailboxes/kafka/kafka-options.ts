@@ -1,0 +1,90 @@
+import { createSecureContext } from "node:tls";
+import { type Failure, invalid } from "../../model/failure.js";
+
+/** Certificates and keys are PEM text. With no `ca`, Node's own authorities are trusted. */
+export interface KafkaTlsOptions {
+  readonly ca?: string | undefined;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+  readonly passphrase?: string | undefined;
+  readonly servername?: string | undefined;
+  readonly rejectUnauthorized?: boolean | undefined;
+}
+
+export interface KafkaSaslOptions {
+  readonly mechanism: "plain" | "scram-sha-256" | "scram-sha-512";
+  readonly username: string;
+  readonly password: string;
+}
+
+export interface KafkaLogOptions {
+  /** Each is `host:port`. */
+  readonly brokers: readonly string[];
+  readonly clientId?: string | undefined;
+  readonly tls?: KafkaTlsOptions | undefined;
+  readonly sasl?: KafkaSaslOptions | undefined;
+  /** How long a silent member keeps its partitions. */
+  readonly sessionTimeoutMs?: number | undefined;
+  /** The time limit of one call to the Log, with its wait in a queue and its retries. */
+  readonly requestTimeoutMs?: number | undefined;
+  /** The most that appends may hold in memory while they wait. */
+  readonly maxQueuedBytes?: number | undefined;
+}
+
+export interface BrokerAddress {
+  readonly host: string;
+  readonly port: number;
+}
+
+export interface KafkaSettings {
+  readonly seeds: readonly BrokerAddress[];
+  readonly clientId: string;
+  readonly tls: KafkaTlsOptions | undefined;
+  readonly sasl: KafkaSaslOptions | undefined;
+  readonly sessionTimeoutMs: number;
+  readonly requestTimeoutMs: number;
+  readonly maxQueuedBytes: number;
+}
+
+export function kafkaSettings(options: KafkaLogOptions): KafkaSettings | Failure {
+  if (options.brokers.length === 0) return invalid("brokers is empty: give at least one host:port");
+  const seeds: BrokerAddress[] = [];
+  for (const [index, broker] of options.brokers.entries()) {
+    const [, bracketed, name, digits] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(broker) ?? [];
+    const host = bracketed ?? name;
+    const port = Number(digits);
+    // The text is not repeated: a URL put here by mistake may hold a password.
+    if (host === undefined || port < 1 || port > 65535) {
+      return invalid(`brokers[${index}] must be host:port, with no scheme, such as 127.0.0.1:9092`);
+    }
+    seeds.push({ host, port });
+  }
+  // Node reads an explicit undefined differently from an absent setting.
+  const tls =
+    options.tls && Object.fromEntries(Object.entries(options.tls).filter(([, v]) => v !== undefined));
+  return (
+    (tls && checkTls(tls)) ?? {
+      seeds,
+      clientId: options.clientId ?? "sluice",
+      tls,
+      sasl: options.sasl,
+      sessionTimeoutMs: options.sessionTimeoutMs ?? 15_000,
+      requestTimeoutMs: options.requestTimeoutMs ?? 10_000,
+      maxQueuedBytes: options.maxQueuedBytes ?? 64 * 1024 * 1024,
+    }
+  );
+}
+
+function checkTls(tls: KafkaTlsOptions): Failure | undefined {
+  if ((tls.cert === undefined) !== (tls.key === undefined)) {
+    return invalid("a TLS client certificate and its key must be given together");
+  }
+  if (tls.ca !== undefined && !tls.ca.includes("-----BEGIN "))
+    return invalid("the TLS authority is not PEM text");
+  try {
+    createSecureContext(tls);
+    return undefined;
+  } catch (error) {
+    return invalid(`the TLS certificate or key cannot be used: ${(error as Error).message}`);
+  }
+}
