@@ -1,0 +1,15 @@
+// A process that inserts into an embedded Store, and prints each outcome, until one is not a commit.
+import { writeSync } from "node:fs";
+import { openEmbeddedStore } from "../../src/storage/embedded/embedded-store.js";
+import { at, helpersFor, ok } from "./store-fixtures.js";
+
+const [path = "", padBytes] = process.argv.slice(2);
+const store = ok(await openEmbeddedStore({ path, metadataField: "__sink" }));
+const { commit, insert } = helpersFor(() => store);
+
+for (let n = 0; ; n++) {
+  const outcome = await commit(insert(at("counted", `i:${n}`), { pad: "x".repeat(Number(padBytes)) }));
+  writeSync(1, "failure" in outcome ? `${outcome.kind}: ${outcome.failure.message}\n` : `${outcome.kind}\n`);
+  if (outcome.kind !== "committed") break;
+}
+await store.close();
