@@ -1,0 +1,1 @@
+export { runSluice, SluiceProcess, startSluice } from "../../scripts/servers/sluice.js";

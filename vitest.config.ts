@@ -1,0 +1,13 @@
+import { defineConfig } from "vitest/config";
+
+// Tests wait on conditions, so a long timeout costs nothing until something is broken.
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    pool: "forks",
+    maxWorkers: 2,
+    testTimeout: 120_000,
+    hookTimeout: 300_000,
+    expect: { poll: { timeout: 60_000, interval: 25 } },
+  },
+});
