@@ -74,6 +74,8 @@ export interface StorePort {
   readonly exactlyOnce: boolean;
   /** Why these operations cannot be admitted now. Ask in the same turn as `write`, before any work. */
   refusal(operations: readonly Operation[]): Failure | undefined;
+  /** Why writes to the path must wait for a feed. `refusal` includes it; a partition consumer asks it alone. */
+  heldBack(path: string): Failure | undefined;
   write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]>;
   /** From the Store, never from an actor's memory. */
   read(addresses: readonly Address[]): Promise<ReadResult[]>;

@@ -100,6 +100,8 @@ export interface Store {
   commit(writes: readonly Write[], visible: boolean): Promise<CommitOutcome[]>;
   /** Pages through the keys of `sink://<store>/<path>`. */
   scan(store: string, path: string, cursor: string | undefined, limit: number): Promise<ScanPage | Failure>;
+  /** Under `delayedVisibility`: waits until no search finds a version of the document that has been removed. */
+  untilUnsearchable?(address: Address): Promise<Failure | undefined>;
   ping(): Promise<Failure | undefined>;
   close(): Promise<void>;
 }

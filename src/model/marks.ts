@@ -1,0 +1,140 @@
+import type { Document } from "./document.js";
+import { Failure, type FailureCode } from "./failure.js";
+import type { Sequence } from "./operation.js";
+
+/** An operation that failed for good. `at` is a record's offset, or an operation's rank in its txid. */
+export interface MarkedFailure {
+  readonly at: number;
+  readonly code: FailureCode;
+  readonly message: string;
+}
+
+/** How to take an opaque txid back: the document before it, and a hash of the document that it left. */
+export interface Undo {
+  readonly before: Document | undefined;
+  readonly resultHash: string;
+}
+
+export interface OpaqueMark {
+  /** Counts the requests that carried this txid. */
+  readonly attempt: number;
+  /** Undefined while the txid has had no effect; `lost` once someone else has changed the document. */
+  readonly undo: Undo | "lost" | undefined;
+}
+
+/** How far one source has got on one document. */
+export interface Mark {
+  readonly source: string;
+  readonly sequence: Sequence;
+  readonly rank: number;
+  readonly atMs: number;
+  readonly failures: readonly MarkedFailure[];
+  readonly opaque?: OpaqueMark | undefined;
+}
+
+export type Marks = readonly Mark[];
+
+export const NO_MARKS: Marks = [];
+export const NO_FAILURES: readonly MarkedFailure[] = [];
+export const LOG_SOURCE = "log:";
+
+const FORMAT_VERSION = 1;
+
+type StoredUndo = [beforeBase64: string | null, resultHash: string] | "lost" | null;
+type StoredMark = [
+  source: string,
+  sequence: number | string,
+  rank: number,
+  atMs: number,
+  failures?: [at: number, code: FailureCode, message: string][],
+  opaque?: [attempt: number, undo: StoredUndo],
+];
+
+/** JSON text: the format version, then an array per mark. No marks are no text. */
+export function encodeMarks(marks: Marks): string | undefined {
+  if (marks.length === 0) return undefined;
+  const stored: (number | StoredMark)[] = [FORMAT_VERSION];
+  for (const { source, sequence, rank, atMs, failures, opaque } of marks) {
+    const mark: StoredMark = [source, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
+    if (failures.length > 0 || opaque) mark[4] = failures.map(({ at, code, message }) => [at, code, message]);
+    if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
+    stored.push(mark);
+  }
+  return JSON.stringify(stored);
+}
+
+function encodeUndo(undo: OpaqueMark["undo"]): StoredUndo {
+  if (typeof undo !== "object") return undo ?? null;
+  return [undo.before?.toString("base64") ?? null, undo.resultHash];
+}
+
+/** Marks that cannot be read are never taken for no marks: that could apply an operation twice. */
+export function decodeMarks(text: string | undefined): Marks | Failure {
+  if (text === undefined) return NO_MARKS;
+  try {
+    const [version, ...stored] = JSON.parse(text) as [unknown, ...StoredMark[]];
+    if (version === FORMAT_VERSION) return stored.map(decodeMark);
+    if (typeof version === "number") return unreadable(`have format version ${version}; upgrade Sluice`);
+  } catch {
+    // Reported below, like any other shape that Sluice never wrote.
+  }
+  return unreadable("are damaged; something else has changed the metadata field");
+}
+
+function unreadable(why: string): Failure {
+  return new Failure("INTERNAL", `the document's marks ${why}`, true);
+}
+
+function decodeMark([source, sequence, rank, atMs, failures, opaque]: StoredMark): Mark {
+  const whole = typeof sequence === "string" ? BigInt(sequence) : sequence;
+  if (typeof source !== "string" || !(whole >= 0 && rank >= 0 && atMs >= 0))
+    throw new TypeError("not a mark");
+  return {
+    source,
+    sequence: whole,
+    rank,
+    atMs,
+    failures: failures?.map(([at, code, message]) => ({ at, code, message })) ?? NO_FAILURES,
+    opaque: opaque && { attempt: opaque[0], undo: decodeUndo(opaque[1]) },
+  };
+}
+
+function decodeUndo(undo: StoredUndo): OpaqueMark["undo"] {
+  if (!Array.isArray(undo)) return undo ?? undefined;
+  return { before: undo[0] === null ? undefined : Buffer.from(undo[0], "base64"), resultHash: undo[1] };
+}
+
+function compare(a: Mark, b: Mark): number {
+  if (a.sequence !== b.sequence) return a.sequence < b.sequence ? -1 : 1;
+  return (a.opaque?.attempt ?? 0) - (b.opaque?.attempt ?? 0) || a.rank - b.rank;
+}
+
+/** The higher mark of each source. Up to its own offset, `side` alone says which records failed. */
+export function mergeMarks(side: Marks, document: Marks): Marks {
+  if (side.length === 0) return document;
+  if (document.length === 0) return side;
+  const merged = new Map(side.map((mark) => [mark.source, mark]));
+  for (const mark of document) {
+    const kept = merged.get(mark.source);
+    if (kept && compare(mark, kept) < 0) continue;
+    const failures =
+      kept && mark.source.startsWith(LOG_SOURCE)
+        ? [...kept.failures, ...mark.failures.filter(({ at }) => at > kept.sequence)]
+        : mark.failures;
+    merged.set(mark.source, { ...mark, failures });
+  }
+  return [...merged.values()];
+}
+
+/** Whether `marks` has got further than `base` for some source. */
+export function isAhead(marks: Marks, base: Marks): boolean {
+  const known = new Map(base.map((mark) => [mark.source, mark]));
+  return marks.some((mark) => {
+    const kept = known.get(mark.source);
+    return kept === undefined || compare(mark, kept) > 0;
+  });
+}
+
+export function marksSince(marks: Marks, oldestMs: number): Marks {
+  return marks.every((mark) => mark.atMs >= oldestMs) ? marks : marks.filter((mark) => mark.atMs >= oldestMs);
+}
