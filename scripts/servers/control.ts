@@ -1,4 +1,6 @@
+import { rmSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
+import { constants } from "node:os";
 import { launchKafka } from "./kafka.js";
 import { launchMongo } from "./mongodb.js";
 import { isFree } from "./ports.js";
@@ -15,18 +17,25 @@ const LAUNCHERS: Record<ServerName, (shared: SharedPlace) => Promise<ServerProce
   elasticsearch: async (shared) => (await launchElasticsearch({ shared })).process,
 };
 
-/** Starts, empty, those that do not run yet. One that cannot start is reported, and holds up no other. */
+/**
+ * Starts, empty, those that do not run yet, and returns those that cannot run here.
+ * With `untilExit`, the ones that it started stop when this process ends.
+ */
 export async function startShared(
   names: readonly ServerName[],
-): Promise<{ started: ServerName[]; failed: ServerName[] }> {
-  const started: ServerName[] = [];
+  { untilExit = false } = {},
+): Promise<ServerName[]> {
+  // A signal ends the process without its exit handlers, which kill what is half started.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.once(signal, () => process.exit(128 + constants.signals[signal]));
+  }
   const failed: ServerName[] = [];
   const missing = names.filter((name) => runningPid(name) === undefined);
   await Promise.all(
     missing.map(async (name) => {
       try {
         await start(name);
-        started.push(name);
+        if (untilExit) process.once("exit", () => stopShared(name));
         console.error(`Started ${name} on port ${PORTS[name]}`);
       } catch (error) {
         failed.push(name);
@@ -34,26 +43,23 @@ export async function startShared(
       }
     }),
   );
-  return { started, failed };
+  return failed;
 }
 
 async function start(name: ServerName): Promise<void> {
   const port = PORTS[name];
-  if (!(await isFree(port))) throw new Error(`another program holds port ${port}`);
+  await waitFor(`port ${port}, which another program holds`, () => isFree(port), { timeoutMs: 3000 });
   const folder = folderOf(name);
   await rm(folder, { recursive: true, force: true });
   const server = await LAUNCHERS[name]({ folder, port });
   await writeFile(pidFileOf(name), identityOf(server.pid!));
 }
 
-/** Their data is thrown away, so there is nothing to shut down in order. */
-export async function stopShared(names: readonly ServerName[]): Promise<void> {
-  for (const name of names) {
-    const pid = runningPid(name);
-    if (pid === undefined) continue;
-    signalGroup(pid, "SIGKILL");
-    await waitFor(`${name} to stop`, () => isFree(PORTS[name]));
-    await rm(folderOf(name), { recursive: true, force: true, maxRetries: 5 });
-    console.error(`Stopped ${name}`);
-  }
+/** Its data is thrown away, so there is nothing to shut down in order. */
+export function stopShared(name: ServerName): void {
+  const pid = runningPid(name);
+  if (pid === undefined) return;
+  signalGroup(pid, "SIGKILL");
+  rmSync(folderOf(name), { recursive: true, force: true, maxRetries: 5 });
+  console.error(`Stopped ${name}`);
 }

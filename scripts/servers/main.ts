@@ -1,5 +1,6 @@
 import { Argument, program } from "commander";
 import { startShared, stopShared } from "./control.js";
+import { installElasticsearch, installKafka, installMongo, installOpenSearch } from "./install.js";
 import { folderOf, PORTS, runningPid, SERVER_NAMES, type ServerName } from "./shared-servers.js";
 
 function command(name: string, description: string, action: (names: ServerName[]) => unknown): void {
@@ -12,11 +13,25 @@ function command(name: string, description: string, action: (names: ServerName[]
 
 program.name("npm run servers --").description("The real servers that tests and benchmarks share");
 
-command("start", "fetch and start them, and leave them running", async (names) => {
-  if ((await startShared(names)).failed.length > 0) process.exitCode = 1;
+const INSTALLERS: Record<ServerName, () => Promise<string>> = {
+  mongodb8: () => installMongo("8.0"),
+  mongodb7: () => installMongo("7.0"),
+  kafka: installKafka,
+  opensearch: installOpenSearch,
+  elasticsearch: installElasticsearch,
+};
+
+command("fetch", "only download them", async (names) => {
+  for (const name of names) {
+    await INSTALLERS[name]().catch((error: Error) => program.error(`Cannot fetch ${name}: ${error.message}`));
+  }
 });
 
-command("stop", "stop them and remove their data", stopShared);
+command("start", "fetch and start them, and leave them running", async (names) => {
+  if ((await startShared(names)).length > 0) process.exitCode = 1;
+});
+
+command("stop", "stop them and remove their data", (names) => names.forEach(stopShared));
 
 command("status", "say which of them run", (names) => {
   for (const name of names) {
