@@ -23,3 +23,14 @@ export function formatTable(headings: readonly string[], rows: readonly (readonl
       .trimEnd();
   return lines.map(format).join("\n");
 }
+
+/** Lays out compact JSON text. It works on the text, since parsing would round long integers and reorder keys. */
+export function indentJson(json: string): string {
+  let depth = 0;
+  const newline = (): string => `\n${"  ".repeat(depth)}`;
+  return json.trim().replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
+    if (token === "{" || token === "[") return (depth++, token + newline());
+    if (token === "}" || token === "]") return (depth--, newline() + token);
+    return token === "," ? `,${newline()}` : token === ":" ? ": " : printable(token);
+  });
+}

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { Failure, FailureCode } from "../model/failure.js";
+import { Encoded } from "./route.js";
 
 export const PROBLEM_TYPE = "application/problem+json";
 const RETRY_AFTER_SECONDS = "1";
@@ -25,18 +26,21 @@ export class Problem {
     readonly members: Readonly<Record<string, unknown>> = {},
   ) {}
 
-  get headers(): Record<string, string> {
-    const retry = (this.status === 429 || this.status === 503) && this.members["outcome_unknown"] !== true;
-    return {
-      "content-type": PROBLEM_TYPE,
-      ...(retry && { "retry-after": RETRY_AFTER_SECONDS }),
-      ...(this.status === 401 && { "www-authenticate": "Bearer" }),
-    };
-  }
-
-  get text(): string {
+  get encoded(): Encoded {
     const { status, detail, members } = this;
-    return JSON.stringify({ type: "about:blank", title: STATUS_CODES[status], status, detail, ...members });
+    const text = JSON.stringify({
+      type: "about:blank",
+      title: STATUS_CODES[status],
+      status,
+      detail,
+      ...members,
+    });
+    const retry = (status === 429 || status === 503) && members["outcome_unknown"] !== true;
+    // As bytes, to which Fastify adds no charset: this media type has none.
+    return new Encoded(Buffer.from(text), PROBLEM_TYPE, status, {
+      ...(retry && { "retry-after": RETRY_AFTER_SECONDS }),
+      ...(status === 401 && { "www-authenticate": "Bearer" }),
+    });
   }
 }
 

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Caller } from "../actors/store-port.js";
+import type { Gateway } from "./gateway/gateway.js";
 import type { Services } from "./services.js";
 
 export const SCOPES = ["read", "write", "admin"] as const;
@@ -18,13 +19,14 @@ export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown>
   readonly answerEncoding: Encoding;
   /** Path and query, undecoded. */
   readonly url: string;
+  readonly authorization: string | undefined;
   readonly caller: Caller;
 }
 
 /** An answer that is already encoded. */
-export class Encoded {
+export class Encoded<Body extends Buffer | string = Buffer | string> {
   constructor(
-    readonly body: Buffer | string,
+    readonly body: Body,
     readonly contentType = "application/json; charset=utf-8",
     readonly status = 200,
     readonly headers?: Readonly<Record<string, string>>,
@@ -41,7 +43,7 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> {
   readonly summary: string;
   /** What a token needs, where tokens are configured. A `public` route needs no token. */
   readonly scope: Scope | "public";
-  /** It brings new work, so a worker refuses it, and so does any process that is short of memory. */
+  /** It brings new work, so it is refused while memory is short or the process drains, and by a worker if it writes. */
   readonly bringsWork?: true;
   readonly params?: z.ZodType<Params>;
   /** Values arrive as text: use `z.coerce`. */
@@ -60,6 +62,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> {
     store(request: RouteRequest<Params, Query, Body>): string | undefined;
   };
   handle(request: RouteRequest<Params, Query, Body>, services: Services): Answer | Promise<Answer>;
+  /** Takes the place of `handle` in a gateway, for a request that `forward` cannot pass on whole. */
+  handleAtGateway?(request: RouteRequest<Params, Query, Body>, gateway: Gateway): Answer | Promise<Answer>;
 }
 
 /** Gives `handle` and `forward` the types that the schemas describe. */

@@ -1,0 +1,19 @@
+import { pino } from "pino";
+import type { Logger } from "../model/environment.js";
+import type { Config } from "./config/schema.js";
+
+/** Logs go to standard error: JSON lines for a collector, or one readable line each for a terminal. */
+export async function createLogger({ level, format }: Config["logging"]): Promise<Logger> {
+  const options = {
+    level,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (label: string) => ({ level: label }) },
+  };
+  if (format === "json" || (format === "auto" && !process.stderr.isTTY)) return pino(options, process.stderr);
+  const { build } = await import("pino-pretty");
+  const colorize = process.stderr.isTTY === true && !process.env["NO_COLOR"];
+  return pino(
+    options,
+    build({ destination: 2, sync: true, singleLine: true, ignore: "pid,hostname", colorize }),
+  );
+}

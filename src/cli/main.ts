@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { Command } from "commander";
+import { CommandError } from "./command-error.js";
+import { addActorsCommand } from "./commands/actors.js";
+import { addConfigCommand } from "./commands/config.js";
+import { addGetCommand } from "./commands/get.js";
+import { addServeCommand } from "./commands/serve.js";
+import { printable } from "./output.js";
+import { VERSION } from "./version.js";
+
+const program = new Command("sluice")
+  .description("Folds the writes to each document into one conditional commit, exactly once.")
+  .version(VERSION)
+  .showHelpAfterError("Add --help for usage.");
+
+addServeCommand(program);
+addConfigCommand(program);
+addGetCommand(program);
+addActorsCommand(program);
+
+// `sluice actors | head` is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommandError)) throw error;
+  const message = error.message.split("\n").map(printable).join("\n");
+  process.stderr.write(`sluice: ${message}\n`, () => process.exit(error.exitCode));
+}

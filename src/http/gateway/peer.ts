@@ -1,0 +1,174 @@
+import { Agent, type IncomingMessage, request as plainRequest } from "node:http";
+import { Agent as TlsAgent, request as tlsRequest } from "node:https";
+import { urlToHttpOptions } from "node:url";
+import type { Environment } from "../../model/environment.js";
+import { Encoded } from "../route.js";
+import { hashOf } from "./rendezvous.js";
+
+export interface PeerSettings {
+  /** Sent in place of the caller's own. */
+  readonly token: string | undefined;
+  /** PEM text. */
+  readonly tls: { readonly ca?: string; readonly cert?: string; readonly key?: string } | undefined;
+  readonly connectTimeoutMs: number;
+  readonly maxAnswerBytes: number;
+}
+
+export interface PeerCall {
+  readonly method: string;
+  readonly url: string;
+  readonly authorization?: string | undefined;
+  readonly contentType?: string | undefined;
+  readonly accept?: string | undefined;
+  readonly body?: Buffer | undefined;
+  readonly timeoutMs: number;
+}
+
+export type PeerOutcome =
+  | { readonly kind: "answered"; readonly answer: Encoded<Buffer> }
+  /** No byte of the request left this process. */
+  | { readonly kind: "unsent"; readonly reason: string }
+  /** The peer may have acted on it. */
+  | { readonly kind: "lost"; readonly reason: string; readonly timedOut: boolean };
+
+/** Node shortens it to just under the peer's own keep-alive time, so that no call meets a closing connection. */
+const IDLE_CONNECTION_MS = 30_000;
+const PROBE_TIMEOUT_MS = 3000;
+
+/** Another Sluice process, as a gateway sees it. It never sends a call twice. */
+export class Peer {
+  readonly url: string;
+  readonly seed: number;
+  readonly outcomes = { answered: 0, unsent: 0, lost: 0 };
+  readonly #settings: PeerSettings;
+  readonly #environment: Environment;
+  readonly #agent: Agent;
+  readonly #secure: boolean;
+  readonly #target: ReturnType<typeof urlToHttpOptions>;
+  #live = true;
+  /** From its last answer to a probe. */
+  #stores: Readonly<Record<string, unknown>> | undefined;
+
+  constructor(url: string, settings: PeerSettings, environment: Environment) {
+    this.url = url;
+    this.seed = hashOf(url);
+    this.#settings = settings;
+    this.#environment = environment;
+    const { protocol, hostname, port } = urlToHttpOptions(new URL(url));
+    this.#target = { hostname, port };
+    this.#secure = protocol === "https:";
+    const options = { keepAlive: true, maxFreeSockets: 1024, timeout: IDLE_CONNECTION_MS, noDelay: true };
+    this.#agent = this.#secure ? new TlsAgent({ ...options, ...settings.tls }) : new Agent(options);
+  }
+
+  /** It answers, and is not shutting down. */
+  get live(): boolean {
+    return this.#live;
+  }
+
+  /** Whether it last said that it has the Store, or has not said yet. */
+  has(store: string): boolean {
+    return this.#stores === undefined || Object.hasOwn(this.#stores, store);
+  }
+
+  isHealthyFor(store: string): boolean {
+    return this.#live && (this.#stores === undefined || this.#stores[store] === "ok");
+  }
+
+  markDown(reason: string): void {
+    if (this.#live) this.#environment.logger.warn({ peer: this.url, reason }, "A peer is down");
+    this.#live = false;
+  }
+
+  async probe(): Promise<void> {
+    const outcome = await this.#send({ method: "GET", url: "/readyz", timeoutMs: PROBE_TIMEOUT_MS });
+    if (outcome.kind !== "answered") return this.markDown(outcome.reason);
+    const { status, stores } = jsonOf(outcome.answer);
+    if (status === "draining") return this.markDown("it is shutting down");
+    if (typeof stores !== "object" || stores === null) {
+      return this.markDown(`/readyz answered HTTP ${outcome.answer.status}, and not as Sluice does`);
+    }
+    if (!this.#live) this.#environment.logger.info({ peer: this.url }, "A peer is back");
+    this.#live = true;
+    this.#stores = stores as Record<string, unknown>;
+  }
+
+  async call(call: PeerCall): Promise<PeerOutcome> {
+    const outcome = await this.#send(call);
+    this.outcomes[outcome.kind]++;
+    if (outcome.kind === "unsent") this.markDown(outcome.reason);
+    return outcome;
+  }
+
+  close(): void {
+    this.#live = false;
+    this.#agent.destroy();
+  }
+
+  #send(call: PeerCall): Promise<PeerOutcome> {
+    const { token, connectTimeoutMs, maxAnswerBytes } = this.#settings;
+    const { clock } = this.#environment;
+    const authorization = token === undefined ? call.authorization : `Bearer ${token}`;
+    const headers = {
+      ...(authorization !== undefined && { authorization }),
+      ...(call.accept !== undefined && { accept: call.accept }),
+      ...(call.body && { "content-type": call.contentType, "content-length": call.body.length }),
+    };
+    return new Promise((resolve) => {
+      const options = { ...this.#target, agent: this.#agent, method: call.method, path: call.url, headers };
+      const request = this.#secure ? tlsRequest(options) : plainRequest(options);
+      let sent = false;
+      const fail = (reason: string, timedOut = false): void => {
+        cancelTimer();
+        request.destroy();
+        resolve(sent ? { kind: "lost", reason, timedOut } : { kind: "unsent", reason });
+      };
+      const onError = (error: NodeJS.ErrnoException): void =>
+        fail(error.message || (error.code ?? "no connection"));
+      let cancelTimer = clock.after(connectTimeoutMs, () =>
+        fail(`no connection within ${connectTimeoutMs} ms`),
+      );
+      // Nothing is written before the connection stands, so a failure until then is certain to have sent nothing.
+      const write = (): void => {
+        sent = true;
+        cancelTimer();
+        cancelTimer = clock.after(call.timeoutMs, () => fail(`no answer within ${call.timeoutMs} ms`, true));
+        request.end(call.body);
+      };
+      request.on("error", onError);
+      request.once("socket", (socket) => {
+        if (request.reusedSocket) write();
+        else socket.once(this.#secure ? "secureConnect" : "connect", write);
+      });
+      request.once("response", (response) => {
+        const chunks: Buffer[] = [];
+        let bytes = 0;
+        response.on("error", onError);
+        response.on("data", (chunk: Buffer) => {
+          chunks.push(chunk);
+          if ((bytes += chunk.length) > maxAnswerBytes) fail(`its answer is over ${maxAnswerBytes} bytes`);
+        });
+        response.on("end", () => {
+          cancelTimer();
+          resolve({ kind: "answered", answer: answerOf(response, Buffer.concat(chunks, bytes)) });
+        });
+      });
+    });
+  }
+}
+
+function answerOf({ statusCode, headers }: IncomingMessage, body: Buffer): Encoded<Buffer> {
+  const retryAfter = headers["retry-after"];
+  const passed = retryAfter === undefined ? undefined : { "retry-after": retryAfter };
+  return new Encoded(body, headers["content-type"], statusCode, passed);
+}
+
+/** The members of an answer that holds no documents. None, when it is not a JSON object. */
+export function jsonOf(answer: Encoded): Readonly<Record<string, unknown>> {
+  try {
+    const value: unknown = JSON.parse(answer.body.toString());
+    return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
+  } catch {
+    return {};
+  }
+}

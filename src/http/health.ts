@@ -1,0 +1,69 @@
+import { type Environment, sleep } from "../model/environment.js";
+import { type Failure, unavailable } from "../model/failure.js";
+
+/** One thing that a Store needs in order to serve. */
+export interface HealthCheck {
+  readonly store: string;
+  /** What readiness shows when it fails. The reason itself goes to the log, since `/readyz` needs no token. */
+  readonly label: string;
+  run(): Promise<Failure | undefined> | Failure | undefined;
+}
+
+/** However often it is asked, a backend sees at most one check in this time. */
+const FRESH_MS = 250;
+const CHECK_TIMEOUT_MS = 2000;
+
+export class Health {
+  readonly #checks: readonly SharedCheck[];
+
+  constructor(checks: readonly HealthCheck[], environment: Environment) {
+    this.#checks = checks.map((check) => new SharedCheck(check, environment));
+  }
+
+  /** By Store: `ok`, or the label of its first failing check. */
+  async stores(): Promise<Record<string, string>> {
+    const failures = await Promise.all(this.#checks.map((shared) => shared.failure()));
+    const states = new Map<string, string>();
+    for (const [index, { check }] of this.#checks.entries()) {
+      if ((states.get(check.store) ?? "ok") === "ok")
+        states.set(check.store, failures[index] ? check.label : "ok");
+    }
+    return Object.fromEntries(states);
+  }
+}
+
+/** Everyone who asks shares one run. While a stalled backend holds that run, they are answered at once. */
+class SharedCheck {
+  readonly check: HealthCheck;
+  readonly #environment: Environment;
+  #verdict: Promise<Failure | undefined> = Promise.resolve(undefined);
+  #staleAtMs = 0;
+  #failing = false;
+
+  constructor(check: HealthCheck, environment: Environment) {
+    this.check = check;
+    this.#environment = environment;
+  }
+
+  failure(): Promise<Failure | undefined> {
+    if (this.#environment.clock.elapsedMs() >= this.#staleAtMs) this.#verdict = this.#run();
+    return this.#verdict;
+  }
+
+  async #run(): Promise<Failure | undefined> {
+    const { clock, logger } = this.#environment;
+    const ended = new AbortController();
+    this.#staleAtMs = Infinity;
+    const run = Promise.resolve(this.check.run()).finally(() => {
+      this.#staleAtMs = clock.elapsedMs() + FRESH_MS;
+      ended.abort();
+    });
+    await sleep(clock, CHECK_TIMEOUT_MS, ended.signal);
+    const failure = ended.signal.aborted ? await run : unavailable(`no answer within ${CHECK_TIMEOUT_MS} ms`);
+    const { store, label } = this.check;
+    if (failure && !this.#failing) logger.warn({ store, reason: failure.message }, `Not ready: ${label}`);
+    if (!failure && this.#failing) logger.info({ store }, `No longer: ${label}`);
+    this.#failing = failure !== undefined;
+    return failure;
+  }
+}

@@ -1,0 +1,129 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { Failure } from "../model/failure.js";
+import type { Access } from "./access.js";
+import { Problem, problemOf } from "./problem.js";
+import { type Answer, Encoded, type Encoding, type Route } from "./route.js";
+import { bodyEncoding, JSON_TYPE, routeRequest } from "./route-request.js";
+import type { Services } from "./services.js";
+
+const NO_BODY = Buffer.alloc(0);
+/** For a body without documents. */
+const MAX_SMALL_BODY_BYTES = 1024 * 1024;
+
+const NOT_ON_A_WORKER = new Problem(
+  421,
+  "This process is a worker and takes no writes. Send them to an engine or a gateway.",
+);
+
+/**
+ * Takes one route's requests from headers to answer. Every write passes here, so it is all callbacks: no hooks, and
+ * no promise but the route's own.
+ */
+export class RouteHandler {
+  readonly #route: Route;
+  readonly #services: Services;
+  readonly #access: Access;
+  readonly #observe: (status: number, elapsedMs: number) => void;
+  readonly #maxBodyBytes: number;
+  readonly #wrongRole: Problem | undefined;
+
+  constructor(route: Route, services: Services, access: Access) {
+    this.#route = route;
+    this.#services = services;
+    this.#access = access;
+    this.#observe = services.metrics.requestObserver(`${route.method} ${route.path}`);
+    this.#maxBodyBytes = route.rawBody ? services.maxRequestBytes : MAX_SMALL_BODY_BYTES;
+    const writes = route.bringsWork === true && route.scope === "write";
+    this.#wrongRole = writes && services.role === "worker" ? NOT_ON_A_WORKER : undefined;
+  }
+
+  handle(request: FastifyRequest, reply: FastifyReply): void {
+    const route = this.#route;
+    const { admission, environment } = this.#services;
+    const startedMs = environment.clock.elapsedMs();
+    const refusal =
+      this.#access.refusal(request.headers, route.scope) ??
+      this.#wrongRole ??
+      (route.bringsWork && admission.refusal(startedMs));
+    if (refusal) return this.#send(reply, refusal, startedMs);
+    if (!route.body && !route.rawBody) return this.#run(request, reply, NO_BODY, "json", startedMs);
+
+    const encoding = bodyEncoding(route, request);
+    if (encoding instanceof Problem) return this.#send(reply, encoding, startedMs);
+    admission.transfers.receive(request.raw, this.#maxBodyBytes, (body) => {
+      if (body instanceof Problem) this.#send(reply, body, startedMs);
+      else this.#run(request, reply, body, encoding, startedMs);
+    });
+  }
+
+  #run(
+    request: FastifyRequest,
+    reply: FastifyReply,
+    body: Buffer,
+    encoding: Encoding,
+    startedMs: number,
+  ): void {
+    const { admission } = this.#services;
+    const { bringsWork } = this.#route;
+    // The drain may have begun while the body was on its way.
+    const late = bringsWork && admission.closed && admission.refusal(startedMs);
+    if (late) return this.#send(reply, late, startedMs);
+    let answer: Answer | Promise<Answer>;
+    try {
+      answer = this.#dispatch(request, body, encoding);
+    } catch (error) {
+      answer = this.#bug(error);
+    }
+    if (!(answer instanceof Promise)) return this.#send(reply, answer, startedMs);
+    if (bringsWork) admission.enter();
+    const finish = (settled: Answer): void => {
+      this.#send(reply, settled, startedMs);
+      if (bringsWork) admission.leave();
+    };
+    answer.then(finish, (error: unknown) => finish(this.#bug(error)));
+  }
+
+  #dispatch(raw: FastifyRequest, body: Buffer, encoding: Encoding): Answer | Promise<Answer> {
+    const route = this.#route;
+    const request = routeRequest(route, raw, body, encoding);
+    if (request instanceof Problem) return request;
+    const { gateway } = this.#services;
+    if (gateway && route.handleAtGateway) return route.handleAtGateway(request, gateway);
+    if (gateway && route.forward) return gateway.forward(route, request);
+    return route.handle(request, this.#services);
+  }
+
+  #bug(error: unknown): Problem {
+    const { method, path, scope } = this.#route;
+    this.#services.environment.logger.error(
+      { err: error, route: `${method} ${path}` },
+      "A request failed on a bug",
+    );
+    const message = "Sluice failed on a bug of its own. Its log has the details.";
+    return problemOf(new Failure("INTERNAL", message, false, scope === "write"), 500);
+  }
+
+  #send(reply: FastifyReply, answer: Answer, startedMs: number): void {
+    const { admission, environment } = this.#services;
+    const encoded = answer instanceof Encoded ? answer : this.#encode(answer);
+    if (admission.closed) reply.header("connection", "close");
+    sendEncoded(reply, encoded);
+    admission.transfers.sending(reply.raw, encoded.body.length);
+    this.#observe(encoded.status, environment.clock.elapsedMs() - startedMs);
+  }
+
+  #encode(answer: Answer): Encoded {
+    if (answer instanceof Failure) return problemOf(answer).encoded;
+    if (answer instanceof Problem) return answer.encoded;
+    try {
+      return new Encoded(JSON.stringify(answer), JSON_TYPE);
+    } catch (error) {
+      return this.#bug(error).encoded;
+    }
+  }
+}
+
+export function sendEncoded(reply: FastifyReply, { status, contentType, headers, body }: Encoded): void {
+  if (headers) reply.headers(headers);
+  reply.code(status).header("content-type", contentType).send(body);
+}

@@ -1,0 +1,175 @@
+import { z } from "zod";
+import type { AddressReport, StoreReport } from "../../actors/store-report.js";
+import { parseAddress } from "../../model/address.js";
+import { Failure } from "../../model/failure.js";
+import { documentToJson } from "../../model/json-writer.js";
+import { addressAtGateway, actorsAtGateway, storeAtGateway } from "../gateway/inspection.js";
+import { Problem } from "../problem.js";
+import { defineRoute, Encoded, type Route } from "../route.js";
+import { type ServedStore, storeOf } from "../services.js";
+import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
+import { documentShape, failureJson, failureShape, uriShape } from "./shapes.js";
+
+const addressShape = z.object({
+  uri: uriShape,
+  state: z.string().describe("A state of the address chart, or `passive` when no actor is live"),
+  mailbox: z.int(),
+  operations: z.int(),
+  commits: z.int(),
+  conflicts: z.int(),
+  revision: z.string().nullable(),
+  marks: z.array(z.object({ source: z.string(), sequence: z.union([z.int(), z.string()]) }).loose()),
+  last_failure: failureShape.nullable(),
+});
+
+const counts = z.record(z.string(), z.number());
+
+const storeShape = z.object({
+  store: z.string(),
+  state: z.string(),
+  queue: counts,
+  window: counts,
+  actors: counts,
+  batches: counts.describe("Means since the process started"),
+  counters: counts.describe("Totals since the process started"),
+  last_failure: failureShape.nullable(),
+});
+
+const listQuery = z.strictObject({
+  kind: z.enum(ACTOR_KINDS).optional(),
+  store: z.string().optional(),
+  sort: z.enum(ACTOR_ORDERS).default("operations"),
+  limit: z.coerce.number().int().min(1).max(10_000).default(100),
+});
+
+export const actorRoutes: Route[] = [
+  defineRoute({
+    method: "GET",
+    path: "/v1/actors",
+    summary: "Live actors, busiest first",
+    scope: "read",
+    query: listQuery,
+    answer: z.object({
+      actors: z.array(
+        addressShape
+          .partial()
+          .extend({ kind: z.enum(ACTOR_KINDS), store: z.string() })
+          .loose(),
+      ),
+    }),
+    handle({ query }, services) {
+      const named = query.store === undefined ? undefined : storeOf(services, query.store);
+      if (named instanceof Problem) return named;
+      const stores = named ? [named] : [...services.stores.values()];
+      return {
+        actors: busiestFirst(
+          stores.flatMap((store) => entriesOf(store, query)),
+          query,
+        ),
+      };
+    },
+    handleAtGateway: actorsAtGateway,
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/actors/address",
+    summary: "One address's actor. Asking does not wake it",
+    scope: "read",
+    query: z.strictObject({
+      uri: uriShape,
+      document: z.stringbool().default(false).describe("`true` adds the working document"),
+    }),
+    answer: addressShape.extend({ document: documentShape.nullable().optional() }),
+    handle({ query }, services) {
+      const address = parseAddress(query.uri);
+      if (address instanceof Failure) return address;
+      const store = storeOf(services, address.store);
+      if (store instanceof Problem) return store;
+      const report = store.actor.addressReport(address.uri);
+      if (!query.document) return addressJson(report);
+      const document = report.document ? documentToJson(report.document, store.actor.rules.dialect) : "null";
+      return new Encoded(`${JSON.stringify(addressJson(report)).slice(0, -1)},"document":${document}}`);
+    },
+    handleAtGateway: addressAtGateway,
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/actors/stores/:store",
+    summary: "A Store's batching actor: its queue, window and batch sizes",
+    scope: "read",
+    params: z.object({ store: z.string() }),
+    answer: storeShape,
+    handle({ params }, services) {
+      const store = storeOf(services, params.store);
+      return store instanceof Problem ? store : storeJson(store.actor.report());
+    },
+    handleAtGateway: storeAtGateway,
+  }),
+];
+
+function entriesOf(
+  { actor }: ServedStore,
+  { kind = "address", sort, limit }: z.output<typeof listQuery>,
+): ActorEntry[] {
+  const store = actor.name;
+  switch (kind) {
+    case "address":
+      return actor.busiest(sort, limit).map((report) => ({ kind, store, ...addressJson(report) }));
+    case "store": {
+      const { state, queue, counters, lastFailure } = actor.report();
+      const { operations, commits, conflicts } = counters;
+      const last_failure = lastFailure ? failureJson(lastFailure) : null;
+      return [
+        {
+          kind,
+          store,
+          state,
+          mailbox: queue.operations + queue.logged,
+          operations,
+          commits,
+          conflicts,
+          last_failure,
+        },
+      ];
+    }
+  }
+}
+
+function addressJson(report: AddressReport): z.output<typeof addressShape> {
+  const { uri, state, mailbox, operations, commits, conflicts, revision, lastFailure } = report;
+  return {
+    uri,
+    state,
+    mailbox,
+    operations,
+    commits,
+    conflicts,
+    revision: revision ?? null,
+    marks: report.marks.map(({ source, sequence, atMs, failed }) => ({
+      source,
+      sequence: typeof sequence === "bigint" ? String(sequence) : sequence,
+      at: new Date(atMs).toISOString(),
+      failed,
+    })),
+    last_failure: lastFailure ? failureJson(lastFailure) : null,
+  };
+}
+
+function storeJson(report: StoreReport): z.output<typeof storeShape> {
+  const counters = snakeCased(report.counters);
+  return {
+    store: report.store,
+    state: report.state,
+    queue: snakeCased(report.queue),
+    window: snakeCased(report.window),
+    actors: snakeCased(report.actors),
+    batches: batchSizes(counters),
+    counters,
+    last_failure: report.lastFailure ? failureJson(report.lastFailure) : null,
+  };
+}
+
+function snakeCased(numbers: Readonly<Record<string, number>>): Record<string, number> {
+  const rename = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  return Object.fromEntries(Object.entries(numbers).map(([name, value]) => [rename(name), value]));
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { defineRoute, Encoded, type Route } from "../route.js";
+import { JSON_TYPE } from "../route-request.js";
+
+export const healthRoutes: Route[] = [
+  defineRoute({
+    method: "GET",
+    path: "/livez",
+    summary: "Whether the process runs",
+    scope: "public",
+    answer: z.object({ status: z.literal("live") }),
+    handle: () => ({ status: "live" }),
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/readyz",
+    summary: "Whether the process should be sent work: 200 when it is ready, else 503",
+    scope: "public",
+    answer: z.object({
+      status: z.enum(["ready", "unready", "draining"]),
+      role: z.string(),
+      stores: z.record(z.string(), z.string()).describe("`ok`, or what is wrong"),
+    }),
+    async handle(_, { admission, health, role }) {
+      const stores = admission.leaving ? {} : await health.stores();
+      const states = Object.values(stores);
+      // Every gateway sees the same engines, so one Store's outage would take them all out of a load balancer.
+      const ready = role === "gateway" ? states.includes("ok") : states.every((state) => state === "ok");
+      const status = admission.leaving ? "draining" : ready ? "ready" : "unready";
+      const body = JSON.stringify({ status, role, stores });
+      return status === "ready"
+        ? new Encoded(body)
+        : new Encoded(body, JSON_TYPE, 503, { "retry-after": "1" });
+    },
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/metrics",
+    summary: "Metrics, in Prometheus's text format",
+    scope: "read",
+    handle: async (_, { metrics: { registry } }) =>
+      new Encoded(await registry.metrics(), registry.contentType),
+  }),
+];

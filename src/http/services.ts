@@ -1,0 +1,47 @@
+import type { StoreActor } from "../actors/store-actor.js";
+import type { StoreLog } from "../actors/store-log.js";
+import type { Environment } from "../model/environment.js";
+import { quote } from "../model/quote.js";
+import type { RequestContext } from "../model/request-context.js";
+import type { Admission } from "./admission.js";
+import type { Gateway } from "./gateway/gateway.js";
+import type { Health } from "./health.js";
+import type { Metrics } from "./metrics/metrics.js";
+import { Problem } from "./problem.js";
+
+export type Role = "all" | "gateway" | "engine" | "worker";
+
+export interface ServedStore {
+  readonly actor: StoreActor;
+  readonly log: StoreLog | undefined;
+}
+
+/** What a route can reach. */
+export interface Services {
+  readonly role: Role;
+  readonly version: string;
+  readonly environment: Environment;
+  /** Empty in a gateway. */
+  readonly stores: ReadonlyMap<string, ServedStore>;
+  readonly gateway: Gateway | undefined;
+  readonly requestContext: RequestContext;
+  readonly admission: Admission;
+  readonly health: Health;
+  readonly metrics: Metrics;
+}
+
+export function noSuchStore(name: string, known: Iterable<string>): Problem {
+  const detail = `There is no Store ${quote(name)} here. This process has: ${[...known].join(", ")}.`;
+  return new Problem(404, detail, { code: "NOT_FOUND", field: "store" });
+}
+
+export function storeOf({ stores }: Services, name: string): ServedStore | Problem {
+  return stores.get(name) ?? noSuchStore(name, stores.keys());
+}
+
+export function logOf(services: Services, name: string): StoreLog | Problem {
+  const store = storeOf(services, name);
+  if (store instanceof Problem) return store;
+  const detail = `The Store "${name}" has no Log. Configure stores.${name}.log.`;
+  return store.log ?? new Problem(400, detail, { code: "INVALID_ARGUMENT", field: "store" });
+}
