@@ -37,6 +37,8 @@ export interface LoggedOperation {
   readonly source: RecordSource;
   readonly offset: number;
   readonly once: Once | undefined;
+  /** Why this process cannot run it. It fails so, by its mark, unless another process has applied it. */
+  readonly refused?: Failure | undefined;
   readonly observedAtMs: number;
   /** It gets a commit of its own. */
   readonly alone: boolean;

@@ -42,6 +42,18 @@ export interface StoreCounters {
   retiredActors: number;
 }
 
+export function newCounters(): StoreCounters {
+  const documents = { operations: 0, commits: 0, conflicts: 0, verifications: 0, ghosts: 0, duplicates: 0 };
+  return {
+    ...documents,
+    loadCalls: 0,
+    loadedDocuments: 0,
+    commitCalls: 0,
+    committedDocuments: 0,
+    retiredActors: 0,
+  };
+}
+
 export interface StoreReport {
   readonly store: string;
   /** A state of the store-batch chart. */

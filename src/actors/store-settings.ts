@@ -6,6 +6,8 @@ export interface StoreSettings {
   readonly requestTimeoutMs: number;
   readonly maxDocumentBytes: number;
   readonly maxDocumentDepth: number;
+  /** The documents that one request's answer may hold. */
+  readonly maxAnswerBytes: number;
   /** Synchronous operations and reads that are admitted and not yet final. */
   readonly maxQueuedOperations: number;
   readonly maxQueuedBytes: number;
@@ -30,6 +32,7 @@ export const DEFAULT_STORE_SETTINGS: StoreSettings = {
   requestTimeoutMs: 10_000,
   maxDocumentBytes: 16 * MIB,
   maxDocumentDepth: 100,
+  maxAnswerBytes: 64 * MIB,
   maxQueuedOperations: 50_000,
   maxQueuedBytes: 64 * MIB,
   maxMailboxOperations: 10_000,

@@ -52,7 +52,13 @@ export interface Transaction {
 }
 
 export type Result =
-  | { readonly status: "APPLIED"; readonly duplicate?: true; readonly document?: Document }
+  | {
+      readonly status: "APPLIED";
+      readonly duplicate?: true;
+      readonly document?: Document;
+      /** The document was asked for, and the answer has no room for it. */
+      readonly documentDropped?: true;
+    }
   | { readonly status: "ACCEPTED"; readonly receipt: string }
   | { readonly status: "PRECONDITION_FAILED" | "FAILED"; readonly failure: Failure };
 

@@ -1,0 +1,41 @@
+import type { Mailbox } from "../../mailboxes/mailbox.js";
+import type { Document } from "../../model/document.js";
+import type { Task } from "./task.js";
+
+/** Takes all that may share a commit from the front of the mailbox, and drops what is no longer wanted. */
+export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
+  const run: Task[] = [];
+  for (let task = mailbox.peek(); task && run.length < limit; task = mailbox.peek()) {
+    const first = run[0];
+    if (!task.wanted) {
+      task.release();
+    } else if (first && (first.alone || task.alone || first.visible !== task.visible)) {
+      break;
+    } else {
+      task.started = true;
+      run.push(task);
+    }
+    mailbox.shift();
+  }
+  return run;
+}
+
+/**
+ * How much of a run may share a commit on an absent document. A marked create can turn out to be a ghost and be
+ * made again, which only marked operations survive.
+ */
+export function lengthWhenAbsent(run: readonly Task[]): number {
+  const marked = run[0]?.claim !== undefined;
+  const end = run.findIndex((task) => (task.claim !== undefined) !== marked);
+  return end === -1 ? run.length : end;
+}
+
+/** The last document of a run that holds only synchronous, unmarked Upserts, and so does not depend on the Store. */
+export function lastOfUpserts(run: readonly Task[]): Document | undefined {
+  let document: Document | undefined;
+  for (const { step, claim, logged } of run) {
+    if (step.action !== "upsert" || claim || logged) return undefined;
+    document = step.document;
+  }
+  return document;
+}

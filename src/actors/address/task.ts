@@ -1,0 +1,57 @@
+import type { Address } from "../../model/address.js";
+import type { Failure } from "../../model/failure.js";
+import type { Operation, Result, Transaction } from "../../model/operation.js";
+import type { LoggedOperation } from "../store-port.js";
+
+/** Takes back what an opaque txid did to a document that its repeat leaves out. */
+export interface Restore {
+  readonly action: "restore";
+  readonly address: Address;
+  readonly returnDocument: false;
+}
+
+export type Step = Operation | Restore;
+
+export interface TransactionClaim extends Transaction {
+  readonly kind: "transaction";
+  /** Its place among the request's operations on this document. */
+  readonly rank: number;
+  /** Which request of an opaque txid this is; 0 for a strict one. */
+  readonly attempt: number;
+}
+
+export interface RecordClaim extends Pick<LoggedOperation, "source" | "offset" | "once"> {
+  readonly kind: "record";
+}
+
+/** The identity under which an operation takes effect once. */
+export type Claim = TransactionClaim | RecordClaim;
+
+/** One operation in an address actor's mailbox, with the way back to whoever sent it. */
+export interface Task {
+  readonly step: Step;
+  readonly claim: Claim | undefined;
+  /** The failure that it gets instead of being run, unless a mark shows that it has run. */
+  readonly refused: Failure | undefined;
+  readonly observedAtMs: number;
+  readonly visible: boolean;
+  readonly alone: boolean;
+  /** A logged task never gives up; a synchronous one has a deadline. */
+  readonly logged: boolean;
+  /** False once it is finished, or nobody waits for it any more. */
+  readonly wanted: boolean;
+  /** It has been in a run, so its caller can no longer cancel it. */
+  started: boolean;
+  /** A commit that holds it may have landed. */
+  inDoubt: boolean;
+  /** Tries used up: lost races for a synchronous Merge, Lua timeouts for a logged one. */
+  strikes: number;
+  /** Does nothing once the task is no longer wanted. */
+  finish(result: Result): void;
+  /** Gives a synchronous task up, saying so if it may have landed. A logged one only notes the cause. */
+  abandon(cause: Failure): void;
+  /** Notes why it is still waiting. */
+  hold(failure: Failure): void;
+  /** The actor has let go of it. Called once. */
+  release(): void;
+}

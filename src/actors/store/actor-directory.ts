@@ -1,0 +1,125 @@
+import type { Address } from "../../model/address.js";
+import { AddressActor } from "../address/address-actor.js";
+import type { CycleServices } from "../address/cycle.js";
+import type { Task } from "../address/task.js";
+import type { AddressOrder } from "../store-report.js";
+import type { StoreSettings } from "../store-settings.js";
+
+// Retiring a little more than needed keeps it from happening on every commit.
+const BUDGET_AFTER_SWEEP = 0.9;
+
+interface Entry {
+  readonly actor: AddressActor;
+  /** It is in a cycle, or due for one. */
+  busy: boolean;
+  /** The cache's epoch when its last cycle began. */
+  epoch: number;
+  idleSinceMs: number;
+  bytes: number;
+}
+
+/** A Store's live address actors. It starts them, gives them their turns, and retires the idle ones. */
+export class ActorDirectory {
+  readonly #services: CycleServices;
+  readonly #settings: StoreSettings;
+  readonly #onBusyChange: (busy: boolean) => void;
+  readonly #entries = new Map<string, Entry>();
+  /** Longest idle first. */
+  readonly #idle = new Set<Entry>();
+  #due: Entry[] = [];
+  #busy = 0;
+  #idleBytes = 0;
+  #epoch = 0;
+
+  constructor(services: CycleServices, settings: StoreSettings, onBusyChange: (busy: boolean) => void) {
+    this.#services = services;
+    this.#settings = settings;
+    this.#onBusyChange = onBusyChange;
+  }
+
+  get counts(): { live: number; busy: number; cachedBytes: number } {
+    return { live: this.#entries.size, busy: this.#busy, cachedBytes: this.#idleBytes };
+  }
+
+  /** False when the address's mailbox is full. */
+  deliver(task: Task): boolean {
+    const entry = this.#entries.get(task.step.address.uri) ?? this.#spawn(task.step.address);
+    if (!entry.actor.receive(task)) return false;
+    if (entry.busy) return true;
+    entry.busy = true;
+    if (this.#idle.delete(entry)) this.#idleBytes -= entry.bytes;
+    if (this.#busy++ === 0) this.#onBusyChange(true);
+    this.#schedule(entry);
+    return true;
+  }
+
+  find(uri: string): AddressActor | undefined {
+    return this.#entries.get(uri)?.actor;
+  }
+
+  busiest(order: AddressOrder, limit: number): AddressActor[] {
+    let top: AddressActor[] = [];
+    let floor = -1;
+    const trim = (): AddressActor[] => top.sort((a, b) => b[order] - a[order]).slice(0, limit);
+    for (const { actor } of this.#entries.values()) {
+      if (actor[order] <= floor || top.push(actor) < limit * 2) continue;
+      top = trim();
+      floor = top.at(-1)?.[order] ?? floor;
+    }
+    return trim();
+  }
+
+  distrustCache(): void {
+    this.#epoch++;
+  }
+
+  /** Retires actors that have been idle too long, and the longest idle of the others while they hold too much. */
+  sweep(): void {
+    const { actorIdleMs, actorCacheBytes } = this.#settings;
+    const oldestMs = this.#services.environment.clock.elapsedMs() - actorIdleMs;
+    const budget = this.#idleBytes > actorCacheBytes ? actorCacheBytes * BUDGET_AFTER_SWEEP : actorCacheBytes;
+    for (const entry of this.#idle) {
+      if (entry.idleSinceMs > oldestMs && this.#idleBytes <= budget) break;
+      this.#idle.delete(entry);
+      this.#entries.delete(entry.actor.address.uri);
+      this.#idleBytes -= entry.bytes;
+      this.#services.counters.retiredActors++;
+    }
+  }
+
+  #spawn(address: Address): Entry {
+    const actor = new AddressActor(address, this.#settings.maxMailboxOperations);
+    const entry = { actor, busy: false, epoch: this.#epoch, idleSinceMs: 0, bytes: 0 };
+    this.#entries.set(address.uri, entry);
+    return entry;
+  }
+
+  /** Turns wait for the I/O that is ready, so that every request already received joins the same run. */
+  #schedule(entry: Entry): void {
+    if (this.#due.push(entry) > 1) return;
+    this.#services.environment.clock.defer(() => {
+      const due = this.#due;
+      this.#due = [];
+      for (const next of due) this.#turn(next);
+    });
+  }
+
+  #turn(entry: Entry): void {
+    if (entry.epoch !== this.#epoch) entry.actor.snapshot = undefined;
+    entry.epoch = this.#epoch;
+    void entry.actor.turn(this.#services).then(() => {
+      if (entry.actor.mailbox > 0) this.#schedule(entry);
+      else this.#rest(entry);
+    });
+  }
+
+  #rest(entry: Entry): void {
+    entry.busy = false;
+    entry.bytes = entry.actor.bytes;
+    entry.idleSinceMs = this.#services.environment.clock.elapsedMs();
+    this.#idle.add(entry);
+    this.#idleBytes += entry.bytes;
+    if (this.#idleBytes > this.#settings.actorCacheBytes) this.sweep();
+    if (--this.#busy === 0) this.#onBusyChange(false);
+  }
+}

@@ -1,0 +1,72 @@
+import type { Clock } from "../../model/environment.js";
+import { overloaded, type Failure } from "../../model/failure.js";
+import type { StoreSettings } from "../store-settings.js";
+
+export interface Expiring {
+  /** Answers whatever is still open. */
+  expire(): void;
+}
+
+/** A Store's synchronous work: how much is queued, and when each request runs out of time. */
+export class Admission {
+  operations = 0;
+  bytes = 0;
+  readonly #name: string;
+  readonly #clock: Clock;
+  readonly #settings: StoreSettings;
+  /** All requests get the same time, so the first in is the first due, and one timer serves them all. */
+  readonly #deadlines = new Map<Expiring, number>();
+  #cancelTimer: (() => void) | undefined;
+  #onDrained: (() => void) | undefined;
+
+  constructor(name: string, clock: Clock, settings: StoreSettings) {
+    this.#name = name;
+    this.#clock = clock;
+    this.#settings = settings;
+  }
+
+  /** An empty queue takes any request, so that none is too large ever to be admitted. */
+  refusal(operations: number, bytes: number): Failure | undefined {
+    const { maxQueuedOperations, maxQueuedBytes } = this.#settings;
+    if (this.operations === 0) return undefined;
+    if (this.operations + operations <= maxQueuedOperations && this.bytes + bytes <= maxQueuedBytes)
+      return undefined;
+    return overloaded(
+      `Store ${this.#name} has ${this.operations} operations of ${this.bytes} bytes queued; retry later`,
+    );
+  }
+
+  add(operations: number, bytes: number): void {
+    this.operations += operations;
+    this.bytes += bytes;
+  }
+
+  open(request: Expiring): void {
+    const { requestTimeoutMs } = this.#settings;
+    this.#deadlines.set(request, this.#clock.elapsedMs() + requestTimeoutMs);
+    this.#cancelTimer ??= this.#clock.after(requestTimeoutMs, () => this.#expire());
+  }
+
+  close(request: Expiring): void {
+    this.#deadlines.delete(request);
+    if (this.#deadlines.size === 0) this.#onDrained?.();
+  }
+
+  /** Resolves once every request has its answer. */
+  async drain(): Promise<void> {
+    if (this.#deadlines.size > 0) await new Promise<void>((resolve) => (this.#onDrained = resolve));
+    this.#cancelTimer?.();
+  }
+
+  #expire(): void {
+    this.#cancelTimer = undefined;
+    const nowMs = this.#clock.elapsedMs();
+    for (const [request, dueMs] of this.#deadlines) {
+      if (dueMs > nowMs) {
+        this.#cancelTimer ??= this.#clock.after(Math.ceil(dueMs - nowMs), () => this.#expire());
+        return;
+      }
+      request.expire();
+    }
+  }
+}

@@ -1,0 +1,209 @@
+import type { Address } from "../../model/address.js";
+import type { Document } from "../../model/document.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import { NO_MARKS, encodeMarks, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
+import { sameVersion, type Metadata, type Stored, type Write } from "../../storage/store.js";
+import type { Working } from "../address/fold.js";
+import type { Backend, SendOutcome } from "./backend.js";
+import type { DocumentLoader, Snapshot } from "./document-loader.js";
+import type { SideEntries, SideEntry } from "./side-entries.js";
+import { verifyWrite, type Verdict, type Waiter } from "./verify-write.js";
+
+const REVISION_BYTES = 16;
+
+/** A commit that did not happen, or may not have. */
+type Setback = Exclude<SendOutcome, { kind: "committed" | "unknown" }> | Exclude<Verdict, { kind: "landed" }>;
+
+/** `snapshot` is what the next run may start from. Absence has no version, so it is never one. */
+export type Commitment = { readonly kind: "committed"; readonly snapshot?: Snapshot | undefined } | Setback;
+
+const COMMITTED: Commitment = { kind: "committed" };
+
+export interface CommitterOptions {
+  readonly backend: Backend;
+  readonly sides: SideEntries;
+  readonly loader: DocumentLoader;
+  readonly environment: Environment;
+  readonly markRetentionMs: number;
+}
+
+/** Takes an address from one state to the next, so that its marks outlive the document. */
+export class DocumentCommitter {
+  readonly #options: CommitterOptions;
+
+  constructor(options: CommitterOptions) {
+    this.#options = options;
+  }
+
+  /** `base.side` must have been read if `next` holds the marks of new operations. */
+  commit(address: Address, base: Snapshot, next: Working, waiter: Waiter): Promise<Commitment> {
+    const { environment, markRetentionMs } = this.#options;
+    const marks = marksSince(next.marks, environment.clock.nowMs() - markRetentionMs);
+    if (next.document) return this.#put(address, base, next.document, marks, waiter);
+    if (base.stored) return this.#delete(address, base, base.stored, marks, waiter);
+    return this.markAside(address, base, marks, waiter);
+  }
+
+  async overwrite(address: Address, document: Document, waiter: Waiter): Promise<Commitment> {
+    const write: Write = { kind: "overwrite", address, document, metadata: this.#metadata(NO_MARKS) };
+    const sent = await this.#send(write, undefined, waiter);
+    return sent.kind === "landed" ? COMMITTED : sent;
+  }
+
+  /**
+   * Stores marks in the side entry alone, provided that the document is still as it was loaded. We note an intent
+   * and then look at the document; everyone else looks at the document and then cancels any intent. So one of the
+   * two always sees the other.
+   */
+  async markAside(address: Address, base: Snapshot, marks: Marks, waiter: Waiter): Promise<Commitment> {
+    const { backend, sides } = this.#options;
+    const side = base.side ?? (await sides.read(sides.keyOf(address, base.home)));
+    if (side instanceof Failure) return { kind: "unavailable", failure: side };
+    const intent = await sides.write(side, { intent: true });
+    if (intent.kind === "unknown") return { kind: "unavailable", failure: intent.failure };
+    if (intent.kind !== "committed") return intent;
+
+    const now = await backend.load(address);
+    if (now.kind !== "loaded") return now;
+    const unchanged =
+      now.stored && base.stored
+        ? sameVersion(now.stored.version, base.stored.version)
+        : now.stored === base.stored;
+    if (!unchanged) return { kind: "conflict" };
+
+    const all = mergeMarks(side.beside, marks);
+    const next: SideEntry = base.stored
+      ? { ...side, version: intent.version, beside: all }
+      : {
+          ...side,
+          version: intent.version,
+          generation: side.generation + 1,
+          marks: mergeMarks(side.marks, all),
+          beside: NO_MARKS,
+        };
+    const written = await sides.write(next, { gate: waiter });
+    if (written.kind === "unknown") return { kind: "lost", failure: written.failure, absent: false };
+    return written.kind === "committed" ? COMMITTED : written;
+  }
+
+  /** Deletes a document that cannot be flagged, because the backend now refuses any write of it. */
+  async removeUnflagged(
+    address: Address,
+    base: Snapshot,
+    stored: Stored,
+    waiter: Waiter,
+  ): Promise<Commitment> {
+    const kept = await this.markAside(address, base, base.marks, waiter);
+    if (kept.kind === "lost") return { kind: "unavailable", failure: kept.failure };
+    return kept.kind === "committed" ? this.#remove(address, stored, waiter) : kept;
+  }
+
+  async #put(
+    address: Address,
+    base: Snapshot,
+    document: Document,
+    marks: Marks,
+    waiter: Waiter,
+  ): Promise<Commitment> {
+    const { stored, home } = base;
+    let { side } = base;
+    const born = !stored && marks.length > 0 ? side?.generation : undefined;
+    const metadata = this.#metadata(marks, born);
+    const write: Write = stored
+      ? { kind: "replace", address, document, metadata, version: stored.version }
+      : { kind: "insert", address, document, metadata };
+    const sent = await this.#send(write, stored?.document, waiter);
+    if (sent.kind !== "landed") return sent;
+
+    if (side && born !== undefined) {
+      // While we were between load and insert, others may have created and deleted the document.
+      let now = await this.#options.sides.read(side.key);
+      while (now instanceof Failure) {
+        if (!(await waiter.wait(now))) return { kind: "lost", failure: now, absent: false };
+        now = await this.#options.sides.read(side.key);
+      }
+      if (now.generation > born) {
+        await this.#options.loader.load(address, false);
+        return {
+          kind: "lost",
+          failure: unavailable("the document was deleted while it was created"),
+          absent: false,
+        };
+      }
+      side = now;
+    }
+    return {
+      kind: "committed",
+      snapshot: sent.found && { kind: "snapshot", stored: sent.found, marks, side, home },
+    };
+  }
+
+  async #delete(
+    address: Address,
+    base: Snapshot,
+    stored: Stored,
+    marks: Marks,
+    waiter: Waiter,
+  ): Promise<Commitment> {
+    if (marks.length === 0) return this.#remove(address, stored, waiter);
+    const { loader } = this.#options;
+    const { document, version } = stored;
+    const metadata: Metadata = { ...this.#metadata(marks), deleted: true };
+    // The flagged document keeps its fields, so that validators and unique indexes have nothing new to refuse.
+    const flagged = await this.#send(
+      { kind: "replace", address, document, metadata, version },
+      document,
+      waiter,
+    );
+    if (flagged.kind !== "landed") return flagged;
+
+    const buried =
+      flagged.found && (await loader.bury(address, flagged.found, marks, base.home, waiter.visible));
+    if (buried?.kind === "committed") return COMMITTED;
+    for (;;) {
+      const loaded = await loader.load(address, false);
+      if (loaded.kind === "snapshot") return loaded.stored ? COMMITTED : this.awaitGone(address, waiter);
+      if (!(await waiter.wait(loaded.failure)))
+        return { kind: "lost", failure: loaded.failure, absent: false };
+    }
+  }
+
+  /** For a visible write that ends with no document, when it was not our own visible call that removed it. */
+  async awaitGone(address: Address, waiter: Waiter): Promise<Commitment> {
+    const { store } = this.#options.backend;
+    while (waiter.visible) {
+      const failure = await store.untilUnsearchable?.(address);
+      if (!failure) break;
+      if (!(await waiter.wait(failure))) return { kind: "lost", failure, absent: false };
+    }
+    return COMMITTED;
+  }
+
+  async #remove(address: Address, { document, version }: Stored, waiter: Waiter): Promise<Commitment> {
+    const sent = await this.#send({ kind: "remove", address, version }, document, waiter);
+    return sent.kind === "landed" ? COMMITTED : sent;
+  }
+
+  async #send(write: Write, before: Document | undefined, waiter: Waiter): Promise<Verdict | Setback> {
+    const { backend } = this.#options;
+    const { address } = write;
+    const flags = write.kind !== "remove" && write.metadata.deleted;
+    const after = write.kind === "remove" || flags ? undefined : write.document;
+    const options = { visible: waiter.visible && !flags, gate: waiter, change: { address, before, after } };
+    const outcome = await backend.commit(write, options);
+    if (outcome.kind === "unknown") return verifyWrite(backend, write, outcome.failure, waiter, options);
+    if (outcome.kind !== "committed") return outcome;
+    const { version } = outcome;
+    if (write.kind === "remove" || version === undefined) return { kind: "landed", found: undefined };
+    return { kind: "landed", found: { document: write.document, metadata: write.metadata, version } };
+  }
+
+  #metadata(marks: Marks, born?: number): Metadata {
+    return {
+      revision: this.#options.environment.random.bytes(REVISION_BYTES),
+      marks: encodeMarks(marks),
+      born,
+    };
+  }
+}

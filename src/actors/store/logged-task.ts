@@ -1,0 +1,67 @@
+import type { Failure } from "../../model/failure.js";
+import type { Operation, Result } from "../../model/operation.js";
+import type { RecordClaim, Task } from "../address/task.js";
+import type { LoggedOperation } from "../store-port.js";
+
+export interface LoggedHost {
+  readonly exactlyOnce: boolean;
+  /** The Store is stopping. What has not been committed will be delivered again. */
+  readonly abandoned: boolean;
+  releaseLogged(): void;
+}
+
+/** A logged record in an address actor's mailbox. */
+export class LoggedTask implements Task {
+  readonly step: Operation;
+  readonly claim: RecordClaim | undefined;
+  readonly logged = true;
+  readonly visible = false;
+  started = false;
+  inDoubt = false;
+  strikes = 0;
+  readonly #record: LoggedOperation;
+  readonly #host: LoggedHost;
+  #finished = false;
+
+  constructor(record: LoggedOperation, host: LoggedHost) {
+    const { operation, source, offset, once } = record;
+    this.step = operation;
+    this.claim = host.exactlyOnce ? { kind: "record", source, offset, once } : undefined;
+    this.#record = record;
+    this.#host = host;
+  }
+
+  get refused(): Failure | undefined {
+    return this.#record.refused;
+  }
+
+  get observedAtMs(): number {
+    return this.#record.observedAtMs;
+  }
+
+  get alone(): boolean {
+    return this.#record.alone;
+  }
+
+  get wanted(): boolean {
+    return !this.#finished && !this.#record.source.revoked && !this.#host.abandoned;
+  }
+
+  finish(result: Result): void {
+    if (!this.wanted) return;
+    this.#finished = true;
+    this.#record.settle("failure" in result ? result.failure : undefined);
+  }
+
+  abandon(cause: Failure): void {
+    this.hold(cause);
+  }
+
+  hold(failure: Failure): void {
+    if (this.wanted) this.#record.hold(failure);
+  }
+
+  release(): void {
+    this.#host.releaseLogged();
+  }
+}

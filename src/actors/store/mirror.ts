@@ -1,0 +1,39 @@
+import type { Address } from "../../model/address.js";
+import type { Document } from "../../model/document.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import type { CycleServices } from "../address/cycle.js";
+import type { Waiter } from "./verify-write.js";
+
+const TRIES = 5;
+
+// The feed that asks keeps its row and tries again, so nothing waits here.
+const IMPATIENT: Waiter = {
+  visible: false,
+  pass: () => true,
+  verifying: () => undefined,
+  wait: () => Promise.resolve(false),
+};
+
+/** Copies a document from elsewhere. It writes even an equal one, which fences a slower copier's older state. */
+export async function mirror(
+  address: Address,
+  fetch: () => Promise<Document | undefined | Failure>,
+  { loader, committer }: CycleServices,
+): Promise<Failure | undefined> {
+  let inserted: Document | undefined;
+  for (let tries = 0; tries < TRIES; tries++) {
+    const base = await loader.load(address, false);
+    if (base.kind !== "snapshot") return base.failure;
+    const document = await fetch();
+    if (document instanceof Failure) return document;
+    if (document ? inserted?.equals(document) : !base.stored) return undefined;
+
+    const outcome = await committer.commit(address, base, { document, marks: base.marks }, IMPATIENT);
+    if (outcome.kind === "rejected") return outcome.failure;
+    if ("failure" in outcome) return unavailable(outcome.failure.message);
+    if (outcome.kind === "committed" && base.stored) return undefined;
+    // Absence has no version, so an insert may have landed late. The next round compares it with the source.
+    inserted = outcome.kind === "committed" ? document : undefined;
+  }
+  return unavailable("other writers keep changing the copy");
+}

@@ -1,0 +1,99 @@
+import { hash } from "node:crypto";
+import type { Address } from "../../model/address.js";
+import type { Clock } from "../../model/environment.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
+import type { Version } from "../../storage/store.js";
+import type { Backend, Gate, SendOutcome } from "./backend.js";
+
+const FORMAT_VERSION = 1;
+const READABLE_KEY = /^[ -~]{1,400}$/;
+const ABORT_TRIES = 3;
+// Side entries keep marks a little longer than documents do, so that clock skew cannot make old ones look new.
+const RETENTION_SLACK_MS = 3600 * 1000;
+
+/** A document's marks while it does not exist. */
+export interface SideEntry {
+  readonly key: string;
+  /** Undefined when there is no row. */
+  readonly version: Version | undefined;
+  /** Rises whenever `marks` do. A document that was born under an earlier one is a ghost. */
+  readonly generation: number;
+  readonly marks: Marks;
+  /** Marks of a document that exists but takes no write. They leave the generation alone. */
+  readonly beside: Marks;
+}
+
+interface StoredEntry {
+  readonly format: number;
+  readonly generation: number;
+  readonly marks?: string | undefined;
+  readonly beside?: string | undefined;
+  /** Someone is about to add marks, provided that the document is still as they loaded it. */
+  readonly intent?: true | undefined;
+}
+
+/** Reads and writes side entries, always conditionally. */
+export class SideEntries {
+  readonly #backend: Backend;
+  readonly #clock: Clock;
+  readonly #retentionMs: number;
+
+  constructor(backend: Backend, clock: Clock, markRetentionMs: number) {
+    this.#backend = backend;
+    this.#clock = clock;
+    this.#retentionMs = markRetentionMs + RETENTION_SLACK_MS;
+  }
+
+  /** An index and its aliases share one entry. */
+  keyOf(address: Address, home: string | undefined): string {
+    const key = (home ?? address.path) + address.uri.slice(address.uri.lastIndexOf("/"));
+    return READABLE_KEY.test(key) ? key : `#${hash("sha256", key, "base64url")}`;
+  }
+
+  /** An intent is cancelled first, so the entry cannot change on the strength of a look older than this call. */
+  async read(key: string): Promise<SideEntry | Failure> {
+    for (let tries = 0; tries < ABORT_TRIES; tries++) {
+      const row = await this.#backend.getRow("sides", key);
+      if (row instanceof Failure) return row;
+      if (!row) return { key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
+      const stored = JSON.parse(row.value) as StoredEntry;
+      if (stored.format !== FORMAT_VERSION) {
+        return new Failure(
+          "INTERNAL",
+          `a side entry has format version ${stored.format}; upgrade Sluice`,
+          true,
+        );
+      }
+      const marks = decodeMarks(stored.marks);
+      if (marks instanceof Failure) return marks;
+      const beside = decodeMarks(stored.beside);
+      if (beside instanceof Failure) return beside;
+      const entry = { key, version: row.version, generation: stored.generation, marks, beside };
+      if (!stored.intent) return entry;
+      const outcome = await this.write(entry);
+      if (outcome.kind === "committed") return { ...entry, version: outcome.version };
+      if ("failure" in outcome) return unavailable(outcome.failure.message);
+    }
+    return unavailable("other processes keep changing the document's side entry");
+  }
+
+  write(entry: SideEntry, { intent, gate }: { intent?: true; gate?: Gate } = {}): Promise<SendOutcome> {
+    const nowMs = this.#clock.nowMs();
+    const oldestMs = nowMs - this.#retentionMs;
+    const stored: StoredEntry = {
+      format: FORMAT_VERSION,
+      generation: entry.generation,
+      marks: encodeMarks(marksSince(entry.marks, oldestMs)),
+      beside: encodeMarks(marksSince(entry.beside, oldestMs)),
+      intent,
+    };
+    const write = {
+      key: entry.key,
+      value: JSON.stringify(stored),
+      expect: entry.version === undefined ? ("absent" as const) : { version: entry.version },
+      expiresAtMs: nowMs + this.#retentionMs,
+    };
+    return this.#backend.writeRow("sides", write, { gate });
+  }
+}

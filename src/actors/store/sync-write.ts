@@ -1,0 +1,143 @@
+import { Failure } from "../../model/failure.js";
+import { failed, operationBytes, type Result } from "../../model/operation.js";
+import type { Step, Task, TransactionClaim } from "../address/task.js";
+import type { WriteOptions } from "../store-port.js";
+import type { Admission, Expiring } from "./admission.js";
+
+const CANCELLED = new Failure("UNAVAILABLE", "the caller left before the operation started", true);
+
+export interface SyncHost {
+  readonly admission: Admission;
+  readonly maxAnswerBytes: number;
+  /** Why a task that knows of no failure of its own has run out of time. */
+  timeoutCause(): Failure;
+}
+
+/** One request's operations on one Store. It is answered when they are all final, or at its deadline. */
+export class SyncWrite implements Expiring {
+  readonly tasks: readonly SyncTask[];
+  readonly host: SyncHost;
+  readonly options: WriteOptions;
+  readonly observedAtMs: number;
+  readonly #results: Result[];
+  readonly #resolve: (results: Result[]) => void;
+  #open: number;
+  #answerBytes = 0;
+
+  constructor(
+    host: SyncHost,
+    steps: readonly Step[],
+    options: WriteOptions,
+    observedAtMs: number,
+    resolve: (results: Result[]) => void,
+  ) {
+    this.host = host;
+    this.options = options;
+    this.observedAtMs = observedAtMs;
+    this.#resolve = resolve;
+    this.#results = new Array<Result>(steps.length);
+    this.#open = steps.length;
+    this.tasks = steps.map((step, index) => new SyncTask(this, step, index));
+    host.admission.open(this);
+  }
+
+  /** Numbers the operations on each document, in order. */
+  claim(attempt: number): void {
+    const { transaction } = this.options;
+    if (!transaction) return;
+    const { source, txid, mode } = transaction;
+    const ranks = new Map<string, number>();
+    for (const task of this.tasks) {
+      const rank = ranks.get(task.step.address.uri) ?? 0;
+      ranks.set(task.step.address.uri, rank + 1);
+      task.claim = { kind: "transaction", source, txid, mode, rank, attempt };
+    }
+  }
+
+  settle(index: number, result: Result): void {
+    if (result.status === "APPLIED" && result.document) {
+      const { document, ...rest } = result;
+      this.#answerBytes += document.length;
+      if (this.#answerBytes > this.host.maxAnswerBytes) result = { ...rest, documentDropped: true };
+    }
+    this.#results[index] = result;
+    if (--this.#open > 0) return;
+    this.host.admission.close(this);
+    this.#resolve(this.#results);
+  }
+
+  expire(): void {
+    const cause = this.host.timeoutCause();
+    for (const task of this.tasks) task.expire(cause);
+  }
+}
+
+class SyncTask implements Task {
+  readonly step: Step;
+  readonly logged = false;
+  readonly refused = undefined;
+  claim: TransactionClaim | undefined;
+  started = false;
+  inDoubt = false;
+  strikes = 0;
+  readonly #request: SyncWrite;
+  readonly #index: number;
+  readonly #bytes: number;
+  #finished = false;
+  #heldBy: Failure | undefined;
+
+  constructor(request: SyncWrite, step: Step, index: number) {
+    this.step = step;
+    this.#request = request;
+    this.#index = index;
+    this.#bytes = step.action === "restore" ? 0 : operationBytes(step);
+    request.host.admission.add(1, this.#bytes);
+  }
+
+  get observedAtMs(): number {
+    return this.#request.observedAtMs;
+  }
+
+  get visible(): boolean {
+    return this.#request.options.visible;
+  }
+
+  get alone(): boolean {
+    return this.step.returnDocument;
+  }
+
+  get wanted(): boolean {
+    return !this.#finished && (this.started || !this.#request.options.caller.left);
+  }
+
+  finish(result: Result): void {
+    if (this.#finished) return;
+    this.#finished = true;
+    this.#request.settle(this.#index, result);
+  }
+
+  abandon(cause: Failure): void {
+    this.finish(this.inDoubt ? this.#unknown(cause) : failed(cause));
+  }
+
+  expire(cause: Failure): void {
+    const held = this.#heldBy;
+    this.abandon(held ? new Failure(held.code, held.message, true) : cause);
+  }
+
+  hold(failure: Failure): void {
+    this.#heldBy = failure;
+  }
+
+  release(): void {
+    if (!this.#finished) this.finish(failed(CANCELLED));
+    this.#request.host.admission.add(-1, -this.#bytes);
+  }
+
+  /** It is retryable only where a second copy cannot have a second effect. */
+  #unknown({ code, message }: Failure): Result {
+    const repeatable =
+      this.claim !== undefined || (this.step.action !== "merge" && this.step.action !== "create");
+    return { status: "FAILED", failure: new Failure(code, message, repeatable, true) };
+  }
+}

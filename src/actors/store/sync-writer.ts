@@ -1,0 +1,91 @@
+import { parseAddress } from "../../model/address.js";
+import type { Clock } from "../../model/environment.js";
+import { Failure, overloaded } from "../../model/failure.js";
+import type { Operation, Result, Transaction } from "../../model/operation.js";
+import type { Restore, Step } from "../address/task.js";
+import type { WriteOptions } from "../store-port.js";
+import type { ActorDirectory } from "./actor-directory.js";
+import type { OpaqueSources } from "./opaque-sources.js";
+import { SyncWrite, type SyncHost } from "./sync-write.js";
+
+export interface SyncWriterOptions {
+  readonly host: SyncHost;
+  readonly clock: Clock;
+  readonly directory: ActorDirectory;
+  readonly opaqueSources: OpaqueSources;
+}
+
+/** Hands the operations of synchronous requests to their address actors. */
+export class SyncWriter {
+  readonly #options: SyncWriterOptions;
+
+  constructor(options: SyncWriterOptions) {
+    this.#options = options;
+  }
+
+  write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]> {
+    const { transaction } = options;
+    if (transaction?.mode !== "opaque") return this.#start(operations, options, 0);
+    return new Promise((resolve) => {
+      void this.#startOpaque(this.#request(operations, options, resolve), transaction);
+    });
+  }
+
+  #request(steps: readonly Step[], options: WriteOptions, resolve: (results: Result[]) => void): SyncWrite {
+    return new SyncWrite(this.#options.host, steps, options, this.#options.clock.nowMs(), resolve);
+  }
+
+  #start(steps: readonly Step[], options: WriteOptions, attempt: number): Promise<Result[]> {
+    if (steps.length === 0) return Promise.resolve([]);
+    return new Promise((resolve) => this.#deliver(this.#request(steps, options, resolve), attempt));
+  }
+
+  #deliver(request: SyncWrite, attempt: number): void {
+    request.claim(attempt);
+    for (const task of request.tasks) {
+      if (this.#options.directory.deliver(task)) continue;
+      task.abandon(overloaded("too many operations wait for this document; retry later"));
+      task.release();
+    }
+  }
+
+  async #startOpaque(request: SyncWrite, transaction: Transaction): Promise<void> {
+    const uris = new Set(request.tasks.map((task) => task.step.address.uri));
+    const begun = await this.#options.opaqueSources.begin(transaction, uris);
+    if (begun instanceof Failure) return failAll(request, begun);
+    const unrestored = await this.#restore(begun.leftOut, request.options, begun.attempt);
+    if (unrestored) return failAll(request, unrestored);
+    this.#deliver(request, begun.attempt);
+  }
+
+  /** A document that the repeat leaves out has no result of its own, so its failure is the whole request's. */
+  async #restore(
+    uris: readonly string[],
+    options: WriteOptions,
+    attempt: number,
+  ): Promise<Failure | undefined> {
+    const steps: Restore[] = [];
+    for (const uri of uris) {
+      const address = parseAddress(uri);
+      if (address instanceof Failure) return address;
+      steps.push({ action: "restore", address, returnDocument: false });
+    }
+    for (const [index, result] of (await this.#start(steps, options, attempt)).entries()) {
+      if (!("failure" in result)) continue;
+      const { code, message, retryable } = result.failure;
+      return new Failure(
+        code,
+        `this repeat leaves out ${uris[index]}, which was not restored: ${message}`,
+        retryable,
+      );
+    }
+    return undefined;
+  }
+}
+
+function failAll(request: SyncWrite, failure: Failure): void {
+  for (const task of request.tasks) {
+    task.abandon(failure);
+    task.release();
+  }
+}
