@@ -1,0 +1,190 @@
+import { type Address, escapeSegment, parseAddress, SCHEME, STORE_NAME } from "./address.js";
+import * as Bson from "./bson-types.js";
+import { type BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
+import { type Document, JSON_NUMBER } from "./document.js";
+import { Failure, invalid } from "./failure.js";
+import { doubleText } from "./json-number.js";
+import { valueToJson } from "./json-writer.js";
+import { quote } from "./quote.js";
+
+/** What a template is filled from. `key` and `keyDocument` are two readings of one record key. */
+export interface TemplateInput {
+  /** For `{key}`. Bytes must be UTF-8, unless the placeholder is the whole of a `b:` key. */
+  readonly key?: Buffer | string | null | undefined;
+  /** For `{key.field}`. */
+  readonly keyDocument?: Document | undefined;
+  readonly value?: Document | undefined;
+  readonly headers?: Readonly<Record<string, Buffer | string | undefined>> | undefined;
+}
+
+export interface Placeholder {
+  readonly root: "key" | "value" | "header";
+  /** Field names from the outside in; an array's index is a name. For a header, its one name. */
+  readonly names: readonly string[];
+  /** As it is written, with its braces. */
+  readonly text: string;
+}
+
+interface Slot extends Placeholder {
+  /** The literal text before it. */
+  readonly before: string;
+  /** It is all of a `b:` key, so bytes stand for themselves. */
+  readonly takesBytes: boolean;
+}
+
+const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+/** Valid in a path and in every type of key but `o:`. */
+const SAMPLE = "1".repeat(24);
+
+/** An address with placeholders. A filled-in value is escaped, so it can never add a segment or choose a key's type. */
+export class UriTemplate {
+  readonly #slots: readonly Slot[];
+  readonly #tail: string;
+
+  private constructor(
+    readonly text: string,
+    readonly store: string,
+    slots: readonly Slot[],
+    tail: string,
+  ) {
+    this.#slots = slots;
+    this.#tail = tail;
+  }
+
+  static parse(text: string): UriTemplate | Failure {
+    const refuse = (reason: string): Failure => invalid(`Bad URI template ${quote(text, 200)}: ${reason}`);
+    const parts = text.split(/(\{[^{}]*\})/);
+    const slots: Slot[] = [];
+    const tail = parts.at(-1) ?? "";
+    for (let index = 1; index < parts.length; index += 2) {
+      const [before = "", written = ""] = parts.slice(index - 1, index + 1);
+      const placeholder = parsePlaceholder(written);
+      if (typeof placeholder === "string") return refuse(placeholder);
+      slots.push({
+        ...placeholder,
+        before,
+        takesBytes: before.endsWith("/b:") && index === parts.length - 2 && tail === "",
+      });
+    }
+    const literals = [...slots.map((slot) => slot.before), tail];
+    if (literals.some((literal) => /[{}]/.test(literal)))
+      return refuse("a brace has no partner; write a literal one as %7B or %7D");
+    if (literals.some((literal) => /%(?![0-9a-f]{2})/i.test(literal))) return refuse('write a "%" as %25');
+
+    const shape = literals.join("{}");
+    const [store = ""] = shape.slice(SCHEME.length).split("/");
+    if (!text.startsWith(SCHEME) || !STORE_NAME.test(store))
+      return refuse(`it must start with ${SCHEME} and the name of one Store`);
+    const keyType = /\/(s|i|b|o|oid):[^/]*$/.exec(shape)?.[1];
+    if (keyType === undefined)
+      return refuse("its last segment must state the key's type, as in s:{value.id} or i:{value.id}");
+    // Only a value can complete a key of another type, so there just the path is tried.
+    const tried = keyType === "s" || !/\{\}[^/]*$/.test(shape) ? shape : shape.replace(/[^/]*$/, "s:{}");
+    const sample = parseAddress(tried.replaceAll("{}", SAMPLE));
+    return sample instanceof Failure ? refuse(sample.message) : new UriTemplate(text, store, slots, tail);
+  }
+
+  get placeholders(): readonly Placeholder[] {
+    return this.#slots;
+  }
+
+  expand(input: TemplateInput): Address | Failure {
+    let uri = "";
+    for (const slot of this.#slots) {
+      const found = find(slot, input);
+      if (found instanceof Failure) return found;
+      if (found.length === 0) return cannotFill(slot, "it is empty");
+      const text = typeof found === "string" ? found : textOfBytes(found, slot);
+      if (text === undefined || /\p{Surrogate}/u.test(text))
+        return cannotFill(slot, "it is not UTF-8 text; a b: key takes any bytes");
+      uri += slot.before + escapeSegment(text);
+    }
+    return parseAddress(uri + this.#tail);
+  }
+}
+
+function parsePlaceholder(text: string): Placeholder | string {
+  const [root, ...names] = text.slice(1, -1).split(".");
+  if (!names.includes("")) {
+    if (root === "key" || (root === "value" && names.length > 0)) return { root, names, text };
+    if (root === "header" && names.length > 0) return { root, names: [names.join(".")], text };
+  }
+  const guess =
+    root === "key" || root === "value" || root === "header"
+      ? ""
+      : `; did you mean {value.${text.slice(1, 60)}?`;
+  return `${quote(text)} must be {key}, {key.field}, {value.field} or {header.name}${guess}`;
+}
+
+function find(slot: Slot, input: TemplateInput): Buffer | string | Failure {
+  const { root, names } = slot;
+  if (root === "header") {
+    const [name = ""] = names;
+    const header =
+      input.headers !== undefined && Object.hasOwn(input.headers, name) ? input.headers[name] : undefined;
+    return header ?? cannotFill(slot, `there is no header ${quote(name)}`);
+  }
+  if (names.length === 0) return input.key ?? cannotFill(slot, "there is no key");
+  const document = root === "key" ? input.keyDocument : input.value;
+  if (document === undefined) return cannotFill(slot, `the ${root} is missing, or is not an object`);
+  const field = findField(document, 0, names);
+  if (field === undefined) return cannotFill(slot, `the ${root} has no field ${quote(names.join("."))}`);
+  return (
+    scalarOf(field) ??
+    cannotFill(slot, `it is ${Bson.typeName(field.type) ?? "unknown"}, not text or a number`)
+  );
+}
+
+/** A nested field, or failing that one whose own name has the dots, as a column of a table may. */
+function findField(bytes: Buffer, start: number, names: readonly string[]): BsonWalker | undefined {
+  const field = findElement(bytes, names[0] ?? "", start);
+  if (names.length === 1) return field;
+  const nests = field?.type === Bson.OBJECT || field?.type === Bson.ARRAY;
+  return (
+    (nests ? findField(bytes, field.valueStart, names.slice(1)) : undefined) ??
+    findElement(bytes, names.join("."), start)
+  );
+}
+
+function scalarOf(field: BsonWalker): Buffer | string | undefined {
+  const { bytes, type, valueStart, end } = field;
+  switch (type) {
+    case Bson.STRING:
+    case Bson.SYMBOL:
+    case JSON_NUMBER:
+      return field.string();
+    case Bson.INT32:
+      return String(int32At(bytes, valueStart));
+    case Bson.INT64:
+      return String(int64At(bytes, valueStart));
+    case Bson.DOUBLE: {
+      const value = bytes.readDoubleLE(valueStart);
+      return Number.isFinite(value) ? doubleText(value) : undefined;
+    }
+    case Bson.BOOLEAN:
+      return String(bytes[valueStart] === 1);
+    case Bson.OBJECT_ID:
+      return bytes.toString("hex", valueStart, end);
+    case Bson.BINARY:
+      return bytes.subarray(valueStart + 5, end);
+    case Bson.DECIMAL128:
+    case Bson.DATETIME:
+      // The text inside its Extended JSON wrapper.
+      return /"([^"]*)"\}+$/.exec(valueToJson(bytes, type, valueStart, "bson"))?.[1];
+    default:
+      return undefined;
+  }
+}
+
+function textOfBytes(bytes: Buffer, slot: Slot): string | undefined {
+  if (slot.takesBytes) return bytes.toString("base64url");
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+function cannotFill(slot: Slot, reason: string): Failure {
+  return invalid(`The address needs ${slot.text}, but ${reason}`);
+}
