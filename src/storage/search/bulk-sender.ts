@@ -1,0 +1,162 @@
+import { tooLarge, unavailable } from "../../model/failure.js";
+import type { CommitOutcome } from "../store.js";
+import { parseJson } from "./json-spans.js";
+import type { SearchCluster } from "./search-cluster.js";
+import type { Reply } from "./search-endpoint.js";
+import {
+  classifyReply,
+  classifyWrite,
+  garbled,
+  notNow,
+  rejected,
+  type ServerError,
+  type Suspect,
+} from "./search-failures.js";
+import { indexUrl } from "./search-names.js";
+import { hasPosition, type Position, routingOf, versionOf } from "./search-version.js";
+
+export interface BulkItem {
+  readonly action: "create" | "index" | "delete";
+  readonly id: string;
+  /** From `conditionOf`, or empty. */
+  readonly condition: string;
+  /** One line of JSON. A delete has none. */
+  readonly source?: string | undefined;
+}
+
+export interface BulkTarget {
+  /** What the request names. */
+  readonly name: string;
+  /** Where the writes must land. */
+  readonly index: string;
+  readonly uuid: string;
+  /** Further parameters, each after an `&`. */
+  readonly query?: string;
+  /** Sends a bulk that waits for a refresh. */
+  readonly visibly?: ((send: (waitMs: number) => Promise<Reply>) => Promise<Reply>) | undefined;
+}
+
+export type BulkOutcome = CommitOutcome | Suspect;
+
+interface Frame {
+  readonly item: BulkItem;
+  readonly text: string;
+  readonly bytes: number;
+}
+
+interface ItemReply extends Position {
+  readonly _index?: string;
+  readonly _id?: string;
+  readonly status?: number;
+  readonly result?: string;
+  readonly error?: ServerError;
+}
+
+type BulkReply = { items?: (Partial<Record<BulkItem["action"], ItemReply>> | null)[] } | null | undefined;
+
+const COMMITTED: CommitOutcome = { kind: "committed" };
+const CONFLICT: CommitOutcome = { kind: "conflict" };
+
+/** Sends items as bulks that the cluster can take, and gives each its outcome. Only a 413 is ever sent again. */
+export class BulkSender {
+  readonly #cluster: SearchCluster;
+  #maxBytes: number;
+
+  constructor(cluster: SearchCluster, maxBytes: number) {
+    this.#cluster = cluster;
+    this.#maxBytes = maxBytes;
+  }
+
+  /** An entry that is already an outcome keeps its place among the results. */
+  async send(target: BulkTarget, entries: readonly (BulkItem | CommitOutcome)[]): Promise<BulkOutcome[]> {
+    const frames: Frame[] = [];
+    for (const entry of entries) if ("action" in entry) frames.push(frameOf(entry));
+    const outcomes = await this.#sendWithin(target, frames, this.#maxBytes);
+    if (frames.length === entries.length) return outcomes;
+    let next = 0;
+    return entries.map((entry) => ("action" in entry ? (outcomes[next++] as BulkOutcome) : entry));
+  }
+
+  async #sendWithin(target: BulkTarget, frames: readonly Frame[], maxBytes: number): Promise<BulkOutcome[]> {
+    const bulks: { frames: Frame[]; bytes: number }[] = [];
+    for (const frame of frames) {
+      const last = bulks.at(-1);
+      if (last && last.bytes + frame.bytes <= maxBytes) {
+        last.frames.push(frame);
+        last.bytes += frame.bytes;
+      } else bulks.push({ frames: [frame], bytes: frame.bytes });
+    }
+    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, bulk.frames, bulk.bytes)));
+    return parts.length === 1 ? (parts[0] as BulkOutcome[]) : parts.flat();
+  }
+
+  async #sendOne(target: BulkTarget, frames: readonly Frame[], bytes: number): Promise<BulkOutcome[]> {
+    const body = Buffer.allocUnsafe(bytes);
+    let at = 0;
+    for (const frame of frames) at += body.write(frame.text, at);
+    const reply = await this.#post(target, body);
+    if (reply.kind === "answered" && reply.status === 200) return outcomesOf(target, frames, reply.body);
+    if (reply.kind !== "answered" || reply.status !== 413) {
+      const outcome = classifyReply(reply);
+      return frames.map(() => outcome);
+    }
+    if (frames.length === 1) {
+      return [
+        rejected(
+          tooLarge(
+            `the document takes ${bytes} bytes, over the search cluster's limit for a request (413): see http.max_content_length`,
+          ),
+        ),
+      ];
+    }
+    // Later bulks start small enough. This never falls below half of the cluster's real limit.
+    this.#maxBytes = Math.min(this.#maxBytes, bytes >> 1);
+    return this.#sendWithin(target, frames, this.#maxBytes);
+  }
+
+  #post({ name, query = "", visibly }: BulkTarget, body: Buffer): Promise<Reply> {
+    // The cluster gives up on a missing primary before we give up on the cluster, so it can tell us why.
+    const common = `timeout=${Math.ceil(this.#cluster.requestTimeoutMs / 2)}ms${query}`;
+    const request = {
+      method: "POST",
+      path: indexUrl(name, "/_bulk"),
+      body,
+      ndjson: true,
+      repeatable: false,
+    } as const;
+    if (!visibly) return this.#cluster.send({ ...request, query: common });
+    return visibly((extraTimeMs) =>
+      this.#cluster.send({ ...request, query: `${common}&refresh=wait_for`, extraTimeMs }),
+    );
+  }
+}
+
+function frameOf(item: BulkItem): Frame {
+  const head = `{"${item.action}":{"_id":${JSON.stringify(item.id)}${item.condition}}}\n`;
+  const text = item.source === undefined ? head : `${head}${item.source}\n`;
+  return { item, text, bytes: Buffer.byteLength(text) };
+}
+
+function outcomesOf(target: BulkTarget, frames: readonly Frame[], body: Buffer): BulkOutcome[] {
+  const replies = (parseJson(body) as BulkReply)?.items;
+  const aligned = Array.isArray(replies) && replies.length === frames.length;
+  return frames.map(({ item }, n) =>
+    outcomeOf(target, item, aligned ? replies[n]?.[item.action] : undefined),
+  );
+}
+
+function outcomeOf(target: BulkTarget, item: BulkItem, reply: ItemReply | undefined): BulkOutcome {
+  if (reply?._id !== item.id || typeof reply.status !== "number")
+    return { kind: "unknown", failure: garbled() };
+  if (reply.error) {
+    const gone = item.action === "delete" && reply.error.type === "index_not_found_exception";
+    if (gone) return item.condition === "" ? COMMITTED : CONFLICT;
+    return classifyWrite(target.name, reply.status, reply.error);
+  }
+  if (reply.result === "noop") {
+    return notNow(unavailable(`an ingest pipeline of the index "${target.index}" dropped the document`));
+  }
+  if (reply._index !== target.index || !hasPosition(reply)) return { kind: "unknown", failure: garbled() };
+  if (item.action === "delete") return COMMITTED;
+  return { kind: "committed", version: versionOf(target.uuid, reply, routingOf(item.condition)) };
+}

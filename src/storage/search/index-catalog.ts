@@ -1,0 +1,85 @@
+import { LRUCache } from "lru-cache";
+import { Failure } from "../../model/failure.js";
+import { type Descriptions, fingerprint, type Layout, layoutOf, WATCHED_SETTINGS } from "./index-layout.js";
+import type { SearchCluster } from "./search-cluster.js";
+import { indexUrl } from "./search-names.js";
+
+const MAX_NAMES = 10_000;
+const LAYOUT_LIFE_MS = 1000;
+/** About the least that it takes to delete an index, make it again and write to it. */
+const CONFIRMATION_LIFE_MS = 50;
+
+/** From the node's own copy of the cluster state, which spares the master. */
+const LOCAL = "local=true&flat_settings=true";
+const PARTS = "data_stream aliases settings mappings._meta mappings._routing mappings._source".split(" ");
+const DESCRIBE = `${LOCAL}&filter_path=${PARTS.map((part) => `*.${part}`).join()}`;
+
+interface Entry {
+  readonly layout: Layout;
+  readonly fingerprint: string;
+  readonly askedAtMs: number;
+  confirmedAtMs: number;
+}
+
+/** Remembers for a moment what each name stands for. */
+export class IndexCatalog {
+  readonly #cluster: SearchCluster;
+  readonly #entries = new LRUCache<string, Entry>({ max: MAX_NAMES });
+  readonly #asking = new Map<string, Promise<Layout | Failure>>();
+
+  constructor(cluster: SearchCluster) {
+    this.#cluster = cluster;
+  }
+
+  /** May be a second old. Good for a read, whose reply names the index that it came from. */
+  recent(name: string): Promise<Layout | Failure> {
+    const entry = this.#live(name);
+    if (entry) return Promise.resolve(entry.layout);
+    let asking = this.#asking.get(name);
+    if (!asking) {
+      asking = this.fresh(name).finally(() => this.#asking.delete(name));
+      this.#asking.set(name, asking);
+    }
+    return asking;
+  }
+
+  /** Good for a write. An alias moves in an instant, so it is resolved anew each time. */
+  async confirmed(name: string): Promise<Layout | Failure> {
+    const entry = this.#live(name);
+    if (entry?.layout.kind !== "index") return this.fresh(name);
+    const nowMs = performance.now();
+    if (entry.layout.index === name && nowMs - entry.confirmedAtMs < CONFIRMATION_LIFE_MS)
+      return entry.layout;
+    const path = indexUrl(name, `/_settings/${WATCHED_SETTINGS.join()}`);
+    const answer = await this.#cluster.ask<Descriptions>({ method: "GET", path, query: LOCAL }, {});
+    if (answer instanceof Failure) return answer;
+    if (fingerprint(answer) !== entry.fingerprint) return this.fresh(name);
+    entry.confirmedAtMs = nowMs;
+    return entry.layout;
+  }
+
+  /** As it is now. */
+  async fresh(name: string): Promise<Layout | Failure> {
+    const askedAtMs = performance.now();
+    const answer = await this.#cluster.ask<Descriptions>(
+      { method: "GET", path: indexUrl(name), query: DESCRIBE },
+      {},
+    );
+    if (answer instanceof Failure) return answer;
+    const layout = layoutOf(name, answer);
+    if (askedAtMs > (this.#entries.get(name)?.askedAtMs ?? -1)) {
+      this.#entries.set(name, {
+        layout,
+        fingerprint: fingerprint(answer),
+        askedAtMs,
+        confirmedAtMs: askedAtMs,
+      });
+    }
+    return layout;
+  }
+
+  #live(name: string): Entry | undefined {
+    const entry = this.#entries.get(name);
+    return entry && performance.now() - entry.askedAtMs < LAYOUT_LIFE_MS ? entry : undefined;
+  }
+}

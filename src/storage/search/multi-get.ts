@@ -1,0 +1,171 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { Failure, invalid, overloaded, tooLarge, unavailable } from "../../model/failure.js";
+import type { IndexCatalog } from "./index-catalog.js";
+import type { Layout } from "./index-layout.js";
+import { endOfValue, parseJson } from "./json-spans.js";
+import type { SearchCluster } from "./search-cluster.js";
+import { MAX_REPLY_BYTES } from "./search-endpoint.js";
+import {
+  classifyRead,
+  classifyReply,
+  garbled,
+  isShardStarting,
+  notNow,
+  type Refusal,
+  rejected,
+  type ServerError,
+} from "./search-failures.js";
+import { indexUrl } from "./search-names.js";
+import { hasPosition, type Position, versionOf } from "./search-version.js";
+
+export type Fetched =
+  /** `source` is part of the whole reply's buffer. */
+  | { readonly kind: "found"; readonly source: Buffer; readonly version: string }
+  | { readonly kind: "absent" }
+  | Refusal;
+
+export interface Fetch {
+  readonly layout: Layout | undefined;
+  readonly results: readonly Fetched[];
+}
+
+interface Item extends Position {
+  readonly _index?: string;
+  readonly _id?: string;
+  readonly found?: boolean;
+  readonly error?: ServerError;
+  /** As parsed, the place of its bytes among the sources. */
+  _source?: number | Buffer;
+  /** Set by us, where the cluster gave no item. */
+  readonly refusal?: Refusal;
+}
+
+const SOURCE_MEMBER = Buffer.from(',"_source":');
+const ABSENT: Fetched = { kind: "absent" };
+/** Pauses between looks at a shard that is starting: whoever made the index may be writing to it this moment. */
+const SHARD_WAITS_MS = [25, 50, 100, 200, 400, 800];
+
+/** Real-time reads by `_id`, which need no refresh. */
+export class MultiGet {
+  readonly #cluster: SearchCluster;
+  readonly #catalog: IndexCatalog;
+
+  constructor(cluster: SearchCluster, catalog: IndexCatalog) {
+    this.#cluster = cluster;
+    this.#catalog = catalog;
+  }
+
+  async fetch(name: string, ids: readonly string[]): Promise<Fetch> {
+    let layout = await this.#catalog.recent(name);
+    if (!(layout instanceof Failure) && layout.kind === "unusable") layout = await this.#catalog.fresh(name);
+    let items: Item[] = [];
+    if (isReadable(layout)) {
+      items = await this.#itemsOnceStarted(name, ids);
+      const known = layout;
+      if (!items.every((item) => agrees(item, known))) layout = await this.#catalog.fresh(name);
+    }
+    if (layout instanceof Failure || layout.kind === "unusable") {
+      const refusal = layout instanceof Failure ? notNow(layout) : layout.refusal;
+      return { layout: undefined, results: ids.map(() => refusal) };
+    }
+    const final = layout;
+    return { layout, results: items.map((item) => resultOf(name, item, final)) };
+  }
+
+  async #itemsOnceStarted(name: string, ids: readonly string[]): Promise<Item[]> {
+    for (let waits = 0; ; waits++) {
+      const items = await this.#items(name, ids, { bytes: MAX_REPLY_BYTES });
+      const waitMs = SHARD_WAITS_MS[waits];
+      if (waitMs === undefined || !items.some((item) => isShardStarting(item.error))) return items;
+      await delay(waitMs);
+    }
+  }
+
+  /** Halves a request that is too large, or whose reply is, until the one document at fault stands alone. */
+  async #items(name: string, ids: readonly string[], budget: { bytes: number }): Promise<Item[]> {
+    const all = (refusal: Refusal): Item[] => ids.map(() => ({ refusal }));
+    if (budget.bytes <= 0)
+      return all(notNow(overloaded("the documents of one read are too large to hold at once")));
+    // No filter_path here: the cluster would parse each _source and write it anew.
+    const reply = await this.#cluster.send({
+      method: "POST",
+      path: indexUrl(name, "/_mget"),
+      body: JSON.stringify({ ids }),
+      repeatable: true,
+    });
+    let alone: Refusal;
+    if (reply.kind === "answered" && reply.status === 200) {
+      const items = readItems(reply.body);
+      if (items?.length === ids.length && items.every((item, n) => item?._id === ids[n])) {
+        budget.bytes -= reply.body.length;
+        return items;
+      }
+      // The cluster stores comments in JSON, and a quote in one of them hides where the document ends.
+      if (items || !/\/[/*]/.test(reply.body.toString("latin1")) || !reply.body.includes(SOURCE_MEMBER)) {
+        return all(notNow(garbled()));
+      }
+      alone = rejected(invalid("the stored _source cannot be read: it is not plain JSON"));
+    } else if (reply.kind === "oversized") {
+      alone = rejected(tooLarge(`the stored document is over ${MAX_REPLY_BYTES} bytes`));
+    } else {
+      alone = notNow(classifyReply(reply).failure);
+      if (reply.kind !== "answered" || reply.status !== 413) return all(alone);
+    }
+    if (ids.length === 1) return all(alone);
+    const half = ids.length >> 1;
+    const first = await this.#items(name, ids.slice(0, half), budget);
+    return first.concat(await this.#items(name, ids.slice(half), budget));
+  }
+}
+
+/** Cuts each `_source` out of the reply, and parses only what is left. */
+function readItems(body: Buffer): Item[] | undefined {
+  const sources: Buffer[] = [];
+  let envelope = "";
+  let from = 0;
+  // Inside a string a quote is escaped, so these bytes can only be the member itself.
+  for (let at; (at = body.indexOf(SOURCE_MEMBER, from)) >= 0;) {
+    const start = at + SOURCE_MEMBER.length;
+    envelope += body.toString("utf8", from, start) + String(sources.length);
+    from = endOfValue(body, start);
+    sources.push(body.subarray(start, from));
+  }
+  const parsed = parseJson(envelope + body.toString("utf8", from)) as { docs?: (Item | null)[] } | undefined;
+  if (!Array.isArray(parsed?.docs)) return undefined;
+  for (const item of parsed.docs) {
+    if (typeof item?._source === "number") item._source = sources[item._source];
+  }
+  return parsed.docs as Item[];
+}
+
+function isReadable(layout: Layout | Failure): layout is Layout {
+  return !(layout instanceof Failure) && layout.kind !== "unusable";
+}
+
+function isMissingIndex(item: Item): boolean {
+  return item.error?.type === "index_not_found_exception";
+}
+
+/** Whether the item came from where the layout says that it would. */
+function agrees(item: Item, layout: Layout): boolean {
+  if (item.refusal) return true;
+  if (isMissingIndex(item)) return layout.kind === "missing";
+  return layout.kind === "index" && item._index === layout.index && item.error === undefined;
+}
+
+function resultOf(name: string, item: Item, layout: Layout): Fetched {
+  if (item.refusal) return item.refusal;
+  // The index may have been made since. The document was absent when we looked.
+  if (isMissingIndex(item)) return ABSENT;
+  if (item.error) return classifyRead(name, item.error);
+  if (layout.kind !== "index" || item._index !== layout.index) {
+    return notNow(unavailable(`"${name}" came to stand for another index during the read`));
+  }
+  if (item.found === false) return ABSENT;
+  if (!(item._source instanceof Buffer) || !hasPosition(item)) {
+    return notNow(
+      unavailable(`the index "${layout.index}" gave a document without its _source or its _seq_no`),
+    );
+  }
+  return { kind: "found", source: item._source, version: versionOf(layout.uuid, item) };
+}

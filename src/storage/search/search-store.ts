@@ -1,0 +1,178 @@
+import { createSecureContext } from "node:tls";
+import { type Address, escapeSegment, parsePath } from "../../model/address.js";
+import { Failure, invalid } from "../../model/failure.js";
+import type { CommitOutcome, LoadOutcome, Rows, ScanPage, Store, StoreTraits, Write } from "../store.js";
+import { BulkSender } from "./bulk-sender.js";
+import { DocumentWriter } from "./document-writer.js";
+import { IndexCatalog } from "./index-catalog.js";
+import { scanIndex } from "./index-scan.js";
+import { MultiGet } from "./multi-get.js";
+import { RefreshWaiters } from "./refresh-waiters.js";
+import { SearchCluster } from "./search-cluster.js";
+import { SearchEndpoint } from "./search-endpoint.js";
+import { notNow, rejected } from "./search-failures.js";
+import { checkKey, checkPath, idOfKey } from "./search-names.js";
+import { SEARCH_DEFAULTS, type SearchOptions } from "./search-options.js";
+import { SearchRows } from "./search-rows.js";
+import { SourceCodec } from "./source-codec.js";
+
+/** Both servers refuse these at the top of a document. */
+const SERVER_FIELDS = [
+  "_id",
+  "_index",
+  "_source",
+  "_routing",
+  "_version",
+  "_seq_no",
+  "_field_names",
+  "_ignored",
+];
+
+/** Does no I/O: a cluster that is down shows in `ping`, and may come up later. */
+export function openSearchStore(options: SearchOptions): Promise<Store | Failure> {
+  return Promise.resolve(checkOptions(options) ?? new SearchStore(options));
+}
+
+/** No message quotes an endpoint or a credential. */
+function checkOptions({
+  endpoints,
+  auth,
+  tls,
+  namespace,
+  metadataField,
+}: SearchOptions): Failure | undefined {
+  if (endpoints.length === 0) return invalid("a search Store needs at least one endpoint");
+  for (const [n, endpoint] of endpoints.entries()) {
+    const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
+    if (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash) {
+      return invalid(`endpoint ${n + 1} must be an http:// or https:// URL with no query`);
+    }
+    if (url.username || url.password) {
+      return invalid(`endpoint ${n + 1} holds credentials: give them as username and password instead`);
+    }
+    if (tls && url.protocol === "http:") return invalid(`tls is set, but endpoint ${n + 1} is not https://`);
+  }
+  if (auth && "apiKey" in auth && !/^[\x21-\x7e]+$/.test(auth.apiKey)) {
+    return invalid("the API key must be in its encoded form, with no spaces or line breaks");
+  }
+  if (auth && "username" in auth && auth.username.includes(":"))
+    return invalid("a username cannot hold a colon");
+  if (!/^[a-z0-9][a-z0-9._-]{0,199}$/.test(namespace)) {
+    return invalid(
+      "a namespace is up to 200 of a-z, 0-9, dot, dash and underscore, and starts with a letter or digit",
+    );
+  }
+  if (!/^[^.\s]+$/.test(metadataField) || SERVER_FIELDS.includes(metadataField)) {
+    return invalid(
+      "the metadata field of a search Store cannot hold a dot or a space, or be one of the server's own fields",
+    );
+  }
+  if (tls?.ca !== undefined && !tls.ca.includes("CERTIFICATE-----"))
+    return invalid("the TLS authority is not a PEM certificate");
+  try {
+    if (tls) createSecureContext(tls);
+  } catch (error) {
+    return invalid(`the TLS certificate or key cannot be used: ${(error as Error).message}`);
+  }
+  return undefined;
+}
+
+class SearchStore implements Store {
+  readonly traits: StoreTraits;
+  readonly rows: Rows;
+  readonly #cluster: SearchCluster;
+  readonly #catalog: IndexCatalog;
+  readonly #codec: SourceCodec;
+  readonly #gets: MultiGet;
+  readonly #writer: DocumentWriter;
+  /** Neighbouring operations mostly share their path. */
+  #lastGoodPath: string | undefined;
+
+  constructor(options: SearchOptions) {
+    this.traits = {
+      dialect: "json",
+      reservedFields: [options.metadataField, ...SERVER_FIELDS],
+      durableReads: false,
+      overwriteKeepsMarks: false,
+      delayedVisibility: true,
+      aliases: true,
+    };
+    const timeoutMs = options.requestTimeoutMs ?? SEARCH_DEFAULTS.requestTimeoutMs;
+    const endpoints = options.endpoints.map(
+      (url) => new SearchEndpoint(new URL(url), options.auth, options.tls, timeoutMs),
+    );
+    const cluster = (this.#cluster = new SearchCluster(options.driver, endpoints, timeoutMs));
+    const catalog = (this.#catalog = new IndexCatalog(cluster));
+    const gets = (this.#gets = new MultiGet(cluster, catalog));
+    const bulks = new BulkSender(cluster, options.maxBulkBytes ?? SEARCH_DEFAULTS.maxBulkBytes);
+    const waiters = new RefreshWaiters(options.refreshTimeoutMs ?? SEARCH_DEFAULTS.refreshTimeoutMs);
+    this.#codec = new SourceCodec(options.metadataField);
+    this.#writer = new DocumentWriter(catalog, bulks, waiters, this.#codec);
+    this.rows = new SearchRows(options.namespace, { cluster, catalog, gets, bulks });
+  }
+
+  check(address: Address): Failure | undefined {
+    return this.#checkPath(address) ?? checkKey(address);
+  }
+
+  async load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+    const [first] = addresses;
+    if (!first) return [];
+    const badPath = this.#checkPath(first);
+    if (badPath) return addresses.map(() => rejected(badPath));
+    const ids = addresses.map((address) => idOfKey(address.key));
+    const { layout, results } = await this.#gets.fetch(first.segments[0] as string, ids);
+    const home = layout?.kind === "index" ? escapeSegment(layout.index) : first.path;
+    const absent: LoadOutcome = { kind: "loaded", stored: undefined, home };
+    return results.map((result): LoadOutcome => {
+      if (result.kind !== "found") return result.kind === "absent" ? absent : result;
+      const stored = this.#codec.decode(result.source, result.version);
+      if (!(stored instanceof Failure)) return { kind: "loaded", stored, home };
+      return stored.retryable ? notNow(stored) : rejected(stored);
+    });
+  }
+
+  async commit(writes: readonly Write[], visible: boolean): Promise<CommitOutcome[]> {
+    const address = writes[0]?.address;
+    if (!address) return [];
+    const badPath = this.#checkPath(address);
+    if (badPath) return writes.map(() => rejected(badPath));
+    return this.#writer.commit(address.segments[0] as string, writes, visible);
+  }
+
+  async scan(
+    store: string,
+    path: string,
+    cursor: string | undefined,
+    limit: number,
+  ): Promise<ScanPage | Failure> {
+    const place = parsePath(`sink://${store}/${path}`);
+    if (place instanceof Failure) return place;
+    const layout = checkPath(place.segments) ?? (await this.#catalog.confirmed(place.segments[0] as string));
+    if (layout instanceof Failure) return layout;
+    if (layout.kind === "missing") return { addresses: [], skipped: 0, cursor: undefined };
+    if (layout.kind === "unusable") return layout.refusal.failure;
+    return scanIndex(this.#cluster, layout, place, cursor, limit);
+  }
+
+  async untilUnsearchable(address: Address): Promise<Failure | undefined> {
+    return (
+      this.check(address) ?? this.#writer.untilRefreshed(address.segments[0] as string, idOfKey(address.key))
+    );
+  }
+
+  ping(): Promise<Failure | undefined> {
+    return this.#cluster.ping();
+  }
+
+  close(): Promise<void> {
+    return this.#cluster.close();
+  }
+
+  #checkPath({ path, segments }: Address): Failure | undefined {
+    if (path === this.#lastGoodPath) return undefined;
+    const failure = checkPath(segments);
+    if (!failure) this.#lastGoodPath = path;
+    return failure;
+  }
+}

@@ -1,0 +1,132 @@
+import type { Document } from "../../model/document.js";
+import { Failure, invalid, unavailable } from "../../model/failure.js";
+import { documentFromJson } from "../../model/json-reader.js";
+import { documentToJson } from "../../model/json-writer.js";
+import { quote } from "../../model/quote.js";
+import type { Metadata, Stored, Version } from "../store.js";
+import { findMember, parseJson, withoutMember } from "./json-spans.js";
+
+/**
+ * Sluice may not change a mapping, so its field is usually mapped dynamically, as text. The state is therefore
+ * spelt in sixteen punctuation marks, from which an analyser makes no terms: it costs no index space, and no
+ * user's search matches it.
+ */
+const DIGITS = Buffer.from("!$%&()+,-;<=>?@^");
+const DIGIT_VALUES = new Int8Array(256).fill(-1);
+DIGITS.forEach((digit, value) => (DIGIT_VALUES[digit] = value));
+
+/** Below the 32,766 bytes that a term may have, should a template map every string as a keyword. */
+const PIECE_LENGTH = 32_000;
+
+const STATE = /^(\d*)(d?)(?:$|:)/;
+
+/** The shape never varies, so the mapping grows once at most. An absent `format` means 1. */
+interface StoredField {
+  readonly format?: unknown;
+  readonly revision?: unknown;
+  readonly state?: unknown;
+}
+
+/** Only then is the metadata field written. Other documents hold the user's fields alone. */
+export function hasState(metadata: Metadata): boolean {
+  return metadata.marks !== undefined || metadata.born !== undefined || metadata.deleted === true;
+}
+
+/** Between a document with its metadata and the text of `_source`. */
+export class SourceCodec {
+  readonly field: string;
+  readonly #name: string;
+  readonly #nameBytes: Buffer;
+  readonly #dottedName: string;
+
+  constructor(field: string) {
+    this.field = field;
+    this.#name = JSON.stringify(field);
+    this.#nameBytes = Buffer.from(this.#name);
+    this.#dottedName = `${this.#name.slice(0, -1)}.`;
+  }
+
+  /** One line, as a bulk needs. */
+  encode(document: Document, metadata: Metadata): string | Failure {
+    const json = documentToJson(document, "json");
+    // The cluster reads a dot as nesting, so such a field would be mapped inside ours, for the whole index.
+    const inside =
+      json.includes(this.#dottedName) && findMember(Buffer.from(json), Buffer.from(this.#dottedName));
+    if (inside)
+      return invalid(`the field ${quote(inside.name)} lies inside the reserved field ${this.#name}`);
+    if (!hasState(metadata)) return json;
+    return `${json.slice(0, -1)}${json.length > 2 ? "," : ""}${this.#member(metadata)}}`;
+  }
+
+  /** A source that holds nothing but the metadata field. */
+  sample(): string {
+    return `{${this.#member({ revision: Buffer.alloc(16, 0xab), born: 0 })}}`;
+  }
+
+  /** A failure is retryable when it is this build, and not the document, that is at fault. */
+  decode(source: Buffer, version: Version): Stored | Failure {
+    const member = source.includes(this.#nameBytes) ? findMember(source, this.#nameBytes) : undefined;
+    const metadata = member && this.#readField(parseJson(source.subarray(member.valueStart, member.closer)));
+    if (metadata instanceof Failure) return metadata;
+    const document = documentFromJson(member ? withoutMember(source, member) : source, "json");
+    if (document instanceof Failure) {
+      return new Failure(document.code, `the stored _source cannot be read: ${document.message}`);
+    }
+    return { document, metadata, version };
+  }
+
+  #member({ revision, born, deleted, marks }: Metadata): string {
+    const state = spell(`${born ?? ""}${deleted ? "d" : ""}${marks === undefined ? "" : `:${marks}`}`);
+    let pieces = `"${state.slice(0, PIECE_LENGTH)}"`;
+    for (let at = PIECE_LENGTH; at < state.length; at += PIECE_LENGTH) {
+      pieces += `,"${state.slice(at, at + PIECE_LENGTH)}"`;
+    }
+    return `${this.#name}:{"revision":"${revision.toString("hex")}","state":[${pieces}]}`;
+  }
+
+  #readField(value: unknown): Metadata | Failure {
+    const { format = 1, revision, state } = (value ?? {}) as StoredField;
+    if (typeof format === "number" && format > 1) {
+      return unavailable(
+        `the document's ${this.#name} field has format ${format}, and this Sluice reads 1: upgrade it`,
+      );
+    }
+    const text = Array.isArray(state) ? unspell(state.join("")) : undefined;
+    const head = text === undefined ? null : STATE.exec(text);
+    if (text === undefined || head === null || typeof revision !== "string") {
+      return invalid(
+        `the stored document has a ${this.#name} field that Sluice did not write: ` +
+          "remove it, or give the Store another metadata field",
+      );
+    }
+    return {
+      revision: Buffer.from(revision, "hex"),
+      marks: head[0].endsWith(":") ? text.slice(head[0].length) : undefined,
+      born: head[1] ? Number(head[1]) : undefined,
+      deleted: head[2] ? true : undefined,
+    };
+  }
+}
+
+function spell(text: string): string {
+  const bytes = Buffer.from(text);
+  const digits = Buffer.allocUnsafe(bytes.length * 2);
+  for (let n = 0; n < bytes.length; n++) {
+    const byte = bytes[n] as number;
+    digits[2 * n] = DIGITS[byte >> 4] as number;
+    digits[2 * n + 1] = DIGITS[byte & 15] as number;
+  }
+  return digits.toString("latin1");
+}
+
+function unspell(spelt: string): string | undefined {
+  if (spelt.length % 2 !== 0) return undefined;
+  const bytes = Buffer.allocUnsafe(spelt.length / 2);
+  for (let n = 0; n < bytes.length; n++) {
+    const high = DIGIT_VALUES[spelt.charCodeAt(2 * n)] ?? -1;
+    const low = DIGIT_VALUES[spelt.charCodeAt(2 * n + 1)] ?? -1;
+    if ((high | low) < 0) return undefined;
+    bytes[n] = (high << 4) | low;
+  }
+  return bytes.toString();
+}
