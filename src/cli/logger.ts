@@ -7,6 +7,11 @@ export async function createLogger({ level, format }: Config["logging"]): Promis
   const options = {
     level,
     timestamp: pino.stdTimeFunctions.isoTime,
+    // A driver's error may carry its connection's settings, so none of its other properties are logged.
+    serializers: {
+      err: (error: unknown) =>
+        error instanceof Error ? { message: error.message, stack: error.stack } : String(error),
+    },
     formatters: { level: (label: string) => ({ level: label }) },
   };
   if (format === "json" || (format === "auto" && !process.stderr.isTTY)) return pino(options, process.stderr);

@@ -1,8 +1,9 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { Failure } from "../model/failure.js";
+import { type Encoding, RequestProblem } from "../model/request-context.js";
 import type { Access } from "./access.js";
 import { Problem, problemOf } from "./problem.js";
-import { type Answer, Encoded, type Encoding, type Route } from "./route.js";
+import { type Answer, Encoded, type Route } from "./route.js";
 import { bodyEncoding, JSON_TYPE, routeRequest } from "./route-request.js";
 import type { Services } from "./services.js";
 
@@ -32,7 +33,9 @@ export class RouteHandler {
     this.#services = services;
     this.#access = access;
     this.#observe = services.metrics.requestObserver(`${route.method} ${route.path}`);
-    this.#maxBodyBytes = route.rawBody ? services.maxRequestBytes : MAX_SMALL_BODY_BYTES;
+    this.#maxBodyBytes = route.rawBody
+      ? services.requestContext.limits.maxRequestBytes
+      : MAX_SMALL_BODY_BYTES;
     const writes = route.bringsWork === true && route.scope === "write";
     this.#wrongRole = writes && services.role === "worker" ? NOT_ON_A_WORKER : undefined;
   }
@@ -115,6 +118,10 @@ export class RouteHandler {
   #encode(answer: Answer): Encoded {
     if (answer instanceof Failure) return problemOf(answer).encoded;
     if (answer instanceof Problem) return answer.encoded;
+    if (answer instanceof RequestProblem) {
+      const code = answer.status === 413 ? "RESOURCE_EXHAUSTED" : "INVALID_ARGUMENT";
+      return new Problem(answer.status, answer.message, { code, field: answer.field }).encoded;
+    }
     try {
       return new Encoded(JSON.stringify(answer), JSON_TYPE);
     } catch (error) {

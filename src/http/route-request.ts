@@ -3,11 +3,14 @@ import { closest } from "fastest-levenshtein";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Caller } from "../actors/store-port.js";
+import type { Encoding } from "../model/request-context.js";
 import { Problem } from "./problem.js";
-import type { Encoding, Route, RouteRequest } from "./route.js";
+import type { Route, RouteRequest } from "./route.js";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
 export const BSON_TYPE = "application/bson";
+
+export const MEDIA_TYPES = { json: JSON_TYPE, bson: BSON_TYPE };
 
 /** curl labels every `-d` body a form, unless it is told otherwise. */
 const READ_AS_JSON = /^application\/(json|[\w.-]+\+json|x-www-form-urlencoded) *(;|$)/i;

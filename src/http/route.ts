@@ -1,12 +1,11 @@
 import type { z } from "zod";
 import type { Caller } from "../actors/store-port.js";
+import type { Encoding } from "../model/request-context.js";
 import type { Gateway } from "./gateway/gateway.js";
 import type { Services } from "./services.js";
 
 export const SCOPES = ["read", "write", "admin"] as const;
 export type Scope = (typeof SCOPES)[number];
-
-export type Encoding = "json" | "bson";
 
 export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown> {
   readonly params: Params;
@@ -33,7 +32,7 @@ export class Encoded<Body extends Buffer | string = Buffer | string> {
   ) {}
 }
 
-/** A `Problem` or `Failure` becomes a problem document, an `Encoded` goes as it is, and any other object as JSON. */
+/** A `Problem`, `RequestProblem` or `Failure` becomes a problem document, an `Encoded` goes as it is, and any other object as JSON. */
 export type Answer = object;
 
 export interface Route<Params = unknown, Query = unknown, Body = unknown> {
@@ -60,6 +59,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> {
   readonly forward?: {
     readonly to: "engine" | "consumers";
     store(request: RouteRequest<Params, Query, Body>): string | undefined;
+    /** How long the request asks to wait, on top of the gateway's own time limit. */
+    waitsMs?(request: RouteRequest<Params, Query, Body>): number;
   };
   handle(request: RouteRequest<Params, Query, Body>, services: Services): Answer | Promise<Answer>;
   /** Takes the place of `handle` in a gateway, for a request that `forward` cannot pass on whole. */

@@ -25,6 +25,7 @@ export interface Services {
   readonly stores: ReadonlyMap<string, ServedStore>;
   readonly gateway: Gateway | undefined;
   readonly requestContext: RequestContext;
+  readonly maxAnswerDocumentBytes: number;
   readonly admission: Admission;
   readonly health: Health;
   readonly metrics: Metrics;

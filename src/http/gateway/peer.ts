@@ -158,8 +158,11 @@ export class Peer {
 }
 
 function answerOf({ statusCode, headers }: IncomingMessage, body: Buffer): Encoded<Buffer> {
-  const retryAfter = headers["retry-after"];
-  const passed = retryAfter === undefined ? undefined : { "retry-after": retryAfter };
+  const { "retry-after": retryAfter, "www-authenticate": challenge } = headers;
+  const passed = {
+    ...(retryAfter && { "retry-after": retryAfter }),
+    ...(challenge && { "www-authenticate": challenge }),
+  };
   return new Encoded(body, headers["content-type"], statusCode, passed);
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { AddressReport, StoreReport } from "../../actors/store-report.js";
 import { parseAddress } from "../../model/address.js";
+import { wireFailure } from "../../model/answers.js";
 import { Failure } from "../../model/failure.js";
 import { documentToJson } from "../../model/json-writer.js";
 import { addressAtGateway, actorsAtGateway, storeAtGateway } from "../gateway/inspection.js";
@@ -8,7 +9,7 @@ import { Problem } from "../problem.js";
 import { defineRoute, Encoded, type Route } from "../route.js";
 import { type ServedStore, storeOf } from "../services.js";
 import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
-import { documentShape, failureJson, failureShape, uriShape } from "./shapes.js";
+import { documentShape, failureShape, uriShape } from "./shapes.js";
 
 const addressShape = z.object({
   uri: uriShape,
@@ -118,7 +119,7 @@ function entriesOf(
     case "store": {
       const { state, queue, counters, lastFailure } = actor.report();
       const { operations, commits, conflicts } = counters;
-      const last_failure = lastFailure ? failureJson(lastFailure) : null;
+      const last_failure = lastFailure ? wireFailure(lastFailure) : null;
       return [
         {
           kind,
@@ -151,7 +152,7 @@ function addressJson(report: AddressReport): z.output<typeof addressShape> {
       at: new Date(atMs).toISOString(),
       failed,
     })),
-    last_failure: lastFailure ? failureJson(lastFailure) : null,
+    last_failure: lastFailure ? wireFailure(lastFailure) : null,
   };
 }
 
@@ -165,7 +166,7 @@ function storeJson(report: StoreReport): z.output<typeof storeShape> {
     actors: snakeCased(report.actors),
     batches: batchSizes(counters),
     counters,
-    last_failure: report.lastFailure ? failureJson(report.lastFailure) : null,
+    last_failure: report.lastFailure ? wireFailure(report.lastFailure) : null,
   };
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Failure, FAILURE_CODES } from "../../model/failure.js";
+import { FAILURE_CODES } from "../../model/failure.js";
 import { ACTIONS } from "../../model/operation.js";
 
 // What several routes have in common. Bodies with documents are parsed by the codecs; these only describe them.
@@ -27,8 +27,3 @@ export const failureShape = z.object({
   retryable: z.boolean(),
   outcome_unknown: z.literal(true).optional(),
 });
-
-export function failureJson(failure: Failure): z.output<typeof failureShape> {
-  const { code, message, retryable } = failure;
-  return { code, message, retryable, ...(failure.outcomeUnknown && { outcome_unknown: true }) };
-}

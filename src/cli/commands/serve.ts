@@ -1,0 +1,95 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Role } from "../../http/services.js";
+import type { Logger } from "../../model/environment.js";
+import { print } from "../output.js";
+import { wholeNumber } from "../remote.js";
+
+export interface DutyOptions {
+  readonly config?: string;
+  readonly role?: Role;
+  readonly store?: string[];
+}
+
+interface ServeOptions extends DutyOptions {
+  readonly role: Role;
+  readonly port?: number;
+  readonly data: string;
+}
+
+/** npm passes on the Ctrl-C that the terminal has already sent, and that echo is no second request. */
+const ECHO_MS = 1000;
+
+export function roleOption(description: string): Option {
+  return new Option("--role <role>", description).choices([
+    "all",
+    "gateway",
+    "engine",
+    "worker",
+  ] satisfies Role[]);
+}
+
+export function storeOption(): Option {
+  return new Option("--store <name>", "only this Store; may be repeated").argParser(
+    (name, earlier: string[] | undefined) => [...(earlier ?? []), name],
+  );
+}
+
+export function addServeCommand(program: Command): void {
+  program
+    .command("serve")
+    .description("run Sluice; with no configuration, on one embedded Store named local")
+    .option("--config <file>", "the YAML configuration")
+    .addOption(roleOption("what this process does").default("all"))
+    .addOption(storeOption())
+    .option("--port <port>", "in place of http.port; 0 takes a free one", portNumber)
+    .option("--data <folder>", "for embedded Stores and Logs that name no path", "./data")
+    .action(serve);
+}
+
+function portNumber(text: string): number {
+  const port = wholeNumber(text);
+  if (port > 65_535) throw new InvalidArgumentError("It must be at most 65535.");
+  return port;
+}
+
+async function serve(options: ServeOptions): Promise<void> {
+  const signalled = stopSignal();
+  const [{ loadConfig }, { createLogger }, { systemEnvironment }, { startSluice }] = await Promise.all([
+    import("../config/load.js"),
+    import("../logger.js"),
+    import("../system-environment.js"),
+    import("../wiring/sluice.js"),
+  ]);
+  const config = loadConfig(options.config, { dataDirectory: options.data });
+  config.http.port = options.port ?? config.http.port;
+  const logger = await createLogger(config.logging);
+  const duty = { role: options.role, stores: options.store ?? [] };
+  // Nothing has been admitted yet, so a start that hangs on a backend can simply end.
+  const sluice = await Promise.race([startSluice(config, duty, systemEnvironment(logger)), signalled]);
+  if (typeof sluice === "string") process.exit(0);
+  exitOnBugs(logger);
+  print(`Sluice is listening on ${sluice.url}`);
+  logger.info({ signal: await signalled }, "Draining");
+  process.exit((await sluice.stop()) ? 0 : 1);
+}
+
+function stopSignal(): Promise<NodeJS.Signals> {
+  let firstMs: number | undefined;
+  return new Promise((resolve) => {
+    process.on("SIGTERM", resolve).on("SIGINT", (signal) => {
+      firstMs ??= performance.now();
+      if (performance.now() - firstMs > ECHO_MS) process.exit(130);
+      resolve(signal);
+    });
+  });
+}
+
+/** After a bug no state in memory can be trusted, and a restart is safe. Node's own report would print every property. */
+function exitOnBugs(logger: Logger): void {
+  process.on("uncaughtException", (error) => {
+    logger.error({ err: error }, "Stopping on a bug");
+    process.exit(70);
+  });
+  // A log collector that goes away must not take the server with it.
+  process.stderr.on("error", () => undefined);
+}

@@ -1,0 +1,31 @@
+import type { Role } from "../../http/services.js";
+import type { Config } from "../config/schema.js";
+import { systemClock } from "../system-environment.js";
+import { prepareLog, prepareStorage } from "./drivers.js";
+import { chosenStores, plannedStores } from "./plan.js";
+import { loadPrograms, startLua } from "./programs.js";
+import { gatewaySettings, serverSettings } from "./settings.js";
+
+/** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */
+export async function checkConfig(
+  config: Config,
+  role: Role | undefined,
+  only: readonly string[],
+): Promise<{ stores: string[]; programs: string[] }> {
+  const chosen = chosenStores(config, { role: role ?? "all", stores: only });
+  const having = (key: "engines" | "storage"): string[] =>
+    chosen.filter(([, store]) => role !== undefined || store[key] !== undefined).map(([name]) => name);
+  const forwarded = role === undefined || role === "gateway" ? having("engines") : [];
+  const opened = role === "gateway" ? [] : having("storage");
+
+  serverSettings(config);
+  if (forwarded.length > 0) gatewaySettings(config, { role: "gateway", stores: forwarded });
+  for (const store of opened.length > 0
+    ? plannedStores(config, { role: role ?? "all", stores: opened })
+    : []) {
+    prepareStorage(config, store);
+    if (store.log) prepareLog(config, store.name, store.log);
+  }
+  const programs = role === "gateway" ? [] : loadPrograms(config, await startLua(config, systemClock)).keys();
+  return { stores: chosen.map(([name]) => name), programs: [...programs] };
+}

@@ -1,0 +1,199 @@
+import { setMaxListeners } from "node:events";
+import { type Environment, sleep } from "../../model/environment.js";
+import { Failure, overloaded, unavailable, withUnknownOutcome } from "../../model/failure.js";
+import type { RequestLimits } from "../../model/request-context.js";
+import { Problem } from "../problem.js";
+import type { Answer, Encoded, Route, RouteRequest } from "../route.js";
+import { MEDIA_TYPES } from "../route-request.js";
+import { noSuchStore } from "../services.js";
+import { joinAnswers } from "./inspection.js";
+import { jsonOf, Peer, type PeerCall, type PeerOutcome, type PeerSettings } from "./peer.js";
+import { rendezvous } from "./rendezvous.js";
+
+export interface GatewaySettings extends PeerSettings {
+  readonly stores: ReadonlyMap<
+    string,
+    { readonly engines: readonly string[]; readonly workers: readonly string[] }
+  >;
+  readonly limits: RequestLimits;
+  readonly maxAnswerDocumentBytes: number;
+  readonly requestTimeoutMs: number;
+  readonly probeIntervalMs: number;
+  /** For each Store, so that one that stalls leaves the others their room. */
+  readonly maxBytesInFlight: number;
+}
+
+export interface StorePeers {
+  readonly name: string;
+  readonly engines: readonly Peer[];
+  /** Engines and workers. */
+  readonly all: readonly Peer[];
+  bytesInFlight: number;
+}
+
+/** What became of a call: an answer, a failure, or the certainty that another engine may be tried. */
+export type Delivery = Encoded<Buffer> | Failure | { readonly turnedAway: Failure };
+
+/** What a call costs in sockets and objects, whatever its body. */
+const CALL_BYTES = 16 * 1024;
+
+/** Knows which processes serve each Store and which of them answer. It keeps nothing else. */
+export class Gateway {
+  readonly settings: GatewaySettings;
+  readonly stores = new Map<string, StorePeers>();
+  readonly peers = new Map<string, Peer>();
+  readonly #environment: Environment;
+  readonly #stopped = new AbortController();
+
+  constructor(settings: GatewaySettings, environment: Environment) {
+    this.settings = settings;
+    this.#environment = environment;
+    const peersAt = (urls: readonly string[]): Peer[] =>
+      [...new Set(urls.map((url) => new URL(url).origin))].map((url) => {
+        const peer = this.peers.get(url) ?? new Peer(url, settings, environment);
+        this.peers.set(url, peer);
+        return peer;
+      });
+    for (const [name, { engines, workers }] of settings.stores) {
+      this.stores.set(name, {
+        name,
+        engines: peersAt(engines),
+        all: peersAt([...engines, ...workers]),
+        bytesInFlight: 0,
+      });
+    }
+  }
+
+  /** Resolves when every peer has been probed once. */
+  async start(): Promise<void> {
+    const peers = [...this.peers.values()];
+    setMaxListeners(peers.length + 1, this.#stopped.signal);
+    await Promise.all(peers.map((peer) => peer.probe()));
+    for (const peer of peers) void this.#keepProbing(peer);
+  }
+
+  stop(): void {
+    this.#stopped.abort();
+    for (const peer of this.peers.values()) peer.close();
+  }
+
+  storeOf(name: string): StorePeers | Problem {
+    return this.stores.get(name) ?? noSuchStore(name, this.stores.keys());
+  }
+
+  /** The best engines that have not been tried. One that looks down is still tried last: it may be back. */
+  candidates({ name, engines }: StorePeers, tried: readonly Peer[]): Peer[] {
+    const left = engines.filter((engine) => !tried.includes(engine) && (engine.has(name) || !engine.live));
+    const healthy = left.filter((engine) => engine.isHealthyFor(name));
+    const live = healthy.length > 0 ? healthy : left.filter((engine) => engine.live);
+    return live.length > 0 ? live : left;
+  }
+
+  /** Why nothing more may be sent to the Store's engines now. */
+  refusal(store: StorePeers): Failure | undefined {
+    if (store.bytesInFlight < this.settings.maxBytesInFlight) return undefined;
+    return overloaded(
+      `Too much waits for the engines of Store "${store.name}" (gateway.max_bytes_in_flight).`,
+    );
+  }
+
+  /** The request as it came, or with another body. */
+  callOf(method: string, request: RouteRequest, body = request.bytes): PeerCall {
+    return {
+      method,
+      url: request.url,
+      authorization: request.authorization,
+      contentType: MEDIA_TYPES[request.encoding],
+      accept: MEDIA_TYPES[request.answerEncoding],
+      body: body.length > 0 ? body : undefined,
+      timeoutMs: this.settings.requestTimeoutMs,
+    };
+  }
+
+  /** Sends once. `writes` says whether a call that is lost on the way may have changed something. */
+  async deliver(store: StorePeers, engine: Peer, call: PeerCall, writes: boolean): Promise<Delivery> {
+    const bytes = CALL_BYTES + (call.body?.length ?? 0);
+    store.bytesInFlight += bytes;
+    const outcome = await engine.call(call);
+    store.bytesInFlight -= bytes;
+    if (outcome.kind === "answered") {
+      const { answer } = outcome;
+      const reason = answer.status === 200 ? undefined : this.#reasonToMoveOn(engine, answer);
+      return reason === undefined ? answer : { turnedAway: unavailable(`${engine.url} ${reason}.`) };
+    }
+    const failure = failureOfCall(engine, outcome);
+    if (outcome.kind === "unsent" || (!writes && !outcome.timedOut)) return { turnedAway: failure };
+    return writes ? withUnknownOutcome(failure) : failure;
+  }
+
+  /** Sends a whole request to the engine that `key` hashes to, or to the next while it is certain not to have landed. */
+  async toEngine(store: StorePeers, key: string, call: PeerCall): Promise<Encoded<Buffer> | Failure> {
+    const refusal = this.refusal(store);
+    if (refusal) return refusal;
+    const tried: Peer[] = [];
+    let last: Failure | undefined;
+    for (;;) {
+      const engine = rendezvous(key, this.candidates(store, tried));
+      if (engine === undefined) return noEngine(store, last);
+      const delivery = await this.deliver(store, engine, call, call.method !== "GET");
+      if (!("turnedAway" in delivery)) return delivery;
+      tried.push(engine);
+      last = delivery.turnedAway;
+    }
+  }
+
+  /** Serves a route that has `forward`. */
+  async forward(route: Route, request: RouteRequest): Promise<Answer> {
+    const name = route.forward?.store(request);
+    const named = name === undefined ? undefined : this.storeOf(name);
+    if (named instanceof Problem) return named;
+    const stores = named ? [named] : [...this.stores.values()];
+    const call = this.callOf(route.method, request);
+    if (route.forward?.to === "consumers") return joinAnswers(stores, call);
+
+    const timed = { ...call, timeoutMs: call.timeoutMs + (route.forward?.waitsMs?.(request) ?? 0) };
+    let answer: Encoded | Failure | undefined;
+    for (const store of stores) {
+      const next = await this.toEngine(store, request.url, timed);
+      if (next instanceof Failure ? next.outcomeUnknown : next.status !== 404) return next;
+      // While one Store cannot be asked, the others' 404 proves nothing.
+      if (!(answer instanceof Failure)) answer = next;
+    }
+    return answer ?? noSuchStore("", []);
+  }
+
+  /** Refusals that are about this engine and not about the request. */
+  #reasonToMoveOn(engine: Peer, answer: Encoded): string | undefined {
+    const { status } = answer;
+    if (status === 421) return "is a worker, but is listed under `engines`";
+    if ((status === 401 || status === 403) && this.settings.token !== undefined) {
+      return `refused the gateway's own token (gateway.token): ${String(jsonOf(answer)["detail"])}`.replace(
+        /\.$/,
+        "",
+      );
+    }
+    if (status !== 503 || jsonOf(answer)["draining"] !== true) return undefined;
+    engine.markDown("it is shutting down");
+    return "is shutting down";
+  }
+
+  async #keepProbing(peer: Peer): Promise<void> {
+    const { signal } = this.#stopped;
+    for (;;) {
+      await sleep(this.#environment.clock, this.settings.probeIntervalMs, signal);
+      if (signal.aborted) return;
+      await peer.probe();
+    }
+  }
+}
+
+export function noEngine(store: StorePeers, last: Failure | undefined): Failure {
+  const reason = last?.message ?? "None of its `engines` serves it.";
+  return unavailable(`No engine of Store "${store.name}" is available. ${reason}`);
+}
+
+function failureOfCall(peer: Peer, outcome: Exclude<PeerOutcome, { kind: "answered" }>): Failure {
+  if (outcome.kind === "unsent") return unavailable(`${peer.url} cannot be reached: ${outcome.reason}.`);
+  const code = outcome.timedOut ? "DEADLINE_EXCEEDED" : "UNAVAILABLE";
+  return new Failure(code, `The call to ${peer.url} was lost: ${outcome.reason}.`, true);
+}

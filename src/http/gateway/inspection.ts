@@ -1,0 +1,142 @@
+import { parseAddress } from "../../model/address.js";
+import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
+import { Problem } from "../problem.js";
+import { type Answer, Encoded, type RouteRequest } from "../route.js";
+import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../routes/actor-list.js";
+import type { Gateway, StorePeers } from "./gateway.js";
+import { jsonOf, type Peer, type PeerCall } from "./peer.js";
+import { rendezvous } from "./rendezvous.js";
+
+// Actors live in many processes, so a gateway asks them all. An answer names each entry's `process`, and lists
+// under `unreachable` those that it lacks.
+
+interface Reply {
+  readonly peer: Peer;
+  readonly answer: Encoded;
+  readonly json: Readonly<Record<string, unknown>>;
+}
+
+interface Survey {
+  readonly replies: readonly [Reply, ...Reply[]];
+  readonly unreachable: readonly { readonly process: string; readonly reason: string }[];
+}
+
+/** A frozen process must not hold up the view of the others. */
+const INSPECTION_TIMEOUT_MS = 5000;
+
+export async function actorsAtGateway(
+  request: RouteRequest<unknown, ActorQuery>,
+  gateway: Gateway,
+): Promise<Answer> {
+  const { query } = request;
+  const named = query.store === undefined ? undefined : gateway.storeOf(query.store);
+  if (named instanceof Problem) return named;
+  const found = await survey(named ? [named] : [...gateway.stores.values()], gateway.callOf("GET", request));
+  if (!("replies" in found)) return found;
+  const entries = found.replies.flatMap((reply) => entriesOf(reply, "actors")) as ActorEntry[];
+  const offered = entries.filter((entry) => gateway.stores.has(String(entry["store"])));
+  return { actors: busiestFirst(offered, query), unreachable: found.unreachable };
+}
+
+export async function addressAtGateway(
+  request: RouteRequest<unknown, { uri: string }>,
+  gateway: Gateway,
+): Promise<Answer> {
+  const address = parseAddress(request.query.uri);
+  if (address instanceof Failure) return address;
+  const store = gateway.storeOf(address.store);
+  if (store instanceof Problem) return store;
+  const found = await survey([store], gateway.callOf("GET", request));
+  if (!("replies" in found)) return found;
+  // An engine and a worker may both have an actor for it. The one with work in hand is the one being looked for.
+  const owner = rendezvous(address.uri, gateway.candidates(store, []));
+  const interest = ({ json: { state }, peer }: Reply): number =>
+    (state === "passive" ? 0 : state === "idle" ? 2 : 4) + (peer === owner ? 1 : 0);
+  const best = found.replies.reduce((a, b) => (interest(b) > interest(a) ? b : a));
+  const added = JSON.stringify({
+    process: best.peer.url,
+    live_in: found.replies.filter(({ json }) => json["state"] !== "passive").map(({ peer }) => peer.url),
+    unreachable: found.unreachable,
+  });
+  // As text, since it may hold a document.
+  return new Encoded(`${best.answer.body.toString().slice(0, -1)},${added.slice(1)}`);
+}
+
+export async function storeAtGateway(
+  request: RouteRequest<{ store: string }>,
+  gateway: Gateway,
+): Promise<Answer> {
+  const store = gateway.storeOf(request.params.store);
+  if (store instanceof Problem) return store;
+  const found = await survey([store], gateway.callOf("GET", request));
+  if (!("replies" in found)) return found;
+  const sum = (member: string): Record<string, number> => {
+    const totals = new Map<string, number>();
+    for (const { json } of found.replies) {
+      for (const [name, value] of Object.entries(json[member] ?? {})) {
+        totals.set(name, (totals.get(name) ?? 0) + Number(value));
+      }
+    }
+    return Object.fromEntries(totals);
+  };
+  const counters = sum("counters");
+  const telling = found.replies.find(({ json }) => json["last_failure"]) ?? found.replies[0];
+  return {
+    ...telling.json,
+    queue: sum("queue"),
+    window: sum("window"),
+    actors: sum("actors"),
+    batches: batchSizes(counters),
+    counters,
+    processes: found.replies.map(({ peer, json }) => ({ process: peer.url, ...json })),
+    unreachable: found.unreachable,
+  };
+}
+
+/** Asks every process of the Stores, and joins the lists in their answers. Other members are the first one's. */
+export async function joinAnswers(stores: readonly StorePeers[], call: PeerCall): Promise<Answer> {
+  const found = await survey(stores, call);
+  if (!("replies" in found)) return found;
+  const members = Object.entries(found.replies[0].json).map(([name, value]): [string, unknown] => [
+    name,
+    Array.isArray(value) ? found.replies.flatMap((reply) => entriesOf(reply, name)) : value,
+  ]);
+  return { ...Object.fromEntries(members), unreachable: found.unreachable };
+}
+
+function entriesOf({ peer, json }: Reply, member: string): unknown[] {
+  const list: unknown = json[member];
+  if (!Array.isArray(list)) return [];
+  return list.map((entry: unknown) => (typeof entry === "object" ? { ...entry, process: peer.url } : entry));
+}
+
+/** The successful replies. Where there is none, the refusal that says the most. */
+async function survey(stores: readonly StorePeers[], call: PeerCall): Promise<Survey | Encoded | Failure> {
+  const reads = call.method === "GET";
+  const timed = reads ? { ...call, timeoutMs: Math.min(call.timeoutMs, INSPECTION_TIMEOUT_MS) } : call;
+  const peers = [...new Set(stores.flatMap((store) => store.all))];
+  const calls = await Promise.all(peers.map(async (peer) => ({ peer, outcome: await peer.call(timed) })));
+  const replies: Reply[] = [];
+  const refusals: Encoded[] = [];
+  const unreachable: Survey["unreachable"][number][] = [];
+  for (const { peer, outcome } of calls) {
+    if (outcome.kind !== "answered") {
+      unreachable.push({ process: peer.url, reason: outcome.reason });
+      continue;
+    }
+    const { answer } = outcome;
+    const json = jsonOf(answer);
+    if (answer.status === 200) replies.push({ peer, answer, json });
+    else refusals.push(answer);
+    if (answer.status !== 200 && answer.status !== 404) {
+      unreachable.push({ process: peer.url, reason: `HTTP ${answer.status}: ${String(json["detail"])}` });
+    }
+  }
+  const [first, ...rest] = replies;
+  if (first) return { replies: [first, ...rest], unreachable };
+  const reasons = unreachable.map(({ process, reason }) => `${process}: ${reason}`).join("; ");
+  const failure = unavailable(`No process gave an answer. ${reasons}.`);
+  if (!reads && calls.some(({ outcome }) => outcome.kind === "lost")) return withUnknownOutcome(failure);
+  const notFound = unreachable.length === 0 ? refusals[0] : undefined;
+  return refusals.find(({ status }) => status !== 404) ?? notFound ?? failure;
+}

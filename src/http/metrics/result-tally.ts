@@ -1,0 +1,42 @@
+import type { ReadResult, Result } from "../../model/operation.js";
+import type { Part } from "../by-store.js";
+import type { Labels, Sampled } from "./sampled.js";
+
+type AnyResult = Result | ReadResult;
+
+/** Counts results by Store, status and failure code. A success costs two look-ups and makes no garbage. */
+export class ResultTally implements Sampled {
+  readonly labels = ["store", "status", "code"];
+  readonly #cells = new Map<string, Map<string, { count: number; readonly labels: Labels }>>();
+
+  constructor(
+    readonly name: string,
+    readonly help: string,
+  ) {}
+
+  count(store: string, result: AnyResult): void {
+    let cells = this.#cells.get(store);
+    if (cells === undefined) this.#cells.set(store, (cells = new Map<string, never>()));
+    const code = "failure" in result ? result.failure.code : "";
+    const cell = cells.get(result.status + code);
+    if (cell) cell.count++;
+    else cells.set(result.status + code, { count: 1, labels: { store, status: result.status, code } });
+  }
+
+  /** What belongs to no part was refused before it reached a Store. It counts under the empty name, not the caller's. */
+  countParts<Item>(parts: readonly Part<Item>[], results: readonly AnyResult[]): void {
+    let counted = 0;
+    for (const { store, places } of parts) {
+      for (const place of places) this.count(store.actor.name, results[place] as AnyResult);
+      counted += places.length;
+    }
+    if (counted === results.length) return;
+    const placed = new Set(parts.flatMap(({ places }) => places));
+    for (const [place, result] of results.entries()) if (!placed.has(place)) this.count("", result);
+  }
+
+  sample(emit: (value: number, labels: Labels) => void): void {
+    for (const cells of this.#cells.values())
+      for (const { count, labels } of cells.values()) emit(count, labels);
+  }
+}
