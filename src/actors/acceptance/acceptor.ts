@@ -1,0 +1,133 @@
+import type { Merger } from "../../lua/merger.js";
+import type { OutgoingRecord } from "../../mailboxes/log.js";
+import { recordBytes } from "../../mailboxes/record-size.js";
+import type { Clock } from "../../model/environment.js";
+import { Failure, invalid, overloaded, tooLarge } from "../../model/failure.js";
+import { encodeRecordValue } from "../../model/log-record.js";
+import { failed, type Operation, operationBytes, type Result } from "../../model/operation.js";
+import { partitionOf } from "../../model/partitioner.js";
+import { receiptPrefix } from "../../model/receipt.js";
+import type { LogCounters } from "../consumer/partition-report.js";
+import type { LogSettings } from "../log-settings.js";
+import type { StorePort } from "../store-port.js";
+import type { LogTopics, OpenTopics } from "./log-topics.js";
+import { type PlacedRecord, publish } from "./publish.js";
+
+export interface AcceptorParts {
+  readonly store: StorePort;
+  readonly topics: LogTopics;
+  readonly merger: Pick<Merger, "check">;
+  readonly settings: LogSettings;
+  readonly counters: LogCounters;
+  readonly clock: Clock;
+}
+
+/** Turns operations into records of the Store's Log, and bounds how many wait for it. */
+export class Acceptor {
+  readonly #parts: AcceptorParts;
+  readonly #waiting = { operations: 0, bytes: 0 };
+  readonly #work = new Set<Promise<unknown>>();
+
+  constructor(parts: AcceptorParts) {
+    this.#parts = parts;
+  }
+
+  get waiting(): { operations: number; bytes: number } {
+    return { ...this.#waiting };
+  }
+
+  refusal(operations: readonly Operation[]): Failure | undefined {
+    const { store, settings } = this.#parts;
+    for (const { address } of operations) {
+      const held = store.heldBack(address.path);
+      if (held) return held;
+    }
+    const waiting = this.#waiting;
+    const fits =
+      waiting.operations + operations.length <= settings.maxAcceptingOperations &&
+      waiting.bytes + weigh(operations) <= settings.maxAcceptingBytes;
+    // Alone, a request is always admitted, or a large one could never be.
+    if (fits || waiting.operations === 0) return undefined;
+    return overloaded(`${waiting.operations} operations already wait for the Log of Store ${store.name}.`);
+  }
+
+  /** Counts the operations as waiting until the work ends. */
+  async admit<T>(operations: readonly Operation[], work: () => Promise<T>): Promise<T> {
+    const bytes = weigh(operations);
+    this.#waiting.operations += operations.length;
+    this.#waiting.bytes += bytes;
+    const running = work();
+    this.#work.add(running);
+    try {
+      return await running;
+    } finally {
+      this.#work.delete(running);
+      this.#waiting.operations -= operations.length;
+      this.#waiting.bytes -= bytes;
+    }
+  }
+
+  async finishAdmitted(): Promise<void> {
+    await Promise.all(this.#work);
+  }
+
+  accept(operations: readonly Operation[]): Promise<Result[]> {
+    return this.admit(operations, () => this.#accept(operations));
+  }
+
+  /** The record for an operation, or why the Log can never take it. */
+  prepare(
+    operation: Operation,
+    open: OpenTopics,
+    acceptedAtMs: number,
+    headers?: OutgoingRecord["headers"],
+  ): PlacedRecord | Failure {
+    const { store, merger, settings } = this.#parts;
+    if (operation.returnDocument) return invalid("A logged operation cannot have `return_document`.");
+    const failure = operation.action === "merge" ? merger.check(operation.program) : undefined;
+    if (failure) return failure;
+    const key = Buffer.from(operation.address.uri, "latin1");
+    const value = encodeRecordValue(operation, store.rules.dialect, acceptedAtMs);
+    const record = { partition: partitionOf(key, open.writes.partitions), key, value, headers };
+    const bytes = recordBytes(record);
+    const limit = Math.min(settings.maxRecordBytes, open.writes.maxRecordBytes);
+    if (bytes <= limit) return record;
+    return tooLarge(
+      `The operation's record would be ${bytes} bytes, and the Log takes ${limit}. ` +
+        "Write it with WAIT_UNTIL_APPLIED, or make it smaller.",
+    );
+  }
+
+  async #accept(operations: readonly Operation[]): Promise<Result[]> {
+    const { store, topics, counters, clock } = this.#parts;
+    const open = topics.known ?? (await topics.open());
+    if (open instanceof Failure) return operations.map(() => failed(topics.outage(open)));
+    const acceptedAtMs = Math.floor(clock.nowMs());
+    const records = operations.map((operation) => this.prepare(operation, open, acceptedAtMs));
+    const outcomes = await publish(topics, topics.writes, records);
+    const prefixes: string[] = [];
+    return outcomes.map((outcome, index) => {
+      if (outcome instanceof Failure) return failed(outcome);
+      const { partition } = records[index] as PlacedRecord;
+      const lettersFrom = open.letterEnds[partition % open.letters.partitions] ?? 0;
+      prefixes[partition] ??= receiptPrefix({
+        store: store.name,
+        log: open.digest,
+        partition,
+        acceptedAtMs,
+        lettersFrom,
+      });
+      counters.accepted++;
+      return { status: "ACCEPTED", receipt: `${prefixes[partition]}${outcome}` };
+    });
+  }
+}
+
+/** Every record of a Merge holds the whole program. */
+function weigh(operations: readonly Operation[]): number {
+  let bytes = 0;
+  for (const operation of operations) {
+    bytes += operationBytes(operation) + (operation.action === "merge" ? operation.program.source.length : 0);
+  }
+  return bytes;
+}

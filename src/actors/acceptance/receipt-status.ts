@@ -1,0 +1,88 @@
+import { DEAD_LETTER_HEADER, failureOfNote, parseNote } from "../../model/dead-letter.js";
+import { Failure } from "../../model/failure.js";
+import { acceptanceTimeOf } from "../../model/log-record.js";
+import type { Receipt } from "../../model/receipt.js";
+import type { ConsumerContext } from "../consumer/consumer-context.js";
+import { letterId } from "../consumer/failed-records.js";
+import { standingOf } from "../consumer/partition-standing.js";
+import type { Caller } from "../store-port.js";
+import type { LogTopics, OpenTopics } from "./log-topics.js";
+import { readRange, readRecord } from "./read-range.js";
+
+export type ReceiptStatus =
+  | { readonly status: "PENDING" | "APPLIED" }
+  | { readonly status: "DEAD_LETTERED"; readonly failure: Failure }
+  /** What became of the record can no longer be told. */
+  | { readonly status: "GONE"; readonly reason: string };
+
+const PENDING: ReceiptStatus = { status: "PENDING" };
+const MADE_AGAIN = gone("the Log has been made again since");
+
+function gone(reason: string): ReceiptStatus {
+  return { status: "GONE", reason };
+}
+
+/** A record below the committed offset was applied, unless it has a dead letter. */
+export async function receiptStatus(
+  context: ConsumerContext,
+  topics: LogTopics,
+  receipt: Receipt,
+  caller: Caller,
+): Promise<ReceiptStatus | Failure> {
+  const open = await topics.open();
+  if (open instanceof Failure) return topics.outage(open);
+  if (receipt.log !== open.digest) return gone("it is from another Log than the Store has now");
+  const { partition, offset } = receipt;
+  const standing = await standingOf(context, partition);
+  if (standing instanceof Failure) return standing;
+  const { registered, committed } = standing;
+  if (!registered) return PENDING;
+
+  const { generation, since_ms, read_from, source, stop } = registered.registration;
+  if (generation > 1 && receipt.acceptedAtMs <= since_ms) {
+    const record = await readRecord(topics.log, topics.writes, partition, offset);
+    if (record instanceof Failure) return record;
+    if (acceptanceTimeOf(record?.value) !== receipt.acceptedAtMs) return MADE_AGAIN;
+  }
+  if (committed === undefined || committed <= offset || (stop && stop.cause !== "offsets_lost"))
+    return PENDING;
+  const status = await searchLetters(topics, open, receipt, source, caller);
+  if (status instanceof Failure || status.status !== "APPLIED" || offset >= read_from) return status;
+  return gone(`the partition was started at offset ${read_from}, past its record`);
+}
+
+async function searchLetters(
+  topics: LogTopics,
+  open: OpenTopics,
+  receipt: Receipt,
+  source: string,
+  caller: Caller,
+): Promise<ReceiptStatus | Failure> {
+  const partition = receipt.partition % open.letters.partitions;
+  const bounds = async (): Promise<{ start: number; end: number } | Failure> => {
+    const watermarks = await topics.log.watermarks(topics.letters);
+    return watermarks instanceof Failure
+      ? topics.outage(watermarks)
+      : (watermarks[partition] ?? { start: 0, end: 0 });
+  };
+  const before = await bounds();
+  if (before instanceof Failure) return before;
+  if (before.end === receipt.lettersFrom) return { status: "APPLIED" };
+
+  const id = letterId(source, receipt.offset);
+  const sameSource = letterId(source, "");
+  const from = before.end < receipt.lettersFrom ? before.start : receipt.lettersFrom;
+  for await (const record of readRange(topics.log, topics.letters, partition, from, before.end)) {
+    if (record instanceof Failure) return record;
+    if (caller.left) return PENDING;
+    const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+    if (note instanceof Failure) continue;
+    if (note.id === id) return { status: "DEAD_LETTERED", failure: failureOfNote(note) };
+    if (note.id.startsWith(sameSource) && (note.committed ?? 0) > receipt.offset) break;
+  }
+  // Asked again, since retention may have passed the search.
+  const after = await bounds();
+  if (after instanceof Failure) return after;
+  if (after.start <= receipt.lettersFrom && receipt.lettersFrom <= after.end) return { status: "APPLIED" };
+  return gone("the dead letters of that time are no longer kept");
+}

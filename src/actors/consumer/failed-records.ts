@@ -1,0 +1,92 @@
+import type { Provenance } from "../../model/dead-letter.js";
+import { backoffMs, sleep } from "../../model/environment.js";
+import type { Failure } from "../../model/failure.js";
+import { writerTagText } from "../../model/writer-tag.js";
+import type { OutgoingLetter } from "../dead-letters/dead-letter-sender.js";
+import type { RecordSource } from "../store-port.js";
+import type { ConsumerContext } from "./consumer-context.js";
+import type { RecordInFlight } from "./record-in-flight.js";
+
+const LETTERS_PER_SEND = 500;
+
+interface Failed {
+  readonly entry: RecordInFlight;
+  readonly failure: Failure;
+}
+
+/** The identity of the dead letter of a record that is neither a writer's nor a replay. */
+export function letterId(source: string, offset: number | ""): string {
+  return `${source}@${offset}`;
+}
+
+/** Turns one partition's failed records into dead letters, and reports each once the Log has acknowledged it. */
+export class FailedRecords {
+  readonly #context: ConsumerContext;
+  readonly #partition: number;
+  readonly #source: RecordSource;
+  readonly #signal: AbortSignal;
+  readonly #onSent: (entry: RecordInFlight) => void;
+  /** Bounded by the window, since these records are still in flight. */
+  readonly #waiting: Failed[] = [];
+  #sending = false;
+
+  constructor(
+    context: ConsumerContext,
+    partition: number,
+    source: RecordSource,
+    signal: AbortSignal,
+    onSent: (entry: RecordInFlight) => void,
+  ) {
+    this.#context = context;
+    this.#partition = partition;
+    this.#source = source;
+    this.#signal = signal;
+    this.#onSent = onSent;
+  }
+
+  add(entry: RecordInFlight, failure: Failure): void {
+    entry.waitsFor = "dead_letter";
+    entry.heldBy = undefined;
+    this.#waiting.push({ entry, failure });
+    if (this.#sending) return;
+    this.#sending = true;
+    this.#context.environment.clock.defer(() => void this.#send());
+  }
+
+  async #send(): Promise<void> {
+    const { clock, random } = this.#context.environment;
+    for (let failures = 0; this.#waiting.length > 0 && !this.#signal.aborted;) {
+      const batch = this.#waiting.splice(0, LETTERS_PER_SEND);
+      const outcomes = await this.#context.deadLetters.send(batch.map((failed) => this.#letter(failed)));
+      if (this.#signal.aborted) return;
+      batch.forEach(({ entry }, index) => outcomes[index] ?? this.#onSent(entry));
+      const outage = outcomes.find((outcome) => outcome !== undefined);
+      failures = outage ? failures + 1 : 0;
+      if (!outage) continue;
+      this.#waiting.unshift(...batch.filter((_, index) => outcomes[index]));
+      for (const { entry } of this.#waiting) entry.hold(outage);
+      await sleep(clock, backoffMs(random, failures), this.#signal);
+    }
+    this.#sending = false;
+  }
+
+  #letter({ entry, failure }: Failed): OutgoingLetter {
+    const { record, replayOf, offset, uri } = entry;
+    return replayOf
+      ? { provenance: replayOf, failure, record, uri, replay: { partition: this.#partition, offset } }
+      : {
+          provenance: this.#provenance(entry),
+          failure,
+          record,
+          uri,
+          committed: this.#source.committedOffset,
+        };
+  }
+
+  #provenance({ once, offset, record }: RecordInFlight): Provenance {
+    const { origin, name, topic } = this.#context.consumed;
+    // Copies of a writer's record lie at several offsets, and must still be replayed only once.
+    const id = once?.kind === "writer" ? writerTagText(once) : letterId(this.#source.name, offset);
+    return { id, origin, name, topic, partition: this.#partition, offset, timestamp_ms: record.timestampMs };
+  }
+}

@@ -1,0 +1,90 @@
+import type { LogRecord } from "../../mailboxes/log.js";
+import { backoffMs } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import type { Decoded, PartitionPlace, RecordDecoder } from "./consumed-topic.js";
+import type { ConsumerContext } from "./consumer-context.js";
+import type { Blocker } from "./partition-report.js";
+
+const HELD_BACK_RETRY_MS = 100;
+
+export type Admissible = Exclude<Decoded, { kind: "outage" }>;
+
+/** A decoder that throws has a bug. Letting that end the process would end it again on every delivery. */
+export function decodeSafely(
+  decoder: RecordDecoder,
+  record: LogRecord,
+  place?: PartitionPlace,
+): Decoded | Promise<Decoded> {
+  try {
+    const decoded = decoder.decode(record, place);
+    return decoded instanceof Promise ? decoded.catch(crashed) : decoded;
+  } catch (error) {
+    return crashed(error);
+  }
+}
+
+function crashed(error: unknown): Decoded {
+  return { kind: "bad", failure: new Failure("INTERNAL", `Decoding the record failed: ${String(error)}`) };
+}
+
+/** Decodes the record at the head of a partition, and holds it, with all behind it, until it may be admitted. */
+export class Intake {
+  readonly #context: ConsumerContext;
+  readonly #place: PartitionPlace;
+  readonly #wake: () => void;
+  /** The head record's, kept over a wait. */
+  #decoded: Decoded | undefined;
+  #waiting = false;
+  #outages = 0;
+  #blocker: Blocker | undefined;
+
+  constructor(context: ConsumerContext, place: PartitionPlace, wake: () => void) {
+    this.#context = context;
+    this.#place = place;
+    this.#wake = wake;
+  }
+
+  get blocker(): Blocker | undefined {
+    return this.#blocker;
+  }
+
+  /** Undefined means wait for `wake`, and then offer the same record again. */
+  offer(record: LogRecord): Admissible | undefined {
+    if (this.#waiting) return undefined;
+    const { consumed, store, environment } = this.#context;
+    const { offset } = record;
+    const decoded = this.#decoded ?? decodeSafely(consumed.decoder, record, this.#place);
+    this.#decoded = undefined;
+    if (decoded instanceof Promise) {
+      this.#waiting = true;
+      this.#blocker ??= { waitsFor: "decoder", offset };
+      void decoded.then((result) => this.#resume(result));
+      return undefined;
+    }
+    if (decoded.kind === "outage") {
+      const delayMs = backoffMs(environment.random, ++this.#outages);
+      return this.#wait(delayMs, undefined, { waitsFor: "decoder", offset, failure: decoded.failure });
+    }
+    if (decoded.kind === "operation") {
+      const { path, uri } = decoded.operation.address;
+      const failure = store.heldBack(path);
+      if (failure) return this.#wait(HELD_BACK_RETRY_MS, decoded, { waitsFor: "feed", offset, uri, failure });
+    }
+    this.#outages = 0;
+    this.#blocker = undefined;
+    return decoded;
+  }
+
+  #wait(delayMs: number, decoded: Decoded | undefined, blocker: Blocker): undefined {
+    this.#waiting = true;
+    this.#blocker = blocker;
+    this.#context.environment.clock.after(delayMs, () => this.#resume(decoded));
+    return undefined;
+  }
+
+  #resume(decoded: Decoded | undefined): void {
+    this.#decoded = decoded;
+    this.#waiting = false;
+    this.#wake();
+  }
+}

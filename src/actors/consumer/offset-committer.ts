@@ -1,0 +1,91 @@
+import type { Assignment } from "../../mailboxes/log.js";
+import { backoffMs, type Environment, sleep } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import type { TopicView } from "./topic-view.js";
+
+export interface CommitListener {
+  committed(): void;
+  /** The group's offset is gone, as it is once the topic has been deleted. Nothing more is committed. */
+  vanished(): void;
+}
+
+/** Commits one partition's offset: one commit at a time, only forwards, and until it works. */
+export class OffsetCommitter {
+  readonly #assignment: Assignment;
+  readonly #view: TopicView;
+  readonly #environment: Environment;
+  readonly #signal: AbortSignal;
+  readonly #listener: CommitListener;
+  #committed: number;
+  #wanted: number;
+  #state: "idle" | "busy" | "vanished" = "idle";
+  #failure: Failure | undefined;
+
+  constructor(
+    assignment: Assignment,
+    offset: number,
+    view: TopicView,
+    environment: Environment,
+    signal: AbortSignal,
+    listener: CommitListener,
+  ) {
+    this.#assignment = assignment;
+    this.#committed = this.#wanted = offset;
+    this.#view = view;
+    this.#environment = environment;
+    this.#signal = signal;
+    this.#listener = listener;
+  }
+
+  get committed(): number {
+    return this.#committed;
+  }
+
+  get wanted(): number {
+    return this.#wanted;
+  }
+
+  get busy(): boolean {
+    return this.#state === "busy";
+  }
+
+  get failure(): Failure | undefined {
+    return this.#failure;
+  }
+
+  request(offset: number): void {
+    if (offset <= this.#wanted) return;
+    this.#wanted = offset;
+    if (this.#state === "idle") void this.#run();
+  }
+
+  async #run(): Promise<void> {
+    const { clock, random } = this.#environment;
+    this.#state = "busy";
+    for (let failures = 0; this.#committed < this.#wanted && !this.#signal.aborted;) {
+      const outcome = await this.#commit();
+      if (outcome === "vanished") {
+        this.#state = "vanished";
+        return this.#listener.vanished();
+      }
+      this.#failure = outcome;
+      failures = outcome ? failures + 1 : 0;
+      if (outcome) await sleep(clock, backoffMs(random, failures), this.#signal);
+    }
+    this.#state = "idle";
+    this.#listener.committed();
+  }
+
+  async #commit(): Promise<Failure | "vanished" | undefined> {
+    // A commit onto a topic that was made again would wipe out the only sign of that.
+    const offsets = await this.#view.committed();
+    if (offsets instanceof Failure) return offsets;
+    if (this.#signal.aborted) return undefined;
+    const stored = offsets[this.#assignment.partition];
+    if (stored === undefined) return "vanished";
+    const offset = this.#wanted;
+    const failure = stored < offset ? await this.#assignment.commit(offset) : undefined;
+    if (!failure) this.#committed = offset;
+    return failure;
+  }
+}

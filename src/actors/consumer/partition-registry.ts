@@ -1,0 +1,105 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import type { Watermarks } from "../../mailboxes/log.js";
+import { Failure } from "../../model/failure.js";
+import { parseStoredJson } from "../../model/stored-json.js";
+import type { Rows, Version } from "../../storage/store.js";
+
+const VERSION = 1;
+const offset = z.int().nonnegative();
+
+const stopSchema = z.object({
+  cause: z.enum(["no_committed_offset", "offsets_lost", "past_the_end"]),
+  message: z.string(),
+});
+
+/** Why a partition cannot go on without an operator's decision. */
+export type Stop = z.infer<typeof stopSchema>;
+
+const registrationSchema = z.object({
+  generation: z.int().positive(),
+  /** Names the generation's marks. It is random, so that not even a lost row can bring an old name back. */
+  source: z.string(),
+  since_ms: z.number(),
+  /** Records below this offset may have been passed over unread. */
+  read_from: offset,
+  stop: stopSchema.optional(),
+  /** An operator's order, for whichever process holds the partition. */
+  resume_at: offset.optional(),
+});
+
+export type Registration = z.infer<typeof registrationSchema>;
+
+export interface Registered {
+  readonly registration: Registration;
+  readonly version: Version;
+}
+
+/** A short name for a list of names. */
+export function digestOf(parts: readonly (string | number)[], length: number): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("base64url").slice(0, length);
+}
+
+/** What stands against going on at `position`, in a partition that has been read before. */
+export function stopAt(position: number | undefined, { start, end }: Watermarks): Stop | undefined {
+  if (position === undefined) return NO_COMMITTED_OFFSET;
+  if (position < start) {
+    return {
+      cause: "offsets_lost",
+      message:
+        `Offsets ${position} to ${start - 1} were removed from the topic before they were read. ` +
+        `To go on without them, resume at offset ${start}.`,
+    };
+  }
+  if (position <= end) return undefined;
+  return {
+    cause: "past_the_end",
+    message:
+      `The partition ends at offset ${end}, but was read up to ${position}, so the topic was made again or ` +
+      "cut short. Its new records would look old: resume with a new generation.",
+  };
+}
+
+export const NO_COMMITTED_OFFSET: Stop = {
+  cause: "no_committed_offset",
+  message:
+    "The partition has been read before, but its group has no committed offset. If the topic was made again, " +
+    "resume with a new generation. If only the group's offsets were lost, resume at an offset.",
+};
+
+/** The row in which the Store keeps one partition's generation, and whether it has stopped. */
+export class PartitionRegistry {
+  readonly #rows: Rows;
+  readonly #key: string;
+  readonly #label: string;
+
+  constructor(rows: Rows, place: { cluster: string; group: string; topic: string; partition: number }) {
+    const { cluster, group, topic, partition } = place;
+    this.#rows = rows;
+    this.#key = `${topic}/${partition}/${digestOf([cluster, group], 16)}`;
+    // Every marked document holds this name, so it is kept short.
+    this.#label = `${topic.slice(0, 24)}/${partition}`;
+  }
+
+  sourceName(random: Buffer): string {
+    return `${this.#label}#${random.toString("base64url")}`;
+  }
+
+  async read(): Promise<Registered | undefined | Failure> {
+    const rows = await this.#rows.get("partitions", [this.#key]);
+    if (rows instanceof Failure) return rows;
+    const [row] = rows;
+    if (!row) return undefined;
+    const registration = parseStoredJson(`The row of ${this.#label}`, row.value, VERSION, registrationSchema);
+    return registration instanceof Failure ? registration : { registration, version: row.version };
+  }
+
+  /** Gives false when someone else has changed the row. */
+  async write(registration: Registration, over: Registered | undefined): Promise<boolean | Failure> {
+    const value = JSON.stringify({ version: VERSION, ...registration });
+    const expect = over ? { version: over.version } : "absent";
+    const [outcome] = await this.#rows.write("partitions", [{ key: this.#key, value, expect }]);
+    if (!outcome) throw new Error("The Store gave no outcome for a row");
+    return "failure" in outcome ? outcome.failure : outcome.kind === "committed";
+  }
+}

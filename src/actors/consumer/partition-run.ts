@@ -1,0 +1,286 @@
+import type { Assignment, LogRecord } from "../../mailboxes/log.js";
+import { recordBytes } from "../../mailboxes/record-size.js";
+import { backoffMs, sleep } from "../../model/environment.js";
+import type { Failure } from "../../model/failure.js";
+import { markerHops } from "../../model/marker.js";
+import { operationBytes } from "../../model/operation.js";
+import { Backlog } from "./backlog.js";
+import { Bundles } from "./bundles.js";
+import type { PartitionPlace } from "./consumed-topic.js";
+import type { ConsumerContext } from "./consumer-context.js";
+import { FailedRecords } from "./failed-records.js";
+import { WindowShare } from "./ingest-window.js";
+import { type Admissible, Intake } from "./intake.js";
+import { OffsetCommitter } from "./offset-committer.js";
+import { OffsetTracker } from "./offset-tracker.js";
+import type { PartitionEvent } from "./partition-chart.js";
+import { NO_COMMITTED_OFFSET, type Stop, stopAt } from "./partition-registry.js";
+import type { Blocker, RunReport } from "./partition-report.js";
+import { detached } from "./detached-record.js";
+import { OperationInFlight, RecordInFlight, type SettlingSource } from "./record-in-flight.js";
+
+/** A turn takes no more than this, so that replies and other partitions get theirs. */
+const TURN_RECORDS = 1000;
+const TURN_BYTES = 2 * 1024 * 1024;
+/** A record in flight for this long is stuck, and lets go of the reply that it was fetched in. */
+const DETACH_AFTER_MS = 2000;
+
+export interface RunStart extends PartitionPlace {
+  readonly source: string;
+  readonly offset: number;
+}
+
+/**
+ * A partition consumer at work, from one starting offset until it is revoked, drained or must stop. Batches, ticks
+ * and completions only leave a note and ask for a turn; records are taken and bundles closed in turns alone.
+ */
+export class PartitionRun implements SettlingSource {
+  readonly name: string;
+  readonly fold: boolean;
+  /** Resolves with the reason, when the partition must wait for an operator. */
+  readonly ended: Promise<Stop | undefined>;
+  revoked = false;
+  readonly #context: ConsumerContext;
+  readonly #place: PartitionPlace;
+  readonly #send: (event: PartitionEvent) => void;
+  readonly #ending = new AbortController();
+  readonly #tracker: OffsetTracker<RecordInFlight>;
+  readonly #share: WindowShare;
+  readonly #backlog: Backlog;
+  readonly #intake: Intake;
+  readonly #bundles: Bundles;
+  readonly #committer: OffsetCommitter;
+  readonly #failed: FailedRecords;
+  #turnDue = false;
+  #tickDue = false;
+  #cancelTick: (() => void) | undefined;
+  #passingMarker = false;
+  #paused = false;
+  #draining = false;
+  #stop: Stop | undefined;
+  #detachedBelow = 0;
+  #detachedAtMs = 0;
+
+  constructor(
+    context: ConsumerContext,
+    assignment: Assignment,
+    start: RunStart,
+    send: (event: PartitionEvent) => void,
+  ) {
+    const { environment, window, view, settings, counters } = context;
+    const { signal } = this.#ending;
+    this.name = start.source;
+    this.fold = context.consumed.fold;
+    this.ended = new Promise((resolve) => signal.addEventListener("abort", () => resolve(this.#stop)));
+    this.#context = context;
+    this.#place = { partition: start.partition, partitions: start.partitions };
+    this.#send = send;
+    this.#tracker = new OffsetTracker(start.offset);
+    this.#share = new WindowShare(window);
+    this.#bundles = new Bundles(settings.bundleMaxRecords);
+    this.#intake = new Intake(context, this.#place, this.#wake);
+    this.#backlog = new Backlog(assignment, start.offset, window, environment.clock, {
+      arrived: this.#wake,
+      outOfRange: (position, watermarks) => this.#mustStop(stopAt(position, watermarks)),
+    });
+    this.#committer = new OffsetCommitter(assignment, start.offset, view, environment, signal, {
+      committed: this.#wake,
+      vanished: () => this.#mustStop(NO_COMMITTED_OFFSET),
+    });
+    this.#failed = new FailedRecords(context, start.partition, this, signal, (entry) => {
+      counters.deadLetters++;
+      this.#resolve(entry);
+    });
+    this.#backlog.start();
+  }
+
+  get committedOffset(): number {
+    return this.#committer.committed;
+  }
+
+  /** Takes nothing more, and ends once what is in flight is resolved and committed. */
+  drain(): void {
+    this.#backlog.close();
+    this.#beginDraining();
+  }
+
+  /** Fences this run: whatever completes later moves nothing. */
+  end(): void {
+    if (this.revoked) return;
+    this.revoked = true;
+    this.#cancelTick?.();
+    this.#backlog.close();
+    this.#share.close();
+    this.#ending.abort();
+  }
+
+  settled(entry: RecordInFlight, failure: Failure | undefined): void {
+    if (this.revoked) return;
+    if (failure) return this.#failed.add(entry, failure);
+    this.#context.counters.applied++;
+    this.#resolve(entry);
+  }
+
+  report(): RunReport {
+    return {
+      committedOffset: this.#committer.committed,
+      resolvedOffset: this.#tracker.prefix,
+      inFlight: this.#tracker.size,
+      inFlightBytes: this.#share.bytes,
+      readAheadBytes: this.#backlog.bytes,
+      blocker: this.#blocker(),
+    };
+  }
+
+  #blocker(): Blocker | undefined {
+    const { failure } = this.#committer;
+    if (failure) return { waitsFor: "commit", offset: this.#committer.wanted, failure };
+    const { oldest } = this.#tracker;
+    if (oldest) {
+      const waitedMs = Math.round(this.#context.environment.clock.elapsedMs() - oldest.takenAtMs);
+      const { waitsFor, offset, uri, heldBy } = oldest;
+      return { waitsFor, offset, uri, waitedMs, failure: heldBy };
+    }
+    return (
+      this.#intake.blocker ??
+      (this.#paused ? { waitsFor: "window", offset: this.#backlog.position } : undefined)
+    );
+  }
+
+  readonly #wake = (): void => {
+    if (this.#turnDue) return;
+    this.#turnDue = true;
+    this.#context.environment.clock.defer(this.#turn);
+  };
+
+  readonly #turn = (): void => {
+    this.#turnDue = false;
+    if (this.revoked) return;
+    const nowMs = this.#context.environment.clock.elapsedMs();
+    const paused = !this.#take(nowMs);
+    if (paused !== this.#paused) this.#send(paused ? "pause" : "run");
+    this.#paused = paused;
+    this.#tracker.skipTo(this.#backlog.position);
+    this.#detachStuck(nowMs);
+    const { oldest } = this.#tracker;
+    if (oldest?.waitsFor === "marker" && !this.#passingMarker) void this.#passMarker(oldest);
+    this.#closeBundles();
+    if (this.#draining && !oldest && !this.#backlog.next && !this.#committer.busy) this.end();
+  };
+
+  /** Gives false when a record waits that cannot be taken now. */
+  #take(nowMs: number): boolean {
+    const limitBytes = this.#share.bytes + TURN_BYTES;
+    for (let taken = 0, record = this.#backlog.next; record; taken++, record = this.#backlog.next) {
+      if (taken === TURN_RECORDS || this.#share.bytes >= limitBytes) {
+        this.#wake();
+        return true;
+      }
+      if (!this.#share.hasRoom) {
+        this.#context.window.wait(this.#wake);
+        return false;
+      }
+      if (markerHops(record) === undefined) {
+        const decoded = this.#intake.offer(record);
+        if (!decoded) return false;
+        this.#admit(record, decoded, nowMs);
+        this.#bundles.add(record.offset);
+      } else {
+        this.#track(new RecordInFlight(record, 0, nowMs, "marker"));
+        this.#bundles.close(record.offset + 1);
+      }
+      this.#backlog.shift();
+    }
+    return true;
+  }
+
+  #admit(record: LogRecord, decoded: Admissible, nowMs: number): void {
+    const { store } = this.#context;
+    if (decoded.kind === "nothing") return;
+    if (decoded.kind === "operation") {
+      const bytes = Math.max(recordBytes(record), operationBytes(decoded.operation));
+      return store.apply(this.#track(new OperationInFlight(this, record, bytes, nowMs, decoded)));
+    }
+    const { address, failure, lineage } = decoded;
+    const bytes = recordBytes(record);
+    if (!address) {
+      return this.#failed.add(
+        this.#track(new RecordInFlight(record, bytes, nowMs, "dead_letter", lineage)),
+        failure,
+      );
+    }
+    const operation = { action: "delete", address, returnDocument: false } as const;
+    const entry = new OperationInFlight(this, record, bytes, nowMs, { operation, observedAtMs: 0, lineage });
+    entry.refused = failure;
+    store.apply(this.#track(entry));
+  }
+
+  #track<Entry extends RecordInFlight>(entry: Entry): Entry {
+    this.#tracker.add(entry);
+    this.#share.take(entry.bytes);
+    return entry;
+  }
+
+  #resolve(entry: RecordInFlight): void {
+    this.#tracker.resolve(entry);
+    this.#share.release(entry.bytes);
+    this.#wake();
+  }
+
+  #closeBundles(): void {
+    const { prefix, reached } = this.#tracker;
+    const due = this.#tickDue || this.#draining;
+    this.#tickDue = false;
+    if (due) this.#bundles.close(reached);
+    // What lies before a stuck record is committed on a tick too, though its bundle is not resolved.
+    const commit = this.#bundles.resolve(prefix) || due;
+    if (this.#stop && this.#stop.cause !== "offsets_lost") return;
+    if (commit) this.#committer.request(prefix);
+    if (this.#cancelTick || this.#committer.wanted >= reached) return;
+    this.#cancelTick = this.#context.environment.clock.after(this.#context.settings.bundleMaxTimeMs, () => {
+      this.#cancelTick = undefined;
+      this.#tickDue = true;
+      this.#wake();
+    });
+  }
+
+  async #passMarker(entry: RecordInFlight): Promise<void> {
+    const { consumed, counters, environment } = this.#context;
+    const marker = { ...this.#place, hops: markerHops(entry.record) ?? 0 };
+    this.#passingMarker = true;
+    for (let failures = 1; !this.revoked; failures++) {
+      entry.heldBy = await consumed.passMarker(marker);
+      if (!entry.heldBy) break;
+      await sleep(environment.clock, backoffMs(environment.random, failures), this.#ending.signal);
+    }
+    if (this.revoked) return;
+    this.#passingMarker = false;
+    counters.markers++;
+    this.#resolve(entry);
+  }
+
+  #detachStuck(nowMs: number): void {
+    if (nowMs - this.#detachedAtMs < DETACH_AFTER_MS) return;
+    this.#detachedAtMs = nowMs;
+    for (const entry of this.#tracker) {
+      if (nowMs - entry.takenAtMs < DETACH_AFTER_MS) break;
+      if (entry.offset < this.#detachedBelow) continue;
+      entry.record = detached(entry.record);
+      this.#detachedBelow = entry.offset + 1;
+    }
+  }
+
+  /** With no stop, the position turned out to be in range after all, and the consumer starts afresh. */
+  #mustStop(stop: Stop | undefined): void {
+    this.#stop ??= stop;
+    // Without a committed offset, what has been fetched may already be the new topic's.
+    if (stop === NO_COMMITTED_OFFSET) this.#backlog.close();
+    this.#beginDraining();
+  }
+
+  #beginDraining(): void {
+    this.#draining = true;
+    this.#send("drain");
+    this.#wake();
+  }
+}

@@ -1,0 +1,85 @@
+import type { LogRecord } from "../../mailboxes/log.js";
+import type { Provenance } from "../../model/dead-letter.js";
+import type { Failure } from "../../model/failure.js";
+import type { Operation } from "../../model/operation.js";
+import type { LoggedOperation, Once, RecordSource } from "../store-port.js";
+import type { Lineage } from "./consumed-topic.js";
+import type { Tracked } from "./offset-tracker.js";
+
+/** A record that has been taken and is not yet resolved. */
+export class RecordInFlight implements Tracked<RecordInFlight> {
+  earlier: RecordInFlight | undefined = undefined;
+  later: RecordInFlight | undefined = undefined;
+  /** Kept for the dead letter that it may become. */
+  record: LogRecord;
+  readonly offset: number;
+  readonly bytes: number;
+  readonly takenAtMs: number;
+  readonly once: Once | undefined;
+  readonly replayOf: Provenance | undefined;
+  waitsFor: "store" | "dead_letter" | "marker";
+  /** The temporary failure that last held it back. */
+  heldBy: Failure | undefined = undefined;
+
+  constructor(
+    record: LogRecord,
+    bytes: number,
+    takenAtMs: number,
+    waitsFor: RecordInFlight["waitsFor"],
+    lineage?: Lineage,
+  ) {
+    this.record = record;
+    this.offset = record.offset;
+    this.bytes = bytes;
+    this.takenAtMs = takenAtMs;
+    this.waitsFor = waitsFor;
+    this.once = lineage?.once;
+    this.replayOf = lineage?.replayOf;
+  }
+
+  get uri(): string | undefined {
+    return undefined;
+  }
+
+  hold(failure: Failure): void {
+    this.heldBy = failure;
+  }
+}
+
+export interface SettlingSource extends RecordSource {
+  readonly fold: boolean;
+  settled(entry: RecordInFlight, failure: Failure | undefined): void;
+}
+
+/** A record that the store-batch actor has been handed. */
+export class OperationInFlight extends RecordInFlight implements LoggedOperation {
+  readonly source: SettlingSource;
+  readonly operation: Operation;
+  readonly observedAtMs: number;
+  refused: Failure | undefined = undefined;
+
+  constructor(
+    source: SettlingSource,
+    record: LogRecord,
+    bytes: number,
+    takenAtMs: number,
+    decoded: { operation: Operation; observedAtMs: number; lineage?: Lineage | undefined },
+  ) {
+    super(record, bytes, takenAtMs, "store", decoded.lineage);
+    this.source = source;
+    this.operation = decoded.operation;
+    this.observedAtMs = decoded.observedAtMs;
+  }
+
+  override get uri(): string {
+    return this.operation.address.uri;
+  }
+
+  get alone(): boolean {
+    return !this.source.fold;
+  }
+
+  settle(failure: Failure | undefined): void {
+    this.source.settled(this, failure);
+  }
+}

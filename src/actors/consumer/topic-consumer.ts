@@ -1,0 +1,108 @@
+import type { Assignment, Membership } from "../../mailboxes/log.js";
+import { sleep } from "../../model/environment.js";
+import type { Failure } from "../../model/failure.js";
+import type { ConsumerContext } from "./consumer-context.js";
+import { type ConsumerReport, PartitionConsumer } from "./partition-consumer.js";
+import type { PartitionReport } from "./partition-report.js";
+
+const END_OFFSETS_REFRESH_MS = 5000;
+/** Inspection is needed most when the Log is down, so it answers from what it last knew. */
+const INSPECT_WAIT_MS = 1000;
+
+/** This process's membership of one topic's group, with an actor for each partition that it is assigned. */
+export class TopicConsumer {
+  readonly context: ConsumerContext;
+  readonly #consumers = new Map<number, PartitionConsumer>();
+  readonly #stopping = new AbortController();
+  #membership: Membership | undefined;
+
+  constructor(context: ConsumerContext) {
+    this.context = context;
+  }
+
+  get failure(): Failure | undefined {
+    return this.#membership?.failure;
+  }
+
+  start(): void {
+    if (this.#membership || this.#stopping.signal.aborted) return;
+    const { log, group, topic } = this.context.consumed;
+    this.#membership = log.join(group, topic, (assignment) => this.#assigned(assignment));
+    void this.#followEndOffsets();
+  }
+
+  /** Commits what resolves in time, and only then leaves the group. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    const consumers = [...this.#consumers.values()];
+    for (const consumer of consumers) consumer.drain();
+    await this.#within(
+      this.context.settings.drainTimeoutMs,
+      Promise.all(consumers.map(({ closed }) => closed)),
+    );
+    for (const consumer of consumers) consumer.abandon();
+    await this.#membership?.leave();
+  }
+
+  /** The partitions that this process holds. */
+  report(): PartitionReport[] {
+    return [...this.#consumers]
+      .sort(([a], [b]) => a - b)
+      .map(([partition, consumer]) => this.#report(partition, consumer.report()));
+  }
+
+  /** Every partition, with offsets fresh from the Log. */
+  async inspect(): Promise<PartitionReport[]> {
+    const { view } = this.context;
+    await this.#within(INSPECT_WAIT_MS, Promise.all([view.committed(), view.watermarks()]));
+    const partitions = new Set([...view.lastWatermarks.keys(), ...this.#consumers.keys()]);
+    return [...partitions].map((partition) =>
+      this.#report(
+        partition,
+        this.#consumers.get(partition)?.report() ?? {
+          state: "elsewhere",
+          committedOffset: view.lastCommitted[partition],
+          inFlight: 0,
+          inFlightBytes: 0,
+          readAheadBytes: 0,
+        },
+      ),
+    );
+  }
+
+  #report(partition: number, report: ConsumerReport): PartitionReport {
+    const { store, consumed, view } = this.context;
+    const { origin, name, topic, group } = consumed;
+    const watermarks = view.lastWatermarks[partition];
+    const endOffset = watermarks && Math.max(watermarks.end, report.resolvedOffset ?? 0);
+    const from = report.committedOffset ?? watermarks?.start ?? 0;
+    const lag = endOffset === undefined ? undefined : Math.max(0, endOffset - from);
+    return { store: store.name, origin, name, topic, group, partition, ...report, endOffset, lag };
+  }
+
+  #assigned(assignment: Assignment): void {
+    const { partition, signal } = assignment;
+    if (this.#stopping.signal.aborted || signal.aborted) return;
+    const consumer = new PartitionConsumer(this.context, assignment);
+    this.#consumers.set(partition, consumer);
+    signal.addEventListener("abort", () => {
+      if (this.#consumers.get(partition) === consumer) this.#consumers.delete(partition);
+    });
+    this.context.consumed.assigned?.(partition, signal);
+  }
+
+  /** A paused partition fetches nothing, and its lag must still be seen to grow. */
+  async #followEndOffsets(): Promise<void> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      if (this.#consumers.size > 0) await this.context.view.watermarks();
+      await sleep(this.context.environment.clock, END_OFFSETS_REFRESH_MS, signal);
+    }
+  }
+
+  async #within(limitMs: number, work: Promise<unknown>): Promise<void> {
+    const done = new AbortController();
+    await Promise.race([work, sleep(this.context.environment.clock, limitMs, done.signal)]);
+    done.abort();
+  }
+}

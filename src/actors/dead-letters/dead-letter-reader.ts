@@ -1,0 +1,207 @@
+import type { LogRecord, Watermarks } from "../../mailboxes/log.js";
+import { DEAD_LETTER_HEADER, type DeadLetterNote, parseNote } from "../../model/dead-letter.js";
+import { Failure, type FailureCode } from "../../model/failure.js";
+import type { LogTopics } from "../acceptance/log-topics.js";
+import { readRange, readRecord } from "../acceptance/read-range.js";
+import { CopyIndex } from "./copy-index.js";
+
+/** Identities that the indexes of all partitions hold together. */
+const INDEXED_LETTERS = 100_000;
+const MIN_INDEXED_PER_PARTITION = 1000;
+/** A page ends after this many records were looked at, even if the filter let none through. */
+const MAX_SCANNED_PER_PAGE = 50_000;
+
+/** A place in the dead-letter topic. */
+export interface Position {
+  readonly partition: number;
+  readonly offset: number;
+}
+
+export interface LetterFilter {
+  readonly origin?: DeadLetterNote["origin"] | undefined;
+  readonly name?: string | undefined;
+  readonly code?: FailureCode | undefined;
+  readonly uriPrefix?: string | undefined;
+  /** By the time of the first failure: from `sinceMs` up to, not including, `untilMs`. */
+  readonly sinceMs?: number | undefined;
+  readonly untilMs?: number | undefined;
+}
+
+export interface LetterSummary {
+  readonly position: Position;
+  /** With the failure of the latest replay, where one failed. */
+  readonly note: DeadLetterNote;
+  readonly firstFailedAtMs: number;
+  readonly copies: number;
+  readonly valueBytes: number | undefined;
+}
+
+export interface Letter extends LetterSummary {
+  /** The letter as it lies in the topic. */
+  readonly record: LogRecord;
+}
+
+export interface LetterPage {
+  readonly letters: readonly LetterSummary[];
+  /** Records that Sluice did not write, or that a later version did. */
+  readonly unreadable: number;
+  readonly next: Position | undefined;
+}
+
+/** Every record that a walk passes. Only the first copy of a letter that the filter lets through has `letter`. */
+export interface Step {
+  readonly position: Position;
+  readonly letter?: Letter;
+  readonly unreadable?: Failure;
+}
+
+export function positionText({ partition, offset }: Position): string {
+  return `${partition}:${offset}`;
+}
+
+/** Reads a Store's dead letters, and shows the copies of one as one. */
+export class DeadLetterReader {
+  readonly #topics: LogTopics;
+  readonly #indexes = new Map<number, CopyIndex>();
+
+  constructor(topics: LogTopics) {
+    this.#topics = topics;
+  }
+
+  async page(filter: LetterFilter, from: Position | undefined, limit: number): Promise<LetterPage | Failure> {
+    const letters: LetterSummary[] = [];
+    let scanned = 0;
+    let unreadable = 0;
+    for await (const step of this.walk(filter, from)) {
+      if (step instanceof Failure) return step;
+      if ((step.letter && letters.length === limit) || ++scanned > MAX_SCANNED_PER_PAGE) {
+        return { letters, unreadable, next: step.position };
+      }
+      if (step.unreadable) unreadable++;
+      if (!step.letter) continue;
+      const { position, note, firstFailedAtMs, copies, valueBytes } = step.letter;
+      letters.push({ position, note, firstFailedAtMs, copies, valueBytes });
+    }
+    return { letters, unreadable, next: undefined };
+  }
+
+  async at(position: Position): Promise<Letter | Failure> {
+    const { log, letters } = this.#topics;
+    const { partition, offset } = position;
+    const all = await this.#watermarks();
+    if (all instanceof Failure) return all;
+    const watermarks = all[partition];
+    const held = watermarks && offset >= watermarks.start && offset < watermarks.end;
+    const record = held ? await readRecord(log, letters, partition, offset) : undefined;
+    if (record instanceof Failure) return record;
+    if (!record || !watermarks) {
+      return new Failure("NOT_FOUND", `There is no dead letter at ${positionText(position)} of ${letters}.`);
+    }
+    const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+    if (note instanceof Failure) return note;
+    const known = this.#indexes.get(partition);
+    // An index that is far behind is not worth catching up for one letter's count of copies.
+    const near = offset - (known?.reached ?? watermarks.start) < MAX_SCANNED_PER_PAGE;
+    const index = near ? await this.#index(position, watermarks, all.length) : undefined;
+    return index instanceof Failure ? index : letterOf(position, record, note, index);
+  }
+
+  /** Goes through the partitions in turn, each up to where it ended when the walk began. A Failure ends it. */
+  async *walk(filter: LetterFilter, from: Position | undefined): AsyncGenerator<Step | Failure> {
+    const { log, letters } = this.#topics;
+    const all = await this.#watermarks();
+    if (all instanceof Failure) return yield all;
+    for (const [partition, watermarks] of all.entries()) {
+      if (from && partition < from.partition) continue;
+      let offset = Math.max(watermarks.start, partition === from?.partition ? from.offset : 0);
+      while (offset < watermarks.end) {
+        const index = await this.#index({ partition, offset }, watermarks, all.length);
+        if (index instanceof Failure) return yield index;
+        const to = Math.min(watermarks.end, offset + capacityFor(all.length) / 4);
+        for await (const record of readRange(log, letters, partition, offset, to)) {
+          if (record instanceof Failure) return yield record;
+          yield stepOf({ partition, offset: record.offset }, record, index, filter);
+        }
+        offset = to;
+      }
+    }
+  }
+
+  async #watermarks(): Promise<Watermarks[] | Failure> {
+    const topics = this.#topics;
+    const open = await topics.open();
+    const watermarks = open instanceof Failure ? open : await topics.log.watermarks(topics.letters);
+    return watermarks instanceof Failure ? topics.outage(watermarks) : watermarks;
+  }
+
+  /** An index that covers the position, and half its capacity beyond. */
+  async #index(
+    position: Position,
+    { start, end }: Watermarks,
+    partitions: number,
+  ): Promise<CopyIndex | Failure> {
+    const { partition, offset } = position;
+    const capacity = capacityFor(partitions);
+    let index = this.#indexes.get(partition);
+    if (index?.start !== start || index.reached > end || offset < index.forgottenBelow) {
+      index = new CopyIndex(start, capacity);
+      this.#indexes.set(partition, index);
+    }
+    const to = Math.min(end, offset + capacity / 2);
+    for await (const record of readRange(
+      this.#topics.log,
+      this.#topics.letters,
+      partition,
+      index.reached,
+      to,
+    )) {
+      if (record instanceof Failure) return record;
+      const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+      if (!(note instanceof Failure)) index.add(record.offset, note);
+    }
+    index.reached = Math.max(index.reached, to);
+    return index;
+  }
+}
+
+/** A multiple of four. */
+function capacityFor(partitions: number): number {
+  return Math.max(MIN_INDEXED_PER_PARTITION, 4 * Math.floor(INDEXED_LETTERS / partitions / 4));
+}
+
+function stepOf(position: Position, record: LogRecord, index: CopyIndex, filter: LetterFilter): Step {
+  const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+  if (note instanceof Failure) return { position, unreadable: note };
+  if ((index.get(note.id)?.firstOffset ?? Infinity) < position.offset) return { position };
+  const letter = letterOf(position, record, note, index);
+  return passes(letter, filter) ? { position, letter } : { position };
+}
+
+function letterOf(
+  position: Position,
+  record: LogRecord,
+  note: DeadLetterNote,
+  index: CopyIndex | undefined,
+): Letter {
+  const copies = index?.get(note.id);
+  return {
+    position,
+    record,
+    note: { ...note, ...copies?.lastReplay },
+    firstFailedAtMs: note.failed_at_ms,
+    copies: copies?.count ?? 1,
+    valueBytes: record.value?.length,
+  };
+}
+
+function passes({ note, firstFailedAtMs }: Letter, filter: LetterFilter): boolean {
+  const { origin = note.origin, name = note.name, code = note.code, uriPrefix } = filter;
+  return (
+    origin === note.origin &&
+    name === note.name &&
+    code === note.code &&
+    (uriPrefix === undefined || note.uri?.startsWith(uriPrefix) === true) &&
+    firstFailedAtMs >= (filter.sinceMs ?? -Infinity) &&
+    firstFailedAtMs < (filter.untilMs ?? Infinity)
+  );
+}

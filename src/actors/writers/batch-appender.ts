@@ -1,0 +1,134 @@
+import { backoffMs, type Environment, sleep } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import { parseWriterTag, WRITER_HEADER } from "../../model/writer-tag.js";
+import type { LogTopics } from "../acceptance/log-topics.js";
+import { byPartition, isOversize, type PlacedRecord } from "../acceptance/publish.js";
+import { readRange } from "../acceptance/read-range.js";
+import type { TopicView } from "../consumer/topic-view.js";
+import type { OffsetRange, Reservation } from "./writer-state.js";
+
+const APPEND_TRIES = 3;
+/** An end offset that is this old still bounds a resend's search, at the cost of reading that much more. */
+const ENDS_FRESH_MS = 1000;
+
+export interface TaggedBatch {
+  readonly writer: string;
+  readonly sequence: number;
+  /** By rank. */
+  readonly records: readonly PlacedRecord[];
+}
+
+/** Gets a writer's batch into the Log, adding only what an earlier try left out. */
+export class BatchAppender {
+  readonly #topics: LogTopics;
+  readonly #view: TopicView;
+  readonly #environment: Environment;
+  #ends: number[] = [];
+  #endsAtMs = -Infinity;
+
+  constructor(topics: LogTopics, view: TopicView, environment: Environment) {
+    this.#topics = topics;
+    this.#view = view;
+    this.#environment = environment;
+  }
+
+  /** For each partition of the records, an offset that none of them will lie before. */
+  async starts(records: readonly PlacedRecord[]): Promise<Reservation["from"] | Failure> {
+    const nowMs = this.#environment.clock.elapsedMs();
+    if (nowMs - this.#endsAtMs > ENDS_FRESH_MS) {
+      const watermarks = await this.#view.watermarks();
+      if (watermarks instanceof Failure) return this.#topics.outage(watermarks);
+      this.#ends = watermarks.map(({ end }) => end);
+      this.#endsAtMs = nowMs;
+    }
+    return [...byPartition(records).keys()].map((partition) => [partition, this.#ends[partition] ?? 0]);
+  }
+
+  /** `resend`: some of the batch may be in the Log already. */
+  async append(
+    batch: TaggedBatch,
+    reservation: Reservation,
+    resend: boolean,
+  ): Promise<OffsetRange[] | Failure> {
+    const starts = new Map(reservation.from);
+    const outcomes = await Promise.all(
+      [...byPartition(batch.records)]
+        .sort(([a], [b]) => a - b)
+        .map(([partition, ranks]) =>
+          this.#appendPart(batch, { partition, ranks, from: starts.get(partition) ?? 0 }, resend),
+        ),
+    );
+    const failure = outcomes.find((outcome) => outcome instanceof Failure);
+    if (failure) this.#endsAtMs = -Infinity;
+    return failure ?? (outcomes as OffsetRange[]);
+  }
+
+  async #appendPart(batch: TaggedBatch, part: Part, resend: boolean): Promise<OffsetRange | Failure> {
+    const { clock, random } = this.#environment;
+    const topics = this.#topics;
+    const { partition, ranks } = part;
+    const progress: Progress = { done: 0, first: undefined, last: 0 };
+    let unsure = resend;
+    for (let tries = 1; ; tries++) {
+      let failure = unsure ? await this.#search(batch, part, progress) : undefined;
+      if (!failure && progress.done < ranks.length) {
+        const records = ranks.slice(progress.done).map((rank) => batch.records[rank] as PlacedRecord);
+        const outcome = await topics.log.append(topics.writes, partition, records);
+        progress.done += outcome.offsets.length;
+        progress.first ??= outcome.offsets[0];
+        progress.last = outcome.offsets.at(-1) ?? progress.last;
+        unsure = outcome.uncertain > 0;
+        failure = outcome.failure;
+      }
+      if (!failure) {
+        this.#ends[partition] = progress.last + 1;
+        return [partition, progress.first ?? progress.last, progress.last];
+      }
+      failure = topics.outage(failure);
+      if (tries === APPEND_TRIES || isOversize(failure)) return failure;
+      await sleep(clock, backoffMs(random, tries, 100));
+    }
+  }
+
+  /**
+   * Every try appends in order, from the first record that it did not find. So all ranks before one that is in the
+   * Log have been there too, even if retention has taken them since.
+   */
+  async #search(
+    batch: TaggedBatch,
+    { partition, ranks, from }: Part,
+    progress: Progress,
+  ): Promise<Failure | undefined> {
+    const watermarks = await this.#view.watermarks();
+    if (watermarks instanceof Failure) return watermarks;
+    const end = watermarks[partition]?.end ?? 0;
+    for await (const record of readRange(this.#topics.log, this.#topics.writes, partition, from, end)) {
+      if (record instanceof Failure) return record;
+      const header = record.headers[WRITER_HEADER];
+      const tag = header && parseWriterTag(header);
+      if (!tag || tag instanceof Failure || tag.writer !== batch.writer || tag.sequence !== batch.sequence)
+        continue;
+      const found = ranks.indexOf(tag.rank, progress.done);
+      if (found < 0) continue;
+      progress.done = found + 1;
+      progress.first ??= record.offset;
+      progress.last = record.offset;
+      if (progress.done === ranks.length) break;
+    }
+    return undefined;
+  }
+}
+
+/** The records of a batch that go to one partition. */
+interface Part {
+  readonly partition: number;
+  readonly ranks: readonly number[];
+  readonly from: number;
+}
+
+interface Progress {
+  /** How many of the part's records are known to have reached the Log. */
+  done: number;
+  first: number | undefined;
+  last: number;
+}

@@ -1,0 +1,282 @@
+import { createHash } from "node:crypto";
+import PQueue from "p-queue";
+import { createActor } from "xstate";
+import type { Environment } from "../../model/environment.js";
+import { Failure, overloaded, unavailable, withUnknownOutcome } from "../../model/failure.js";
+import type { Operation, Program } from "../../model/operation.js";
+import { WRITER_HEADER, writerTagText } from "../../model/writer-tag.js";
+import type { Acceptor } from "../acceptance/acceptor.js";
+import type { LogTopics, OpenTopics } from "../acceptance/log-topics.js";
+import type { PlacedRecord } from "../acceptance/publish.js";
+import type { LogCounters } from "../consumer/partition-report.js";
+import type { BatchAppender, TaggedBatch } from "./batch-appender.js";
+import { writerChart } from "./writer-chart.js";
+import type { WriterRow, WriterRows } from "./writer-rows.js";
+import {
+  type BatchIdentity,
+  finishing,
+  judge,
+  type OffsetRange,
+  type Reservation,
+  reserving,
+  UNKNOWN_WRITER,
+  WriterRefusal,
+  type WriterState,
+} from "./writer-state.js";
+
+/** A writer sends one batch at a time, so only resends of it ever wait. */
+const MAILBOX_CAPACITY = 8;
+export const ROW_TRIES = 5;
+export const CONTENDED = unavailable("Other requests keep changing the writer's state. Send this one again.");
+
+export interface WriterParts {
+  readonly rows: WriterRows;
+  readonly topics: LogTopics;
+  readonly acceptor: Acceptor;
+  readonly appender: BatchAppender;
+  readonly counters: LogCounters;
+  readonly environment: Environment;
+}
+
+export interface Batch {
+  readonly epoch: number;
+  readonly sequence: number;
+  readonly operations: readonly Operation[];
+}
+
+export interface Published {
+  /** Empty for a duplicate that is too old to be remembered. */
+  readonly offsets: readonly OffsetRange[];
+  readonly duplicate: boolean;
+}
+
+/** One operation can never be logged, so none of its batch was. */
+export class BadOperation {
+  constructor(
+    readonly index: number,
+    readonly failure: Failure,
+  ) {}
+}
+
+export type PublishOutcome = Published | WriterRefusal | BadOperation | Failure;
+
+export interface WriterReport {
+  readonly id: string;
+  /** A state of the writer chart. */
+  readonly state: string;
+  readonly mailbox: number;
+  readonly operations: number;
+  readonly batches: number;
+  readonly conflicts: number;
+  /** As this process last saw it. */
+  readonly stored: WriterState | undefined;
+  readonly lastFailure: Failure | undefined;
+}
+
+interface Reserved {
+  readonly row: WriterRow;
+  readonly tagged: TaggedBatch;
+  readonly reservation: Reservation;
+  readonly resend: boolean;
+}
+
+/** Publishes one writer's batches, one at a time: reserve, append, store the offsets, answer. */
+export class WriterActor {
+  readonly #id: string;
+  readonly #parts: WriterParts;
+  readonly #chart = createActor(writerChart).start();
+  readonly #mailbox = new PQueue({ concurrency: 1 });
+  readonly #totals = { operations: 0, batches: 0, conflicts: 0 };
+  /** Saves a read. Only a conditional write ever rests on it, so a stale one costs a conflict and no more. */
+  #cached: WriterRow | undefined;
+  #lastFailure: Failure | undefined;
+
+  constructor(id: string, parts: WriterParts) {
+    this.#id = id;
+    this.#parts = parts;
+  }
+
+  get idle(): boolean {
+    return this.#mailbox.size + this.#mailbox.pending === 0;
+  }
+
+  remember(row: WriterRow): void {
+    this.#cached = row;
+  }
+
+  report(): WriterReport {
+    return {
+      id: this.#id,
+      state: this.#chart.getSnapshot().value,
+      mailbox: this.#mailbox.size,
+      ...this.#totals,
+      stored: this.#cached?.state,
+      lastFailure: this.#lastFailure,
+    };
+  }
+
+  async publish(batch: Batch): Promise<PublishOutcome> {
+    if (this.#mailbox.size >= MAILBOX_CAPACITY) {
+      return overloaded(`${MAILBOX_CAPACITY} batches already wait for this writer. Send one at a time.`);
+    }
+    return this.#mailbox.add(async () => {
+      this.#chart.send({ type: "reserve" });
+      const outcome = await this.#publish(batch);
+      this.#chart.send({ type: "answer" });
+      if (outcome instanceof Failure) this.#lastFailure = outcome;
+      return outcome;
+    });
+  }
+
+  async #publish({ epoch, sequence, operations }: Batch): Promise<PublishOutcome> {
+    const { appender, counters } = this.#parts;
+    const identity = { epoch, sequence, hash: hashOf(operations) };
+    const reserved = await this.#reserve(identity, operations);
+    if (!("reservation" in reserved)) return reserved;
+    this.#chart.send({ type: "append" });
+    const offsets = await appender.append(reserved.tagged, reserved.reservation, reserved.resend);
+    this.#chart.send({ type: "record" });
+    const outcome = await this.#record(identity, reserved.row, offsets);
+    if ("offsets" in outcome && !outcome.duplicate) {
+      counters.accepted += operations.length;
+      this.#totals.operations += operations.length;
+      this.#totals.batches++;
+    }
+    return outcome;
+  }
+
+  async #reserve(
+    identity: BatchIdentity,
+    operations: readonly Operation[],
+  ): Promise<Reserved | PublishOutcome> {
+    const { topics, appender, environment } = this.#parts;
+    const { epoch, sequence, hash } = identity;
+    const open = topics.known ?? (await topics.open());
+    if (open instanceof Failure) return topics.outage(open);
+    for (let tries = 0; tries < ROW_TRIES; tries++) {
+      const row = await this.#rowFor(identity);
+      if (row instanceof Failure) return row;
+      const { state } = row;
+      if (!state) return UNKNOWN_WRITER;
+      const verdict = judge(state, identity);
+      if (verdict instanceof WriterRefusal) return verdict;
+      if (verdict.kind === "duplicate") return this.#duplicate(row, state, verdict.offsets);
+
+      const earlier = verdict.kind === "resend" ? verdict.reservation : undefined;
+      const plan = earlier ?? {
+        at_ms: Math.floor(environment.clock.nowMs()),
+        partitions: open.writes.partitions,
+      };
+      const tagged = this.#tag(state.name, sequence, operations, open, plan);
+      if (tagged instanceof BadOperation) return tagged;
+      const from = earlier?.from ?? (await appender.starts(tagged.records));
+      if (from instanceof Failure) return from;
+      const reservation = { ...plan, epoch, hash, from };
+      const written = await this.#write(reserving(state, sequence, reservation), row);
+      if (written instanceof Failure) return written;
+      if (written !== "conflict") return { row: written, tagged, reservation, resend: earlier !== undefined };
+    }
+    return CONTENDED;
+  }
+
+  /** The cached row serves only for a batch that it takes to be new, since a commit will then confirm it. */
+  async #rowFor(identity: BatchIdentity): Promise<WriterRow | Failure> {
+    const cached = this.#cached;
+    const live = cached?.state && cached.state.expires_at_ms > this.#parts.environment.clock.nowMs();
+    const verdict = live ? judge(cached.state, identity) : undefined;
+    return cached && verdict && "kind" in verdict && verdict.kind === "new" ? cached : this.#read();
+  }
+
+  /** The write keeps a producer that is only sending old batches again from expiring. */
+  async #duplicate(
+    row: WriterRow,
+    state: WriterState,
+    offsets: readonly OffsetRange[] = [],
+  ): Promise<Published> {
+    if (this.#parts.rows.halfExpired(state)) await this.#write(state, row);
+    return { offsets, duplicate: true };
+  }
+
+  #tag(
+    writer: string,
+    sequence: number,
+    operations: readonly Operation[],
+    open: OpenTopics,
+    { at_ms, partitions }: Pick<Reservation, "at_ms" | "partitions">,
+  ): TaggedBatch | BadOperation {
+    const asReserved = { ...open, writes: { ...open.writes, partitions } };
+    const records: PlacedRecord[] = [];
+    for (const [rank, operation] of operations.entries()) {
+      const headers = { [WRITER_HEADER]: writerTagText({ writer, sequence, rank }) };
+      const record = this.#parts.acceptor.prepare(operation, asReserved, at_ms, headers);
+      if (record instanceof Failure) return new BadOperation(rank, record);
+      records.push(record);
+    }
+    return { writer, sequence, records };
+  }
+
+  async #record(
+    identity: BatchIdentity,
+    reserved: WriterRow,
+    offsets: OffsetRange[] | Failure,
+  ): Promise<PublishOutcome> {
+    let failure = CONTENDED;
+    for (let tries = 0; tries < ROW_TRIES; tries++) {
+      const row = tries === 0 ? reserved : await this.#read();
+      if (row instanceof Failure) {
+        failure = row;
+        break;
+      }
+      const { state } = row;
+      if (!state) return UNKNOWN_WRITER;
+      // Meanwhile the writer may have been opened again, or a resend elsewhere may have finished the batch.
+      const verdict = judge(state, identity);
+      if (verdict instanceof WriterRefusal) return verdict;
+      if (verdict.kind === "duplicate")
+        return { offsets: verdict.offsets ?? [], duplicate: failure === CONTENDED };
+      const next: WriterState =
+        offsets instanceof Failure
+          ? { ...state, status: "failed" }
+          : finishing(reserving(state, identity.sequence, undefined), identity.hash, offsets);
+      const written = await this.#write(next, row);
+      if (written === "conflict") continue;
+      if (offsets instanceof Failure) break;
+      if (!(written instanceof Failure)) return { offsets, duplicate: false };
+      failure = written;
+    }
+    const { code, message } = offsets instanceof Failure ? offsets : failure;
+    const advice =
+      offsets instanceof Failure
+        ? "The writer has failed, and some of the batch may be in the Log. Open it, and send the same batch again."
+        : "The batch is in the Log, but its offsets are not stored. Send the same batch again.";
+    return withUnknownOutcome(new Failure(code, `${advice} The cause: ${message}`));
+  }
+
+  async #read(): Promise<WriterRow | Failure> {
+    const row = await this.#parts.rows.read(this.#id);
+    this.#cached = row instanceof Failure ? undefined : row;
+    return row;
+  }
+
+  async #write(state: WriterState, over: WriterRow): Promise<WriterRow | "conflict" | Failure> {
+    const written = await this.#parts.rows.write(this.#id, state, over);
+    if (written === "conflict") this.#totals.conflicts++;
+    this.#cached = written === "conflict" || written instanceof Failure ? undefined : written;
+    return written;
+  }
+}
+
+/** Of what the operations do, so that a resend need not be spelt or encoded as the first try was. */
+function hashOf(operations: readonly Operation[]): string {
+  const hash = createHash("sha256");
+  let program: Program | undefined;
+  for (const operation of operations) {
+    const changed = operation.action === "merge" && operation.program.source !== program?.source;
+    if (changed) program = operation.program;
+    hash.update(
+      `${operation.action} ${operation.address.uri} ${changed ? JSON.stringify(program?.source) : ""}\n`,
+    );
+    if (operation.action !== "delete") hash.update(operation.document);
+  }
+  return hash.digest("base64url").slice(0, 22);
+}
