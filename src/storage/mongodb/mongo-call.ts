@@ -1,0 +1,126 @@
+import {
+  type ClientSession,
+  type Document as Command,
+  type Long,
+  type MongoClient,
+  type Timestamp,
+} from "mongodb";
+import { type Failure, unavailable } from "../../model/failure.js";
+import { type ItemError, judgeCommand } from "./mongo-errors.js";
+
+export interface Connection {
+  readonly client: MongoClient;
+  readonly deployment: "standalone" | "replica set" | "sharded";
+  readonly timeoutMs: number;
+  /** An error of the driver as one line, with no secret. */
+  readonly describe: (error: unknown) => string;
+}
+
+export interface Namespace {
+  readonly database: string;
+  readonly collection: string;
+}
+
+export interface WriteReply {
+  readonly n: number;
+  readonly nModified?: number;
+  readonly writeErrors?: readonly ItemError[];
+  readonly operationTime?: Timestamp;
+}
+
+interface CursorReply {
+  readonly cursor: {
+    readonly id: Long;
+    readonly firstBatch?: Uint8Array[];
+    readonly nextBatch?: Uint8Array[];
+  };
+}
+
+export const DURABLE = { w: "majority", j: true } as const;
+export const MAJORITY = { level: "majority" } as const;
+export const SIMPLE_COLLATION = { locale: "simple" } as const;
+
+// Documents stay bytes, and nothing that an error quotes from one may make the reply unreadable.
+const REPLY_OPTIONS = {
+  fieldsAsRaw: { firstBatch: true, nextBatch: true },
+  promoteLongs: false,
+  bsonRegExp: true,
+  enableUtf8Validation: false,
+};
+
+/** The commands that serve one call of the Store, on one collection. They go to the primary and share a deadline. */
+export class MongoCall {
+  readonly connection: Connection;
+  readonly database: string;
+  readonly collection: string;
+  readonly #deadlineMs: number;
+
+  constructor(connection: Connection, { database, collection }: Namespace, timeoutMs = connection.timeoutMs) {
+    this.connection = connection;
+    this.database = database;
+    this.collection = collection;
+    this.#deadlineMs = performance.now() + timeoutMs;
+  }
+
+  /** Never 0, which the driver takes for no limit. */
+  get remainingMs(): number {
+    return Math.max(1, Math.ceil(this.#deadlineMs - performance.now()));
+  }
+
+  /** Rejects as the driver does. */
+  async command<Reply>(command: Command, session?: ClientSession): Promise<Reply> {
+    if (performance.now() >= this.#deadlineMs)
+      throw new Error(`no answer in ${this.connection.timeoutMs} ms`);
+    const options = { ...REPLY_OPTIONS, timeoutMS: this.remainingMs, session };
+    return (await this.connection.client.db(this.database).command(command, options)) as Reply;
+  }
+
+  /** Hands each batch of a cursor to `take`, which says whether it wants more. The bytes are the reply's own. */
+  async read(
+    command: Command,
+    take: (batch: Buffer[]) => boolean,
+    more?: Command,
+  ): Promise<Failure | undefined> {
+    let session: ClientSession | undefined;
+    try {
+      session = this.connection.client.startSession({ causalConsistency: false });
+      let { cursor } = await this.command<CursorReply>(command, session);
+      while (take(batchOf({ cursor })) && !cursor.id.isZero()) {
+        ({ cursor } = await this.command<CursorReply>(
+          { getMore: cursor.id, collection: this.collection, ...more },
+          session,
+        ));
+      }
+      if (!cursor.id.isZero()) {
+        // The server drops an idle cursor by itself, so this may fail.
+        await this.command({ killCursors: this.collection, cursors: [cursor.id] }, session).catch(
+          () => undefined,
+        );
+      }
+      return undefined;
+    } catch (error) {
+      return this.failureOf(error);
+    } finally {
+      await session?.endSession();
+    }
+  }
+
+  /** Every match, at the majority commit point. For queries whose own terms bound the answer. */
+  async find(query: Command): Promise<Buffer[] | Failure> {
+    const batches: Buffer[][] = [];
+    const command = { find: this.collection, batchSize: 1_000_000, readConcern: MAJORITY, ...query };
+    return (await this.read(command, (batch) => batches.push(batch) > 0)) ?? batches.flat();
+  }
+
+  /** For a command that changes no document, or may safely be repeated. */
+  failureOf(error: unknown): Failure {
+    const { kind, failure } = judgeCommand(error, this.connection.describe(error), false);
+    return kind === "unparsed" ? unavailable(failure.message) : failure;
+  }
+}
+
+export function batchOf(reply: unknown): Buffer[] {
+  const { cursor } = reply as CursorReply;
+  // The driver reads into Buffers, and raw documents are slices of them.
+  return (cursor.firstBatch ?? cursor.nextBatch ?? []) as Buffer[];
+}

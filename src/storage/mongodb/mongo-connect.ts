@@ -1,0 +1,46 @@
+import { MongoClient } from "mongodb";
+import { type Failure, invalid, unavailable } from "../../model/failure.js";
+import type { Connection } from "./mongo-call.js";
+import { errorDescriber } from "./mongo-errors.js";
+
+/** With no primary, a call fails this soon, and says that it wrote nothing. */
+const MAX_SELECTION_MS = 5000;
+
+interface Hello {
+  readonly isWritablePrimary?: boolean;
+  readonly setName?: string;
+  readonly msg?: string;
+}
+
+export async function connect(
+  uri: string,
+  timeoutMs: number,
+  maxConnections: number,
+): Promise<Connection | Failure> {
+  const describe = errorDescriber(uri);
+  let client: MongoClient;
+  try {
+    client = new MongoClient(uri, {
+      // Whether a write may be sent again is the address actor's decision.
+      retryWrites: false,
+      retryReads: false,
+      maxPoolSize: maxConnections,
+      serverSelectionTimeoutMS: Math.min(timeoutMs, MAX_SELECTION_MS),
+      connectTimeoutMS: timeoutMs,
+    });
+  } catch (error) {
+    return invalid(`the MongoDB uri is not valid: ${describe(error)}`);
+  }
+  const { srvHost, hosts } = client.options;
+  const place = describe(srvHost ?? hosts.join(","));
+  try {
+    const hello = (await client.db("admin").command({ hello: 1 }, { timeoutMS: 2 * timeoutMs })) as Hello;
+    if (!hello.isWritablePrimary)
+      throw new Error("it is not the primary; name the replica set, not one member");
+    const deployment = hello.msg === "isdbgrid" ? "sharded" : hello.setName ? "replica set" : "standalone";
+    return { client, deployment, timeoutMs, describe };
+  } catch (error) {
+    await client.close();
+    return unavailable(`cannot use MongoDB at ${place}: ${describe(error)}`);
+  }
+}

@@ -1,0 +1,141 @@
+import type { Address } from "../../model/address.js";
+import { canBeId } from "../../model/document-id.js";
+import { Failure, invalid, unavailable } from "../../model/failure.js";
+import { quote } from "../../model/quote.js";
+import type { CommitOutcome, LoadOutcome, ScanPage, Store, StoreTraits, Write } from "../store.js";
+import { CollectionCheck } from "./collection-check.js";
+import { DocumentCommits } from "./document-commits.js";
+import { loadDocuments, scanKeys } from "./document-reads.js";
+import { type Connection, MongoCall, type Namespace } from "./mongo-call.js";
+import { connect } from "./mongo-connect.js";
+import { databaseProblem, DEFAULT_INTERNAL_DATABASE, namespaceOf } from "./mongo-names.js";
+import { MongoRows } from "./mongo-rows.js";
+
+export interface MongoStoreOptions {
+  /** The Store's name, which its collections in the internal database carry. */
+  readonly name: string;
+  readonly uri: string;
+  readonly metadataField: string;
+  /** Where Sluice keeps its own records. No address can reach it. */
+  readonly internalDatabase?: string | undefined;
+  /** The longest that one call may take. */
+  readonly timeoutMs?: number | undefined;
+  /** To each server. */
+  readonly maxConnections?: number | undefined;
+}
+
+const PING_TIMEOUT_MS = 2000;
+
+export async function openMongoStore(options: MongoStoreOptions): Promise<Store | Failure> {
+  const { name, uri, metadataField, timeoutMs = 10_000, maxConnections = 32 } = options;
+  const { internalDatabase = DEFAULT_INTERNAL_DATABASE } = options;
+  if (/^(_id|\d*)$|^\$|[.\0]/.test(metadataField)) {
+    return invalid(
+      `the metadata field ${quote(metadataField)} cannot be _id or a number, start with "$" or hold "."`,
+    );
+  }
+  const problem = databaseProblem(internalDatabase);
+  if (problem) return invalid(`the internal database ${quote(internalDatabase)} ${problem}`);
+
+  const connection = await connect(uri, timeoutMs, maxConnections);
+  if (connection instanceof Failure) return connection;
+  const store = new MongoStore(connection, name, metadataField, internalDatabase);
+  // Missing credentials or privileges are better told now than with the first write.
+  const probe = await store.rows.get("sides", ["probe"]);
+  if (!(probe instanceof Failure)) return store;
+  await store.close();
+  return unavailable(
+    `cannot read the database ${internalDatabase}, where Sluice keeps its own records: ${probe.message}`,
+  );
+}
+
+class MongoStore implements Store {
+  readonly traits: StoreTraits;
+  readonly rows: MongoRows;
+  readonly #connection: Connection;
+  readonly #metadataField: string;
+  readonly #internalDatabase: string;
+  readonly #commits: DocumentCommits;
+  readonly #collections = new CollectionCheck();
+  /** `check` runs for every operation, and nearly always on the path of the one before. */
+  #lastPath: { readonly path: string; readonly namespace: Namespace | Failure } | undefined;
+
+  constructor(connection: Connection, name: string, metadataField: string, internalDatabase: string) {
+    this.#connection = connection;
+    this.#metadataField = metadataField;
+    this.#internalDatabase = internalDatabase;
+    this.#commits = new DocumentCommits(metadataField);
+    this.rows = new MongoRows(connection, internalDatabase, name);
+    this.traits = {
+      dialect: "bson",
+      reservedFields: [metadataField],
+      durableReads: true,
+      overwriteKeepsMarks: true,
+      delayedVisibility: false,
+      aliases: false,
+    };
+  }
+
+  check(address: Address): Failure | undefined {
+    const namespace = this.#namespaceOf(address);
+    if (namespace instanceof Failure) return namespace;
+    return canBeId(address.key)
+      ? undefined
+      : invalid("MongoDB has no opaque key but an ObjectId; write oid:<24 hex digits>");
+  }
+
+  async load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+    if (!addresses[0]) return [];
+    const call = this.#callOn(addresses[0]);
+    if (call instanceof Failure) return addresses.map(() => ({ kind: "rejected", failure: call }));
+    return loadDocuments(call, addresses, this.#metadataField);
+  }
+
+  async commit(writes: readonly Write[]): Promise<CommitOutcome[]> {
+    if (!writes[0]) return [];
+    const { address } = writes[0];
+    const refuse = (failure: Failure): CommitOutcome[] =>
+      writes.map(() => ({ kind: failure.retryable ? "unavailable" : "rejected", failure }));
+    const call = this.#callOn(address);
+    if (call instanceof Failure) return refuse(call);
+    const obstacle = await this.#collections.obstacle(call);
+    return obstacle ? refuse(obstacle) : this.#commits.commit(call, address.path, writes);
+  }
+
+  async scan(
+    store: string,
+    path: string,
+    cursor: string | undefined,
+    limit: number,
+  ): Promise<ScanPage | Failure> {
+    const call = this.#callOn({
+      path,
+      segments: path.split("/").map((segment) => decodeURIComponent(segment)),
+    });
+    return call instanceof Failure ? call : scanKeys(call, { store, path }, cursor, limit);
+  }
+
+  async ping(): Promise<Failure | undefined> {
+    const timeoutMs = Math.min(PING_TIMEOUT_MS, this.#connection.timeoutMs);
+    const call = new MongoCall(this.#connection, { database: "admin", collection: "" }, timeoutMs);
+    return call.command({ ping: 1 }).then(
+      () => undefined,
+      (error: unknown) => call.failureOf(error),
+    );
+  }
+
+  close(): Promise<void> {
+    return this.#connection.client.close();
+  }
+
+  #namespaceOf({ path, segments }: Pick<Address, "path" | "segments">): Namespace | Failure {
+    if (this.#lastPath?.path !== path)
+      this.#lastPath = { path, namespace: namespaceOf(segments, this.#internalDatabase) };
+    return this.#lastPath.namespace;
+  }
+
+  #callOn(place: Pick<Address, "path" | "segments">): MongoCall | Failure {
+    const namespace = this.#namespaceOf(place);
+    return namespace instanceof Failure ? namespace : new MongoCall(this.#connection, namespace);
+  }
+}

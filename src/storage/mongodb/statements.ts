@@ -1,0 +1,149 @@
+import * as Bson from "../../model/bson-types.js";
+import type { ByteWriter } from "../../model/byte-writer.js";
+import { bsonTemplate, type Hole, type Shape } from "./bson-template.js";
+import type { Statement } from "./bulk-write.js";
+import { SIMPLE_COLLATION } from "./mongo-call.js";
+import { idOf, writeRevision } from "./stored-form.js";
+
+/** A stored document as it was read, and as it is to be. */
+export interface Change {
+  readonly before: Buffer;
+  readonly after: Buffer;
+}
+
+interface Blind {
+  readonly document: Buffer;
+  readonly revision: Buffer;
+}
+
+/** A bulk reply has only totals, and errors by item. So a failed condition raises one: no object is an integer. */
+export const RAISE_CONFLICT = { $toInt: "$$ROOT" };
+
+const OVERHEAD_BYTES = 400;
+const collation = SIMPLE_COLLATION;
+
+function writeId(out: ByteWriter, name: Buffer | number, document: Buffer): void {
+  const id = idOf(document);
+  writeHead(out, id.type, name);
+  out.copy(document, id.valueStart, id.end);
+}
+
+function writeDocument(out: ByteWriter, name: Buffer | number, document: Buffer): void {
+  writeHead(out, Bson.OBJECT, name);
+  out.copy(document);
+}
+
+function writeHead(out: ByteWriter, type: number, name: Buffer | number): void {
+  if (typeof name === "number") return out.item(type, name);
+  out.byte(type);
+  out.copy(name);
+}
+
+function listOf(write: (out: ByteWriter, index: number, change: Change) => void): Hole<readonly Change[]> {
+  return (out, name, changes) => {
+    writeHead(out, Bson.ARRAY, name);
+    const start = out.open();
+    changes.forEach((change, index) => write(out, index, change));
+    out.close(start);
+  };
+}
+
+/** A pipeline, unlike a plain replacement, takes a `$set` key in a literal for data. */
+function becomes<T>(newRoot: Shape<T>): Shape<T> {
+  return [{ $replaceRoot: { newRoot } }];
+}
+
+const changedId: Hole<Change> = (out, name, { before }) => writeId(out, name, before);
+const before: Hole<Change> = (out, name, change) => writeDocument(out, name, change.before);
+const after: Hole<Change> = (out, name, change) => writeDocument(out, name, change.after);
+
+/** The upsert never inserts. It makes a vanished document fail the condition, as a changed one does. */
+function conditionalReplace(filter: Record<string, null>): (out: ByteWriter, change: Change) => void {
+  const unchanged = { $eq: ["$$ROOT", { $literal: before }] };
+  const u = becomes({ $cond: [unchanged, { $literal: after }, RAISE_CONFLICT] });
+  return bsonTemplate({ q: { _id: changedId, ...filter }, u, upsert: true, collation });
+}
+
+const replace = conditionalReplace({});
+// An upsert starts from its filter's fields. With `_id` alone, that would equal a document that has nothing else.
+const replaceBare = conditionalReplace({ absent: null });
+const replaceChecked = bsonTemplate({ q: { _id: changedId }, u: becomes({ $literal: after }), collation });
+
+const removeChecked = bsonTemplate<Buffer>({ q: { _id: writeId }, limit: 1, collation });
+const remove = bsonTemplate<Buffer>({
+  q: {
+    _id: writeId,
+    $expr: { $cond: [{ $eq: ["$$ROOT", { $literal: writeDocument }] }, true, raiseFor("$_id")] },
+  },
+  limit: 1,
+  collation,
+});
+
+/** Where no index serves the filter, it also meets other documents, and those must raise nothing. */
+function raiseFor(id: string): Shape<Buffer> {
+  return { $cond: [{ $eq: [id, { $literal: writeId }] }, RAISE_CONFLICT, false] };
+}
+
+const ids = listOf((out, index, change) => writeId(out, index, change.before));
+const befores = listOf((out, index, change) => writeDocument(out, index, change.before));
+const afters = listOf((out, index, change) => writeDocument(out, index, change.after));
+const replaceGroup = bsonTemplate({
+  q: { _id: { $in: ids } },
+  u: becomes({
+    $let: {
+      vars: { at: { $indexOfArray: [{ $literal: ids }, "$_id"] } },
+      in: {
+        $cond: [
+          { $eq: ["$$ROOT", { $arrayElemAt: [{ $literal: befores }, "$$at"] }] },
+          { $arrayElemAt: [{ $literal: afters }, "$$at"] },
+          "$$ROOT",
+        ],
+      },
+    },
+  }),
+  multi: true,
+  collation,
+});
+
+/** At least what a change adds to a statement, in which its `_id` stands twice more. */
+export function changeBytes({ before, after }: Change): number {
+  return before.length + after.length + 2 * idOf(before).end + 32;
+}
+
+export function insertStatement(stored: Buffer): Statement {
+  return { verb: "insert", bytes: stored.length, encode: (out) => out.copy(stored), version: stored };
+}
+
+/** `checked`: a transaction has compared the document already. */
+export function replaceStatement(change: Change, checked = false): Statement {
+  const bare = idOf(change.before).end === change.before.length - 1;
+  const template = checked ? replaceChecked : bare ? replaceBare : replace;
+  const bytes = (checked ? change.after.length : changeBytes(change)) + OVERHEAD_BYTES;
+  return { verb: "update", bytes, encode: (out) => template(out, change), version: change.after };
+}
+
+export function removeStatement(stored: Buffer, checked = false): Statement {
+  const bytes = (checked ? 0 : stored.length) + 2 * idOf(stored).end + OVERHEAD_BYTES;
+  return { verb: "delete", bytes, encode: (out) => (checked ? removeChecked : remove)(out, stored) };
+}
+
+/** One statement for many replaces. It leaves a changed document alone, and tells only how many it replaced. */
+export function groupStatement(changes: readonly Change[]): Statement {
+  const bytes = changes.reduce((sum, change) => sum + changeBytes(change), OVERHEAD_BYTES);
+  return { verb: "update", bytes, encode: (out) => replaceGroup(out, changes) };
+}
+
+/** Makes overwrites, which keep the stored `_id` and marks without reading them. */
+export function overwriteStatements(metadataField: string): (blind: Blind) => Statement {
+  const id: Hole<Blind> = (out, name, { document }) => writeId(out, name, document);
+  const content: Hole<Blind> = (out, name, { document }) => writeDocument(out, name, document);
+  const revision: Hole<Blind> = (out, _, blind) => writeRevision(out, blind.revision);
+  const kept = { _id: "$_id", [metadataField]: { revision, marks: `$${metadataField}.marks` } };
+  const u = becomes({ $mergeObjects: [{ $literal: content }, kept] });
+  const template = bsonTemplate({ q: { _id: id }, u, upsert: true, collation });
+  return (blind) => ({
+    verb: "update",
+    bytes: blind.document.length + idOf(blind.document).end + OVERHEAD_BYTES,
+    encode: (out) => template(out, blind),
+  });
+}

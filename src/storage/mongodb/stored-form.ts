@@ -1,0 +1,99 @@
+import * as Bson from "../../model/bson-types.js";
+import { BsonWalker, findElement, int32At, int64At } from "../../model/bson-walker.js";
+import { ByteWriter, copyOf } from "../../model/byte-writer.js";
+import type { Document } from "../../model/document.js";
+import { type Failure, unavailable } from "../../model/failure.js";
+import type { Metadata, Stored } from "../store.js";
+
+export const MAX_DOCUMENT_BYTES = 16 * 1024 * 1024;
+const REVISION_BYTES = 16;
+
+const scratch = new ByteWriter(16 * 1024);
+
+/**
+ * The bytes that MongoDB will hold, which are also their version: the document, then the metadata field.
+ * Over a stored document it keeps that one's `_id`, which may be the same number in another width.
+ */
+export function toStored(document: Document, field: string, metadata: Metadata, over?: Buffer): Buffer {
+  const out = scratch;
+  const start = out.open();
+  if (over && over[4] !== document[4]) {
+    const id = idOf(over);
+    out.copy(over, id.start, id.end);
+    out.copy(document, idOf(document).end, document.length - 1);
+  } else {
+    out.copy(document, 4, document.length - 1);
+  }
+  out.element(Bson.OBJECT, field);
+  const inner = out.open();
+  writeRevision(out, metadata.revision);
+  if (metadata.marks !== undefined) {
+    out.element(Bson.STRING, "marks");
+    out.string(metadata.marks);
+  }
+  if (metadata.born !== undefined) {
+    out.element(Bson.INT64, "born");
+    out.int64(metadata.born);
+  }
+  if (metadata.deleted) {
+    out.element(Bson.BOOLEAN, "deleted");
+    out.byte(1);
+  }
+  out.close(inner);
+  out.close(start);
+  return out.take();
+}
+
+export function writeRevision(out: ByteWriter, revision: Buffer): void {
+  out.element(Bson.BINARY, "revision");
+  out.int32(revision.length);
+  out.byte(0);
+  out.copy(revision);
+}
+
+/** Copies out of `raw`, which is a slice of a whole reply. The metadata field may stand anywhere. */
+export function fromStored(raw: Buffer, field: string): Stored | Failure {
+  const version = copyOf(raw, 0, raw.length);
+  const element = findElement(version, field);
+  if (!element) return { document: version, metadata: undefined, version };
+  const document = Buffer.allocUnsafe(version.length - (element.end - element.start));
+  version.copy(document, 0, 0, element.start);
+  version.copy(document, element.start, element.end);
+  document.writeInt32LE(document.length);
+  if (element.type !== Bson.OBJECT) return { document, metadata: undefined, version };
+
+  let revision, marks, born, deleted: true | undefined;
+  for (const item = new BsonWalker(version, element.valueStart); item.next();) {
+    const { type, valueStart } = item;
+    if (type === Bson.BINARY && item.nameIs("revision") && int32At(version, valueStart) === REVISION_BYTES) {
+      revision = version.subarray(valueStart + 5, item.end);
+    } else if (type === Bson.STRING && item.nameIs("marks")) marks = item.string();
+    else if (item.nameIs("born")) born = numberAt(item);
+    else if (type === Bson.BOOLEAN && item.nameIs("deleted"))
+      deleted = version[valueStart] === 1 || undefined;
+    else if (item.nameIs("format") && numberAt(item) !== 1)
+      return laterFormat(`The document's ${field}`, numberAt(item));
+  }
+  return { document, metadata: revision && { revision, marks, born, deleted }, version };
+}
+
+/** Retryable, since a newer process can read it: nothing is wrong with the operation. */
+export function laterFormat(what: string, format: number | undefined): Failure {
+  return unavailable(
+    `${what} has format ${format ?? "unknown"}, and this Sluice reads format 1; upgrade Sluice`,
+  );
+}
+
+/** A walker that stands on the first field, which MongoDB and Sluice both make `_id`. */
+export function idOf(document: Buffer): BsonWalker {
+  const id = new BsonWalker(document);
+  id.next();
+  return id;
+}
+
+/** Of any width, since a tool that reads a document and writes it back may change that. */
+export function numberAt({ bytes, type, valueStart }: BsonWalker): number | undefined {
+  if (type === Bson.INT32) return int32At(bytes, valueStart);
+  if (type === Bson.INT64) return Number(int64At(bytes, valueStart));
+  return type === Bson.DOUBLE ? bytes.readDoubleLE(valueStart) : undefined;
+}
