@@ -297,13 +297,14 @@ export class Cycle implements Waiter {
     this.#doubted = undefined;
   }
 
-  #backOff(failure: Failure): Promise<void> {
+  async #backOff(failure: Failure): Promise<void> {
     const actor = this.#actor;
     const { clock, random } = this.#services.environment;
     actor.lastFailure = failure;
     for (const task of this.#run) task.hold(failure);
     actor.send("wait");
-    return sleep(clock, backoffMs(random, ++actor.setbacks));
+    await sleep(clock, backoffMs(random, ++actor.setbacks));
+    for (const task of this.#run) task.resume();
   }
 }
 

@@ -2,6 +2,9 @@ import type { Clock } from "../../model/environment.js";
 import { overloaded, type Failure } from "../../model/failure.js";
 import type { StoreSettings } from "../store-settings.js";
 
+// A try that starts with less time than this may well be in flight at the deadline, with its outcome unknown.
+const LAST_TRY_MS = 1000;
+
 export interface Expiring {
   /** Answers whatever is still open. */
   expire(): void;
@@ -45,6 +48,11 @@ export class Admission {
     const { requestTimeoutMs } = this.#settings;
     this.#deadlines.set(request, this.#clock.elapsedMs() + requestTimeoutMs);
     this.#cancelTimer ??= this.#clock.after(requestTimeoutMs, () => this.#expire());
+  }
+
+  nearlyDue(request: Expiring): boolean {
+    const leftMs = (this.#deadlines.get(request) ?? 0) - this.#clock.elapsedMs();
+    return leftMs < Math.min(LAST_TRY_MS, this.#settings.requestTimeoutMs / 4);
   }
 
   close(request: Expiring): void {

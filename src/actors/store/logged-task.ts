@@ -61,6 +61,10 @@ export class LoggedTask implements Task {
     if (this.wanted) this.#record.hold(failure);
   }
 
+  resume(): void {
+    // It has no deadline.
+  }
+
   release(): void {
     this.#host.releaseLogged();
   }

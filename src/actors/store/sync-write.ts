@@ -129,6 +129,11 @@ class SyncTask implements Task {
     this.#heldBy = failure;
   }
 
+  resume(): void {
+    const { host } = this.#request;
+    if (!this.inDoubt && host.admission.nearlyDue(this.#request)) this.expire(host.timeoutCause());
+  }
+
   release(): void {
     if (!this.#finished) this.finish(failed(CANCELLED));
     this.#request.host.admission.add(-1, -this.#bytes);
