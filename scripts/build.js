@@ -17,7 +17,7 @@ import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
-const STAMP = "dist/.built";
+const STAMP = "dist/.built-at";
 const ifStale = process.argv.includes("--if-stale");
 const readJson = (file) => JSON.parse(readFileSync(file, "utf8"));
 
@@ -30,7 +30,7 @@ function run(program, args) {
 
 function isStale() {
   if (!existsSync(STAMP)) return true;
-  const builtMs = statSync(STAMP).mtimeMs;
+  const builtMs = readJson(STAMP);
   const sources = readdirSync("src", { recursive: true }).map((name) => join("src", name));
   return ["tsconfig.json", "src", ...sources].some((file) => statSync(file).mtimeMs > builtMs);
 }
@@ -59,11 +59,12 @@ function install(withDev) {
 
 function build() {
   console.error("Building");
+  const startedMs = Date.now();
   rmSync("dist", { recursive: true, force: true });
   run(process.execPath, ["node_modules/typescript/bin/tsc", ...(ifStale ? ["--noCheck"] : [])]);
   cpSync("src", "dist", { recursive: true, filter: (file) => !file.endsWith(".ts") });
   chmodSync("dist/cli/main.js", 0o755);
-  writeFileSync(STAMP, "");
+  writeFileSync(STAMP, String(startedMs));
 }
 
 const due = !ifStale || isStale();

@@ -36,7 +36,7 @@ export interface Exit {
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const tsxLoader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
-function spawnSluice(args: readonly string[], options: RunOptions) {
+export function spawnSluice(args: readonly string[], options: RunOptions) {
   const { cwd, env, built = Boolean(process.env.SLUICE_TEST_BUILT), nodeArgs = [] } = options;
   const entry = built
     ? [join(root, "dist/cli/main.js")]

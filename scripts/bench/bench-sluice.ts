@@ -1,0 +1,46 @@
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type SluiceProcess, startSluice } from "../servers/sluice.js";
+import { summariseProfile } from "./cpu-profile.js";
+import { type Dataset, STORE } from "./dataset.js";
+import type { Settings } from "./workload.js";
+
+export const PROGRAMS = fileURLToPath(new URL("programs", import.meta.url));
+
+export interface Setup {
+  readonly role?: "all" | "gateway" | "engine" | "worker";
+  /** More keys for the Store's entry, and for the top of the config. What neither sets is at its default. */
+  readonly store?: object;
+  readonly config?: object;
+}
+
+export type BenchSluice = SluiceProcess & AsyncDisposable & { readonly pid: number };
+
+let profiles = 0;
+
+/** The built command, serving one Store. A gateway has no dataset. */
+export async function launchSluice(
+  { name, profileFolder }: Settings,
+  dataset: Dataset | undefined,
+  { role = "all", store, config }: Setup = {},
+): Promise<BenchSluice> {
+  const profile = `${name}-${++profiles}-${role}.cpuprofile`;
+  const sluice = await startSluice({
+    built: true,
+    args: ["--role", role],
+    config: { programs: PROGRAMS, stores: { [STORE]: { storage: dataset?.storage, ...store } }, ...config },
+    nodeArgs: profileFolder
+      ? ["--cpu-prof", `--cpu-prof-dir=${resolve(profileFolder)}`, `--cpu-prof-name=${profile}`]
+      : [],
+  });
+  return Object.assign(sluice as BenchSluice, {
+    async [Symbol.asyncDispose]() {
+      const died = !sluice.running;
+      // Only an orderly exit writes the profile.
+      if (profileFolder) await sluice.kill("SIGTERM");
+      await sluice.stop();
+      if (died) console.error(`Sluice exited by itself. It printed:\n${sluice.output.slice(-4000)}`);
+      else if (profileFolder) console.error(await summariseProfile(join(profileFolder, profile)));
+    },
+  });
+}

@@ -1,0 +1,33 @@
+import { readFileSync } from "node:fs";
+
+const TICK_US = 10_000;
+
+/** Empty where there is no /proc, or no such process, which makes the figures NaN. */
+function procFile(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+/** User and system time so far, of all their threads. */
+export function cpuUs(pids: readonly number[]): number {
+  return pids.reduce((total, pid) => {
+    const fields = procFile(pid, "stat").split(") ").at(-1)!.split(" ");
+    return total + (Number(fields[11]) + Number(fields[12])) * TICK_US;
+  }, 0);
+}
+
+/** The kernel's high-water mark of resident memory, so that no peak falls between samples. */
+export function peakMiB(pids: readonly number[]): number {
+  return Math.max(...pids.map((pid) => Number(/^VmHWM:\s*(\d+)/m.exec(procFile(pid, "status"))?.[1]) / 1024));
+}
+
+export function usageSince(
+  pids: readonly number[],
+): (operations: number) => { cpuUs?: number; peakMiB?: number } {
+  const before = cpuUs(pids);
+  return (operations) =>
+    pids.length === 0 ? {} : { cpuUs: (cpuUs(pids) - before) / operations, peakMiB: peakMiB(pids) };
+}

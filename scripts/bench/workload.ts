@@ -1,0 +1,68 @@
+import type { ServerName } from "../servers/shared-servers.js";
+
+export interface Settings {
+  /** The workload that is running. */
+  readonly name: string;
+  readonly durationMs: number;
+  readonly warmUpMs: number;
+  /** The length of a backlog, and of the file to import. */
+  readonly records: number;
+  readonly profileFolder: string | undefined;
+}
+
+export interface Measurement {
+  readonly label: string;
+  /** Operations a second. */
+  readonly rate?: number;
+  /** Of a whole call, however many operations it carries. */
+  readonly p50Ms?: number;
+  readonly p99Ms?: number;
+  /** Resident memory, of the largest of the measured processes. */
+  readonly peakMiB?: number;
+  /** CPU time per operation, over all threads of the measured processes. */
+  readonly cpuUs?: number;
+  /** It is not Sluice, so the memory limit is not its concern. */
+  readonly foreign?: boolean;
+}
+
+export interface Target {
+  readonly must?: number;
+  readonly goal?: number;
+  /** Lower is better. */
+  readonly atMost?: boolean;
+}
+
+export interface Figure extends Target {
+  readonly label: string;
+  readonly value: number;
+  readonly unit: string;
+}
+
+export interface Outcome {
+  readonly measurements: readonly Measurement[];
+  readonly figures: readonly Figure[];
+}
+
+export interface Workload {
+  readonly name: string;
+  readonly description: string;
+  readonly servers: readonly ServerName[];
+  /** Throws when an operation fails, or when what is stored differs from what was acknowledged. */
+  run(settings: Settings): Promise<Outcome>;
+}
+
+export function ratio(
+  subject: Measurement,
+  baseline: Measurement,
+  target: Target = {},
+  of: "rate" | "p99Ms" | "peakMiB" | "cpuUs" = "rate",
+): Figure {
+  const what = { rate: "", p99Ms: "p99 of ", peakMiB: "memory of ", cpuUs: "CPU of " }[of];
+  const value = (subject[of] ?? NaN) / (baseline[of] ?? NaN);
+  return { label: `${what}${subject.label} ÷ ${baseline.label}`, value, unit: "×", ...target };
+}
+
+/** The usual outcome: a baseline, Sluice, and the ratio of their rates. */
+export function compared(baseline: Measurement, subject: Measurement, target?: Target): Outcome {
+  return { measurements: [baseline, subject], figures: [ratio(subject, baseline, target)] };
+}
