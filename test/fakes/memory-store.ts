@@ -126,6 +126,12 @@ export class MemoryStore implements Store {
     this.#put(address, document, undefined);
   }
 
+  /** A failover to a copy that never had the latest write. */
+  rollBack(address: Address, stored: Stored | undefined): void {
+    if (stored) this.#documents.set(this.#slot(address), { address, stored });
+    else this.outsideDelete(address);
+  }
+
   outsideDelete(address: Address): void {
     this.#documents.delete(this.#slot(address));
   }

@@ -51,7 +51,9 @@ export class SyncWriter {
 
   async #startOpaque(request: SyncWrite, transaction: Transaction): Promise<void> {
     const uris = new Set(request.tasks.map((task) => task.step.address.uri));
-    const begun = await this.#options.opaqueSources.begin(transaction, uris);
+    const { host, opaqueSources } = this.#options;
+    const pass = (): boolean => !request.options.caller.left && !host.admission.nearlyDue(request);
+    const begun = await opaqueSources.begin(transaction, uris, { pass });
     if (begun instanceof Failure) return failAll(request, begun);
     const unrestored = await this.#restore(begun.leftOut, request.options, begun.attempt);
     if (unrestored) return failAll(request, unrestored);
