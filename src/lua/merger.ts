@@ -8,6 +8,8 @@ export interface MergeStep {
   readonly incoming: Document;
   /** What `sink.v1.time.now()` answers. */
   readonly observedAtMs: number;
+  /** The same time as text, where it is finer than a millisecond. */
+  readonly observedAtText?: string;
 }
 
 /** Merges on one document. Each sees the last good result, exactly as if that had been stored and loaded. */

@@ -1,0 +1,59 @@
+import * as Bson from "../../model/bson-types.js";
+import { type BsonWalker, findElement, int32At } from "../../model/bson-walker.js";
+import type { DocumentRules } from "../../model/document.js";
+import { collectDatetimes } from "./document-scan.js";
+import { datetimeText } from "./datetime-text.js";
+
+/** What one execution is given. Each document starts its buffer, and may be followed by anything. */
+export class Inputs {
+  #datetimes: Set<number | bigint> | undefined;
+
+  constructor(
+    readonly rules: DocumentRules,
+    readonly current: Buffer | undefined,
+    readonly incoming: Buffer | undefined,
+    readonly observedAtMs: number,
+    readonly observedAtText?: string,
+  ) {}
+
+  get bytes(): number {
+    const { current, incoming } = this;
+    return (current ? int32At(current, 0) : 0) + (incoming ? int32At(incoming, 0) : 0);
+  }
+
+  now(): string {
+    return this.observedAtText ?? nowText(Math.floor(this.observedAtMs));
+  }
+
+  /** The time that a string spells, when it is `now()` or the text of a datetime in either document. */
+  datetimeOf(text: string): number | undefined {
+    if (text === this.now()) return Math.floor(this.observedAtMs);
+    if (this.#datetimes === undefined) {
+      this.#datetimes = new Set();
+      for (const document of [this.current, this.incoming]) {
+        if (document !== undefined) collectDatetimes(document, 0, this.#datetimes);
+      }
+    }
+    const ms = this.#datetimes.size > 0 ? Date.parse(text) : NaN;
+    return this.#datetimes.has(ms) && datetimeText(ms) === text ? ms : undefined;
+  }
+
+  incomingHasString(path: readonly string[], text: string): boolean {
+    if (this.incoming === undefined) return false;
+    let element: BsonWalker | undefined;
+    for (const name of path) {
+      if (element !== undefined && element.type !== Bson.OBJECT && element.type !== Bson.ARRAY) return false;
+      element = findElement(this.incoming, name, element?.valueStart);
+      if (element === undefined) return false;
+    }
+    return element?.type === Bson.STRING && element.string() === text;
+  }
+}
+
+/** The operations of one request share their time. */
+let latest = { ms: NaN, text: "" };
+
+function nowText(ms: number): string {
+  if (latest.ms !== ms) latest = { ms, text: datetimeText(ms) ?? "" };
+  return latest.text;
+}

@@ -1,0 +1,328 @@
+import { BadInput, tooBig, tooDeep } from "../../model/bad-input.js";
+import * as Bson from "../../model/bson-types.js";
+import { isText } from "../../model/bson-validator.js";
+import { nameAt, terminatorAt, valueEnd } from "../../model/bson-walker.js";
+import type { ByteWriter } from "../../model/byte-writer.js";
+import { quote } from "../../model/quote.js";
+import { BOOLEAN, type Engine, NIL, NUMBER, STRING, TABLE, toText } from "../engines/engine.js";
+import { mayBeDatetime } from "./datetime-text.js";
+import { levelsOf } from "./document-scan.js";
+import type { Inputs } from "./inputs.js";
+import { LOADED, Origin, type TypedValue, UNTOUCHED } from "./origin.js";
+import { formerType, writeFloat, writeInteger, writeString } from "./scalar-writer.js";
+import { Slot } from "./slots.js";
+import type { TableLoader } from "./table-loader.js";
+import { valueOfShape } from "./typed-values.js";
+
+const VALUES_PER_CHECK = 256;
+/** The stack is grown for this many fields at a time. */
+const FIELDS_PER_RESERVE = 32;
+
+/** What the writer needs from the sandbox. */
+export interface WriterHost {
+  /** The slot of the metatable with this identity. */
+  slotOf(metatable: unknown): number | undefined;
+  /** Called now and then, since shared tables can make a small result long to write. It may throw. */
+  checkTime(): void;
+}
+
+/** Writes one Lua value as BSON. What the script never touched is copied from where it came from. */
+export class ResultWriter {
+  /** Some top-level field is new, or is the first, which is where `_id` stands. */
+  rootChanged = false;
+  readonly #lua: Engine;
+  readonly #loader: TableLoader;
+  readonly #host: WriterHost;
+  readonly #out: ByteWriter;
+  readonly #inputs: Inputs;
+  /** For each table being written: where its current element starts in `#out`, and the table's identity. */
+  readonly #elements: number[] = [];
+  readonly #tables: unknown[] = [];
+  #values = 0;
+
+  constructor(lua: Engine, loader: TableLoader, host: WriterHost, out: ByteWriter, inputs: Inputs) {
+    this.#lua = lua;
+    this.#loader = loader;
+    this.#host = host;
+    this.#out = out;
+    this.#inputs = inputs;
+  }
+
+  /** The table at `index` as a whole document, in place of `current`. Returns its type. Throws BadInput. */
+  document(index: number, current: Origin | undefined): number {
+    try {
+      return this.#table(index, 1, current);
+    } catch (error) {
+      throw this.#located(error);
+    }
+  }
+
+  /** The value at `index` as a top-level field that held nothing before. Throws BadInput. */
+  field(index: number, name: string): void {
+    const start = this.#out.length;
+    this.#out.element(0, name);
+    try {
+      this.#element(start, index, 1, undefined, -1, false);
+    } catch (error) {
+      throw this.#located(error);
+    }
+  }
+
+  #located(error: unknown): unknown {
+    for (const name of this.#path().reverse()) BadInput.within(error, name);
+    return error;
+  }
+
+  #path(): string[] {
+    const { bytes } = this.#out;
+    return this.#elements.map((start) => nameAt(bytes, start + 1, terminatorAt(bytes, start + 1)));
+  }
+
+  /** The head of an element is written at `start`. This adds its value, and fills in its type. */
+  #element(
+    start: number,
+    index: number,
+    depth: number,
+    former: Origin | undefined,
+    element: number,
+    isItem: boolean,
+  ): void {
+    const [lua, out, { rules }] = [this.#lua, this.#out, this.#inputs];
+    this.#elements.push(start);
+    let type: number;
+    switch (lua.type(index)) {
+      case NUMBER:
+        if (lua.isInteger(index)) {
+          const value = lua.toInteger(index);
+          const like =
+            rules.dialect === "json" ? -1 : isItem && former ? former.itemLike(element, value) : element;
+          type = writeInteger(out, value, formerType(former, like));
+        } else {
+          const like = former !== undefined && element < former.index() ? element : -1;
+          type = writeFloat(out, lua.toNumber(index), former, like, rules.dialect, this.#loader.digits);
+        }
+        break;
+      case STRING:
+        type = this.#string(index, former, element, isItem);
+        break;
+      case BOOLEAN:
+        out.byte(lua.toBoolean(index) ? 1 : 0);
+        type = Bson.BOOLEAN;
+        break;
+      case TABLE:
+        // Items move, so the table that stood at a position says nothing about the one there now.
+        type = this.#table(index, depth + 1, isItem ? undefined : nestedIn(former, element));
+        break;
+      default:
+        throw new BadInput("is a function, which a document cannot hold");
+    }
+    out.bytes[start] = type;
+    this.#elements.pop();
+    if (out.length > rules.maxBytes) throw tooBig(rules.maxBytes);
+    if (++this.#values % VALUES_PER_CHECK === 0) this.#host.checkTime();
+  }
+
+  #string(index: number, former: Origin | undefined, element: number, isItem: boolean): number {
+    const inputs = this.#inputs;
+    const range = this.#lua.toBytes(index);
+    if (inputs.rules.dialect === "bson" && mayBeDatetime(range)) {
+      const text = range.bytes.toString("latin1", range.start, range.end);
+      const type = formerType(former, isItem && former ? former.itemLike(element, text) : element);
+      const ms =
+        type === Bson.STRING ? undefined : (this.#loader.datetimes.get(text) ?? inputs.datetimeOf(text));
+      if (ms !== undefined && (type === Bson.DATETIME || !inputs.incomingHasString(this.#path(), text))) {
+        this.#out.int64(ms);
+        return Bson.DATETIME;
+      }
+    }
+    const like = former !== undefined && element < former.index() ? element : -1;
+    return writeString(this.#out, range, former, like, inputs.rules.maxBytes);
+  }
+
+  /** `replaced` is what stood in this place. A new table takes its order and its widths from it. */
+  #table(table: number, depth: number, replaced: Origin | undefined): number {
+    const lua = this.#lua;
+    const metatable = lua.metatableOf(table);
+    const slot = metatable === undefined ? undefined : this.#host.slotOf(metatable);
+    if (slot === Slot.nullMetatable) return Bson.NULL;
+    if (metatable !== undefined && slot === undefined)
+      throw new BadInput("is a library, which a document cannot hold");
+    const origin = slot !== undefined && slot <= Slot.wholeArray ? this.#loader.originOf(table) : undefined;
+    if (depth === 1 && origin !== replaced) this.rootChanged = true;
+    if (origin?.typed !== undefined) return this.#typed(table, origin, origin.typed);
+    const { maxDepth } = this.#inputs.rules;
+    const movedDown = origin !== undefined && !origin.whole && depth > origin.depth;
+    if (depth + (movedDown ? this.#untouchedLevels(origin) : 0) > maxDepth) throw tooDeep(maxDepth);
+    if (origin !== undefined && !origin.isIndexed) {
+      this.#out.copy(origin.bytes, origin.start, origin.end);
+      return origin.isArray ? Bson.ARRAY : Bson.OBJECT;
+    }
+
+    const identity = origin?.identity ?? lua.identity(table);
+    if (this.#tables.includes(identity)) throw new BadInput("is a table that contains itself");
+    this.#tables.push(identity);
+    this.#reserve();
+    const isArray =
+      origin?.isArray ?? (slot === undefined ? lua.rawLength(table) > 0 : slot === Slot.newArray);
+    const former = origin ?? (replaced?.isArray === isArray ? asGuide(replaced) : undefined);
+    const start = this.#out.open();
+    if (isArray) this.#items(table, depth, former);
+    else this.#fields(table, depth, former);
+    this.#out.close(start);
+    this.#tables.pop();
+    return isArray ? Bson.ARRAY : Bson.OBJECT;
+  }
+
+  /** How far below a table the parts go that will be copied. */
+  #untouchedLevels(origin: Origin): number {
+    if (!origin.isIndexed) return levelsOf(origin.bytes, origin.start) - 1;
+    return origin.marks.reduce((levels, mark, element) => {
+      const nested = mark === UNTOUCHED ? nestedIn(origin, element) : undefined;
+      return nested ? Math.max(levels, levelsOf(nested.bytes, nested.start)) : levels;
+    }, 0);
+  }
+
+  #typed(table: number, shape: Origin, { type, bytes, start }: TypedValue): number {
+    const out = this.#out;
+    let value = bytes.subarray(start, valueEnd(bytes, type, start));
+    if (shape.isIndexed) {
+      if (this.#tables.includes(shape.identity)) throw new BadInput("is a table that contains itself");
+      this.#tables.push(shape.identity);
+      this.#reserve();
+      const mark = out.open();
+      this.#fields(table, 2, shape);
+      out.close(mark);
+      const written = out.bytes.subarray(mark, out.length);
+      if (!written.equals(shape.bytes)) value = valueOfShape(written, type);
+      out.length = mark;
+      this.#tables.pop();
+    }
+    out.copy(value);
+    return type;
+  }
+
+  #fields(table: number, depth: number, former: Origin | undefined): void {
+    const [lua, out] = [this.#lua, this.#out];
+    const base = lua.top();
+    let added: Map<string, number> | undefined;
+    // Every key and value stays on the stack, because they are written in another order than they are found.
+    lua.pushNil();
+    for (let value = base + 2; lua.next(table); value += 2) {
+      if (lua.type(value - 1) !== STRING) throw this.#strayKey(table, false);
+      const name = lua.toBytes(value - 1);
+      const element = former === undefined ? -1 : former.find(name);
+      if (former !== undefined && element >= 0) former.marks[element] = value;
+      else (added ??= new Map()).set(name.bytes.toString("latin1", name.start, name.end), value);
+      if ((value - base) % (2 * FIELDS_PER_RESERVE) === 0) this.#reserve();
+      lua.pushCopy(value - 1);
+    }
+    if (former !== undefined) this.#formerFields(former, depth);
+    if (added !== undefined) {
+      if (depth === 1) this.rootChanged = true;
+      for (const name of [...added.keys()].sort()) {
+        const start = out.length;
+        this.#head(name);
+        this.#element(start, added.get(name) ?? 0, depth, undefined, -1, false);
+      }
+    }
+    lua.setTop(base);
+  }
+
+  #formerFields(former: Origin, depth: number): void {
+    const out = this.#out;
+    const count = former.index();
+    const { bytes, marks, whole } = former;
+    if (depth === 1 && (whole || marks[0] !== UNTOUCHED)) this.rootChanged = true;
+    let copied = former.startOf(0);
+    for (let element = 0; element < count; element++) {
+      const value = marks[element] ?? UNTOUCHED;
+      if (value === UNTOUCHED && !whole) continue;
+      if (value <= LOADED) {
+        out.copy(bytes, copied, former.startOf(element));
+      } else {
+        marks[element] = LOADED;
+        const start = out.length + former.startOf(element) - copied;
+        out.copy(bytes, copied, former.valueStartOf(element));
+        this.#element(start, value, depth, former, element, false);
+      }
+      copied = former.startOf(element + 1);
+    }
+    out.copy(bytes, copied, former.startOf(count));
+  }
+
+  /** `name` has one character a byte. */
+  #head(name: string): void {
+    const out = this.#out;
+    if (!/[\0\x80-\xff]/.test(name)) return out.element(0, name);
+    const bytes = Buffer.from(name, "latin1");
+    if (!isText(bytes, 0, bytes.length)) throw new BadInput("has a field name that is not UTF-8");
+    if (name.includes("\0") && this.#inputs.rules.dialect === "bson") {
+      throw new BadInput(`has the field name ${quote(bytes.toString())}; BSON allows no zero byte in one`);
+    }
+    out.element(0, bytes.toString());
+  }
+
+  #items(table: number, depth: number, former: Origin | undefined): void {
+    const [lua, out] = [this.#lua, this.#out];
+    const length = former === undefined ? lua.rawLength(table) : this.#loader.lengthOf(former, table);
+    const value = lua.top() + 1;
+    let unwritten = 0;
+    for (lua.pushNil(); lua.next(table); lua.setTop(value)) unwritten++;
+    for (let element = 0; element < length;) {
+      const first = element;
+      if (former?.whole === false) while (former.marks[element] === UNTOUCHED) element++;
+      if (former !== undefined && element > first) {
+        out.copy(former.bytes, former.startOf(first), former.startOf(element));
+        continue;
+      }
+      if (lua.rawGetItem(table, element + 1) === NIL) throw this.#strayKey(table, true, former);
+      const start = out.length;
+      out.item(0, element);
+      this.#element(start, value, depth, former, element++, true);
+      lua.setTop(value - 1);
+      unwritten--;
+    }
+    if (unwritten > 0) throw this.#strayKey(table, true, former);
+  }
+
+  /** Why a table is neither an object nor an array. The same words whatever order the engine keeps. */
+  #strayKey(table: number, isArray: boolean, former?: Origin): BadInput {
+    const lua = this.#lua;
+    const key = lua.top() + 1;
+    let [name, others]: [string | undefined, boolean] = [undefined, false];
+    for (lua.pushNil(); lua.next(table); lua.setTop(key)) {
+      if (lua.type(key) === STRING) {
+        const text = toText(lua, key, 100);
+        if (name === undefined || text < name) name = text;
+      } else if (!lua.isInteger(key) || lua.toNumber(key) < 1) others = true;
+    }
+    if (others) return new BadInput("has a key that is neither a string nor an array position from 1");
+    if (name !== undefined)
+      return new BadInput(`mixes array positions with named keys, such as ${quote(name)}`);
+    if (!isArray && lua.metatableOf(table) !== undefined) {
+      return new BadInput("is an object, but has array positions as keys; use json.array(), or string keys");
+    }
+    let position = 1;
+    const untouched = (): boolean => former?.whole === false && former.marks[position - 1] === UNTOUCHED;
+    for (; untouched() || lua.rawGetItem(table, position) !== NIL; position++) lua.setTop(key - 1);
+    return new BadInput(`has a hole at position ${position}; use json.null, or table.remove`);
+  }
+
+  #reserve(): void {
+    if (!this.#lua.reserve(2 * FIELDS_PER_RESERVE + 16))
+      throw new BadInput("has more fields than Lua can hand over", "limit");
+  }
+}
+
+function nestedIn(origin: Origin | undefined, element: number): Origin | undefined {
+  const type = formerType(origin, element);
+  if (origin === undefined || (type !== Bson.OBJECT && type !== Bson.ARRAY)) return undefined;
+  return new Origin(origin.bytes, origin.valueStartOf(element), type === Bson.ARRAY, origin.depth + 1);
+}
+
+/** The same bytes, of which nothing is to be copied. */
+function asGuide({ bytes, start, isArray, depth }: Origin): Origin {
+  const guide = new Origin(bytes, start, isArray, depth);
+  guide.whole = true;
+  return guide;
+}

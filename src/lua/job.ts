@@ -1,0 +1,23 @@
+import type { Failure } from "../model/failure.js";
+import type { Interruption } from "./sandbox/budget.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
+
+/**
+ * Work for the scheduler, in steps. The watchdog can end `step` and `pause` at any call or loop, so each changes
+ * the job only at its end, and may be run again.
+ */
+export interface Job {
+  /** How many steps are done. */
+  readonly position: number;
+  readonly isDone: boolean;
+  /** The source of the next step, by which jobs take turns. */
+  readonly source: string;
+  /** An interruption leaves the job as it was. */
+  step(sandbox: Sandbox): Interruption | undefined;
+  /** Other jobs run next, so it must let go of shared buffers. */
+  pause(): void;
+  /** The clock stopped the next step. The failure is the rest of a sentence about it. */
+  timeOut(failure: Failure, starved: boolean): void;
+  /** Hands the result to the caller. */
+  settle(): void;
+}

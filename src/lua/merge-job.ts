@@ -1,0 +1,156 @@
+import type { Key } from "../model/address.js";
+import { tooBig } from "../model/bad-input.js";
+import * as Bson from "../model/bson-types.js";
+import { findElement, int32At } from "../model/bson-walker.js";
+import { ByteWriter, copyOf } from "../model/byte-writer.js";
+import { checkIncoming } from "../model/document-rules.js";
+import { writeIdElement } from "../model/document-id.js";
+import type { DocumentRules } from "../model/document.js";
+import { Failure, invalid } from "../model/failure.js";
+import type { Program } from "../model/operation.js";
+import { quote } from "../model/quote.js";
+import { Inputs } from "./bridge/inputs.js";
+import type { Origin } from "./bridge/origin.js";
+import type { TableLoader } from "./bridge/table-loader.js";
+import * as Lua from "./engines/engine.js";
+import type { Job } from "./job.js";
+import type { ChainResult, MergeChain } from "./merger.js";
+import { Interruption } from "./sandbox/budget.js";
+import { type Call, RESULT, type Sandbox } from "./sandbox/sandbox.js";
+import { withSubject } from "./sandbox/script-error.js";
+
+const BUFFER_BYTES = 16 * 1024;
+/** A step reads its document from one and writes to another, so a failed step has changed nothing. */
+const [EVEN, ODD] = [new ByteWriter(BUFFER_BYTES), new ByteWriter(BUFFER_BYTES)];
+const DRAFT = new ByteWriter(BUFFER_BYTES);
+/** The name `_id` and its terminator, read as an int32. */
+const ID_NAME = Buffer.from("_id\0").readInt32LE();
+
+const LUA_TYPES: Readonly<Record<number, string>> = {
+  [Lua.NIL]: "nil",
+  [Lua.BOOLEAN]: "a boolean",
+  [Lua.NUMBER]: "a number",
+  [Lua.STRING]: "a string",
+};
+
+export function blame(program: Program, failure: Failure): Failure {
+  return withSubject(`Lua program ${quote(program.name)}`, failure);
+}
+
+/** A chain of Merges. Each step ends in the bytes that would be stored, and the next starts from those alone. */
+export class MergeJob implements Job, Call<Buffer> {
+  position = 0;
+  readonly #chain: MergeChain;
+  readonly #resolve: (result: ChainResult) => void;
+  #document: Buffer | undefined;
+  /** `#document` is one of the shared buffers, and longer than the document. */
+  #isBorrowed = false;
+  #failures: Map<number, Failure> | undefined;
+  #timeout: ChainResult["timeout"];
+
+  constructor(chain: MergeChain, resolve: (result: ChainResult) => void) {
+    this.#chain = chain;
+    this.#resolve = resolve;
+    this.#document = chain.current;
+  }
+
+  get isDone(): boolean {
+    return this.position === this.#chain.steps.length || this.#timeout !== undefined;
+  }
+
+  get source(): string {
+    return this.#chain.steps[this.position]?.program.source ?? "";
+  }
+
+  step(sandbox: Sandbox): Interruption | undefined {
+    const step = this.#chain.steps[this.position];
+    if (step === undefined) return undefined;
+    const inputs = new Inputs(
+      this.#chain.rules,
+      this.#document,
+      step.incoming,
+      step.observedAtMs,
+      step.observedAtText,
+    );
+    const outcome = sandbox.execute(step.program.source, inputs, this);
+    if (outcome instanceof Interruption) return outcome;
+    if (outcome instanceof Failure) {
+      (this.#failures ??= new Map()).set(this.position, blame(step.program, outcome));
+    } else {
+      this.#document = outcome;
+      this.#isBorrowed = true;
+    }
+    this.position++;
+    return undefined;
+  }
+
+  pause(): void {
+    if (!this.#isBorrowed || this.#document === undefined) return;
+    this.#document = copyOf(this.#document, 0, int32At(this.#document, 0));
+    this.#isBorrowed = false;
+  }
+
+  timeOut(failure: Failure, starved: boolean): void {
+    const step = this.#chain.steps[this.position];
+    if (step !== undefined)
+      this.#timeout = { index: this.position, failure: blame(step.program, failure), starved };
+  }
+
+  settle(): void {
+    this.#resolve({ document: this.#document, failures: this.#failures, timeout: this.#timeout });
+  }
+
+  pushSecond(lua: Lua.Engine, loader: TableLoader, { incoming }: Inputs): void {
+    if (incoming === undefined) lua.pushNil();
+    else loader.pushDocument(incoming);
+  }
+
+  readResult(sandbox: Sandbox, inputs: Inputs, current: Origin | undefined): Buffer | Failure {
+    const { lua } = sandbox;
+    const { key, rules } = this.#chain;
+    const count = lua.top() - RESULT + 1;
+    if (count !== 1) return notAnObject(count === 0 ? "nothing" : `${count} values`);
+    const luaType = lua.type(RESULT);
+    if (luaType !== Lua.TABLE) return notAnObject(LUA_TYPES[luaType] ?? "a function");
+
+    const out = EVEN.bytes === inputs.current ? ODD : EVEN;
+    out.reset();
+    const writer = sandbox.writer(out, inputs);
+    const type = writer.document(RESULT, current);
+    if (type !== Bson.OBJECT)
+      return notAnObject(type === Bson.ARRAY ? "an array" : `a BSON ${Bson.typeName(type) ?? ""}`);
+    if (writer.rootChanged || (rules.dialect === "bson" && int32At(out.bytes, 5) !== ID_NAME)) {
+      const failure = obeyRules(out, inputs.current, key, rules);
+      if (failure !== undefined) return withSubject("returned a bad result.", failure);
+    }
+    if (out.length > rules.maxBytes) throw tooBig(rules.maxBytes);
+    return out.bytes;
+  }
+}
+
+function notAnObject(found: string): Failure {
+  return invalid(`must return one object, but returned ${found}`);
+}
+
+/** Checks the top-level fields, and puts `_id` first. One that is stored keeps its width, since it cannot change. */
+function obeyRules(
+  out: ByteWriter,
+  current: Buffer | undefined,
+  key: Key,
+  rules: DocumentRules,
+): Failure | undefined {
+  const failure = checkIncoming(out.bytes.subarray(0, out.length), key, rules);
+  if (failure !== undefined || rules.dialect === "json") return failure;
+  const stored = current && findElement(current, "_id");
+  const given = findElement(out.bytes, "_id");
+  if (given?.start === 4 && given.type === stored?.type) return undefined;
+  DRAFT.reset();
+  DRAFT.copy(out.bytes, 4, given?.start ?? out.length - 1);
+  if (given !== undefined) DRAFT.copy(out.bytes, given.end, out.length - 1);
+  out.length = 4;
+  if (stored === undefined) writeIdElement(out, key);
+  else out.copy(stored.bytes, stored.start, stored.end);
+  out.copy(DRAFT.bytes, 0, DRAFT.length);
+  out.close(0);
+  return undefined;
+}

@@ -1,0 +1,301 @@
+import { isUtf8 } from "node:buffer";
+import { BadInput } from "../../model/bad-input.js";
+import type { ByteWriter } from "../../model/byte-writer.js";
+import { Failure, invalid, tooLarge } from "../../model/failure.js";
+import { quote } from "../../model/quote.js";
+import { findWideInteger } from "../bridge/document-scan.js";
+import type { Inputs } from "../bridge/inputs.js";
+import type { Origin } from "../bridge/origin.js";
+import { ResultWriter, type WriterHost } from "../bridge/result-writer.js";
+import { Slot } from "../bridge/slots.js";
+import { TableLoader } from "../bridge/table-loader.js";
+import * as Lua from "../engines/engine.js";
+import type { LuaLimits } from "../limits.js";
+import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN } from "./budget.js";
+import { PRELUDE, PRELUDE_NAME } from "./prelude.js";
+import { type CacheCounts, ProgramCache } from "./program-cache.js";
+import { describeError, MESSAGE_BYTES, NO_FUNCTION } from "./script-error.js";
+import { upperCase } from "./upper-case.js";
+
+/** The stack of a state at rest holds only its message handler. An execution's results follow. */
+const HANDLER = 1;
+export const RESULT = 2;
+/** Work on more than this is not left to run without the watchdog. */
+const UNGUARDED_BYTES = 256 * 1024;
+
+/** What one kind of execution passes in and takes out. */
+export interface Call<Result> {
+  /** Pushes what follows `current`. */
+  pushSecond(lua: Lua.Engine, loader: TableLoader, inputs: Inputs): void;
+  /** The results are on the stack from `RESULT`. It may throw BadInput. */
+  readResult(sandbox: Sandbox, inputs: Inputs, current: Origin | undefined): Result | Failure;
+}
+
+/** One Lua state, and the executions on it. Its failures are the rest of a sentence about the program. */
+export class Sandbox implements WriterHost {
+  readonly lua: Lua.Engine;
+  readonly counts: CacheCounts & { executions: number; limitsHit: number; resets: number } = {
+    hits: 0,
+    misses: 0,
+    executions: 0,
+    limitsHit: 0,
+    resets: 0,
+  };
+  cache: ProgramCache;
+  readonly #limits: LuaLimits;
+  readonly #loader: TableLoader;
+  readonly #budget: Budget;
+  #metatables: unknown[] = [];
+  #inputs: Inputs | undefined;
+  /** Why the execution must end. No `pcall` outlasts it. */
+  #stop: Failure | Interruption | undefined;
+  #line: number | undefined;
+  #outOfMemory = false;
+  #librariesChanged = false;
+  #librariesGuarded = true;
+  #isFresh = true;
+
+  constructor(createEngine: Lua.EngineFactory, limits: LuaLimits) {
+    this.#limits = limits;
+    this.#budget = new Budget(limits.instructions);
+    this.lua = createEngine({
+      heapBytes: limits.heapBytes,
+      onCount: () => {
+        const stop = this.#stop ?? this.#budget.spend();
+        if (stop !== undefined) this.#halt(stop);
+      },
+      onFault: (failure) => this.#halt(failure),
+    });
+    this.#loader = new TableLoader(this.lua);
+    const host = { ...this.#loader.hostFunctions, ...this.#hostFunctions() };
+    this.lua.start(() => this.#runPrelude(host));
+    this.cache = new ProgramCache(this.lua, limits, this.counts);
+  }
+
+  setMode(mode: Mode): void {
+    this.#budget.mode = mode;
+  }
+
+  /** After a stop from outside, nothing in the state can be trusted. */
+  reset(): void {
+    this.lua.reset();
+    this.cache = new ProgramCache(this.lua, this.#limits, this.counts);
+    this.#librariesChanged = false;
+    this.#librariesGuarded = true;
+    this.#isFresh = true;
+    this.counts.resets++;
+  }
+
+  /** Compiles, and tries the chunk alone. One that cannot be judged at once is left to its first execution. */
+  check(source: string, returnsFunction: boolean): Failure | undefined {
+    this.setMode("unguarded");
+    try {
+      const compiled = this.cache.get(source);
+      if (compiled.checked || compiled.slot === undefined || !returnsFunction) return compiled.failure;
+      compiled.checked = true;
+      this.#begin(undefined, Slot.start, compiled.slot);
+      const outcome = this.#call(1) ?? (this.lua.toBoolean(RESULT) ? undefined : invalid(NO_FUNCTION));
+      if (outcome instanceof Failure) compiled.failure = outcome;
+      this.#end();
+      return compiled.failure;
+    } catch (error) {
+      const wasFresh = this.#isFresh;
+      this.reset();
+      return wasFresh ? crashed(error) : this.check(source, returnsFunction);
+    }
+  }
+
+  execute<Result>(source: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
+    if (this.#budget.mode === "unguarded" && inputs.bytes > UNGUARDED_BYTES) return NEEDS_WATCHDOG;
+    const wasFresh = this.#isFresh;
+    let outcome: Result | Failure | Interruption;
+    try {
+      outcome = this.#execute(source, inputs, call);
+      if (!this.#outOfMemory) return outcome;
+      outcome = tooLarge(`used more than its limit of ${this.#limits.heapBytes} bytes of memory`);
+    } catch (error) {
+      outcome = crashed(error);
+    }
+    this.reset();
+    this.counts.limitsHit++;
+    // What earlier executions left in the heap must not decide this one.
+    return wasFresh && this.#budget.mode === "full" ? outcome : OVERRAN;
+  }
+
+  writer(out: ByteWriter, inputs: Inputs): ResultWriter {
+    return new ResultWriter(this.lua, this.#loader, this, out, inputs);
+  }
+
+  slotOf(metatable: unknown): number | undefined {
+    const slot = this.#metatables.indexOf(metatable);
+    return slot < 0 ? undefined : slot;
+  }
+
+  checkTime(): void {
+    if (this.#budget.isLate()) throw OVERRAN;
+  }
+
+  #execute<Result>(source: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
+    const lua = this.lua;
+    this.#outOfMemory = false;
+    const { slot, failure } = this.cache.get(source);
+    if (slot === undefined) return failure ?? invalid(NO_FUNCTION);
+    const tooWide = lua.integerBits === 32 ? wideIntegerIn(inputs) : undefined;
+    if (tooWide !== undefined) return tooWide;
+    this.#begin(inputs, Slot.run, slot);
+    const current = inputs.current && this.#loader.pushDocument(inputs.current);
+    if (current === undefined) lua.pushNil();
+    call.pushSecond(lua, this.#loader, inputs);
+    let outcome: Result | Failure | Interruption;
+    try {
+      outcome = this.#call(3) ?? call.readResult(this, inputs, current);
+    } catch (error) {
+      outcome = error instanceof Interruption ? error : badResult(BadInput.failure(error));
+    }
+    this.#end();
+    if (!(outcome instanceof Interruption)) this.counts.executions++;
+    return outcome;
+  }
+
+  #begin(inputs: Inputs | undefined, entry: number, chunk: number): void {
+    const lua = this.lua;
+    const guarded = this.#budget.mode !== "unguarded";
+    if (guarded !== this.#librariesGuarded) {
+      this.#maintain(Slot.setGuarded, guarded);
+      this.#librariesGuarded = guarded;
+    }
+    this.#inputs = inputs;
+    this.#stop = this.#line = undefined;
+    this.#isFresh = this.#outOfMemory = false;
+    lua.recall(entry);
+    lua.recall(chunk);
+  }
+
+  /** Undefined when the call returned. */
+  #call(argumentCount: number): Failure | Interruption | undefined {
+    const lua = this.lua;
+    lua.countInstructions(this.#budget.start());
+    const status = lua.protectedCall(argumentCount, Lua.ALL_RESULTS, HANDLER);
+    const stop = this.#stop;
+    if (status === Lua.OK && stop === undefined) return undefined;
+    if (status === Lua.OUT_OF_MEMORY) this.#outOfMemory = true;
+    if (stop instanceof Interruption) return stop;
+    if (this.#outOfMemory) return OVERRAN;
+    if (stop !== undefined) {
+      if (stop.code === "RESOURCE_EXHAUSTED") this.counts.limitsHit++;
+      return new Failure(stop.code, describeError(stop.message, this.#line, "was stopped"));
+    }
+    // fengari reports an exception from JavaScript this way.
+    if (status < 0) throw new Error("the engine threw");
+    const type = lua.type(-1);
+    const hasText = type === Lua.STRING || type === Lua.NUMBER;
+    const message = hasText ? Lua.toText(lua, -1, MESSAGE_BYTES) : "it raised an error that is not a string";
+    return invalid(describeError(message, this.#line, "failed"));
+  }
+
+  #end(): void {
+    this.lua.setTop(HANDLER);
+    this.#loader.clear();
+    this.#inputs = undefined;
+    if (this.#librariesChanged) this.#maintain(Slot.renew, false);
+    this.#librariesChanged = false;
+  }
+
+  #maintain(slot: number, argument: boolean): void {
+    this.lua.countInstructions(0);
+    this.lua.recall(slot);
+    this.lua.pushBoolean(argument);
+    this.lua.call(1, 0);
+  }
+
+  #halt(stop: Failure | Interruption): never {
+    this.#stop ??= stop;
+    this.lua.pushBoolean(false);
+    return this.lua.raise();
+  }
+
+  #hostFunctions(): Record<string, Lua.HostFunction> {
+    const lua = this.lua;
+    const effect = (act: () => unknown) => (): number => {
+      act();
+      return 0;
+    };
+    const callWrapped = (): number => {
+      const count = lua.top();
+      if (!lua.reserve(count + 1)) this.#halt(STACK_OVERFLOW);
+      lua.pushCopy(Lua.FIRST_UPVALUE);
+      for (let index = 1; index <= count; index++) lua.pushCopy(index);
+      lua.call(count, Lua.ALL_RESULTS);
+      return lua.top() - count;
+    };
+    return {
+      changed: effect(() => (this.#librariesChanged = true)),
+      raised_at: effect(() => (this.#line = lua.toNumber(1))),
+      overflowed: effect(() => (this.#stop ??= STACK_OVERFLOW)),
+      need_watchdog: () => this.#halt(NEEDS_WATCHDOG),
+      caught: effect(() => {
+        if (lua.toBoolean(1)) this.#outOfMemory = true;
+        if (this.#outOfMemory || this.#stop !== undefined) this.#halt(OVERRAN);
+      }),
+      wrap: () => {
+        lua.pushFunction(callWrapped, 1);
+        return 1;
+      },
+      now: () => {
+        Lua.pushText(lua, this.#inputs?.now() ?? this.#halt(OVERRAN));
+        return 1;
+      },
+      upper: () => {
+        const { bytes, start, end } = lua.toBytes(1);
+        if (end - start > UNGUARDED_BYTES && this.#budget.mode === "unguarded") this.#halt(NEEDS_WATCHDOG);
+        if (!isUtf8(bytes.subarray(start, end))) return 0;
+        Lua.pushText(lua, upperCase(bytes.toString("utf8", start, end)));
+        return 1;
+      },
+    };
+  }
+
+  #runPrelude(host: Record<string, Lua.HostFunction>): void {
+    const lua = this.lua;
+    const check = (status: number): void => {
+      if (status !== Lua.OK) throw new Error(`The Lua prelude failed: ${Lua.toText(lua, -1)}`);
+    };
+    check(lua.load(Buffer.from(PRELUDE), `=${PRELUDE_NAME}`));
+    lua.pushTable(0, 0);
+    for (const [name, body] of Object.entries(host)) {
+      Lua.pushText(lua, name);
+      lua.pushFunction(body, 0);
+      lua.rawSet(-3);
+    }
+    check(lua.protectedCall(1, 1, 0));
+    this.#metatables = [null];
+    for (const [name, slot] of Object.entries(Slot)) {
+      Lua.pushText(lua, name);
+      lua.rawGet(1);
+      if (slot <= Slot.nullMetatable) this.#metatables[slot] = lua.identity(-1);
+      lua.remember(slot);
+    }
+    lua.setTop(0);
+    lua.recall(Slot.onError);
+  }
+}
+
+const STACK_OVERFLOW = tooLarge("stack overflow: its calls nest too deeply");
+
+function badResult({ code, message }: Failure): Failure {
+  return new Failure(code, `returned a bad result. ${message}`);
+}
+
+/** Lua aborts when memory runs out outside a protected call, and JavaScript's own stack can run out under it. */
+function crashed(error: unknown): Failure {
+  const cause = error instanceof Error ? error.message : "no reason given";
+  return tooLarge(`ran the Lua engine out of memory or stack (${cause})`);
+}
+
+function wideIntegerIn({ current, incoming }: Inputs): Failure | undefined {
+  const path = (current && findWideInteger(current)) ?? (incoming && findWideInteger(incoming));
+  if (path === undefined) return undefined;
+  return invalid(
+    `cannot take field ${quote(path, 200)}: the fengari engine has 32-bit integers; use the wasm engine`,
+  );
+}

@@ -1,0 +1,23 @@
+import { Failure } from "../../model/failure.js";
+import { PRELUDE_NAME, SCRIPT } from "./prelude.js";
+
+/** A script chooses its own error text, which ends up in answers, logs and headers. */
+export const MESSAGE_BYTES = 1000;
+
+export const NO_FUNCTION = "must return a function: return function(current, incoming) … end";
+
+const POSITION = new RegExp(`^(${SCRIPT}|${PRELUDE_NAME}):(\\d+): `);
+
+/** The rest of a sentence whose subject is the program. `line` is where the script stood, if it was running. */
+export function describeError(message: string, line: number | undefined, verb: string): string {
+  const [prefix = "", chunk, stated] = POSITION.exec(message) ?? [];
+  const text = message.slice(prefix.length);
+  if (chunk === PRELUDE_NAME && line === undefined && text.startsWith("attempt to call")) return NO_FUNCTION;
+  const at = chunk === SCRIPT ? stated : line;
+  return `${verb}${at === undefined ? "" : ` at line ${at}`}: ${text}`;
+}
+
+/** The sandbox does not know what a program is called, since two names can share one source. */
+export function withSubject(subject: string, { code, message, retryable }: Failure): Failure {
+  return new Failure(code, `${subject} ${message}`, retryable);
+}

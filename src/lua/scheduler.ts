@@ -1,0 +1,232 @@
+import { LRUCache } from "lru-cache";
+import type { Clock } from "../model/environment.js";
+import { Failure } from "../model/failure.js";
+import type { Job } from "./job.js";
+import type { LuaLimits } from "./limits.js";
+import { type Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, TRIAL_MS } from "./sandbox/budget.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
+import type { Watchdog } from "./watchdog.js";
+
+/** A lane starts steps for this long in one turn of the event loop. */
+const SLICE_MS = 4;
+const UNGUARDED_STEPS_PER_CLOCK_READ = 8;
+/** A stop counts against a script that had the CPU for this share of its time. */
+const FAIR_SHARE = 0.8;
+/** A starved step is run again with more time, up to this many times the limit. */
+const MAX_STRETCH = 8;
+/** Good work is taken to be about for this long after the last of it. */
+const GOOD_WORK_MS = 1000;
+
+interface Ticket {
+  readonly job: Job;
+  readonly arrival: number;
+  stretch: number;
+}
+
+/** The jobs that wait with one program, and what is known of it. */
+interface Queue {
+  readonly trials: Ticket[];
+  readonly overruns: Ticket[];
+  /** Its last trial finished. */
+  isProven: boolean;
+  needsWatchdog: boolean;
+}
+
+/** How far a run of tickets came. Whatever the watchdog can interrupt writes only here and to its job. */
+interface Progress {
+  finished: number;
+  /** The position of the next ticket's job when its step began; -1 between steps. */
+  stepping: number;
+  interruption: Interruption | undefined;
+}
+
+/**
+ * Shares the thread among programs, in three lanes that each get a slice of every turn: short trials for programs
+ * whose last trial finished, the same for all others, and the full limits for jobs that overran their trial. Within
+ * a lane programs take turns. So a bad script costs the good ones a trial, and then waits among its own kind.
+ *
+ * Only `clock` decides when a turn ends, and results go out in order of arrival. Under a clock that stands still,
+ * real time therefore leaves no trace.
+ */
+export class Scheduler {
+  readonly counts = { waiting: 0, busyMs: 0, timeouts: 0, starved: 0 };
+  readonly #sandbox: Sandbox;
+  readonly #watchdog: Watchdog;
+  readonly #clock: Clock;
+  readonly #timeMs: number;
+  readonly #queues: LRUCache<string, Queue>;
+  readonly #proven = new Set<Queue>();
+  readonly #unproven = new Set<Queue>();
+  readonly #slow = new Set<Queue>();
+  #finished: Ticket[] = [];
+  #arrivals = 0;
+  #isScheduled = false;
+  #goodWorkAtMs = -Infinity;
+  #slowRestsUntilMs = -Infinity;
+
+  constructor(sandbox: Sandbox, watchdog: Watchdog, clock: Clock, limits: LuaLimits) {
+    this.#sandbox = sandbox;
+    this.#watchdog = watchdog;
+    this.#clock = clock;
+    this.#timeMs = limits.timeMs;
+    this.#queues = new LRUCache({
+      max: 4 * limits.cachedPrograms,
+      maxSize: 4 * limits.cachedBytes,
+      sizeCalculation: (_, source) => source.length + 1,
+    });
+  }
+
+  add(job: Job): void {
+    if (job.isDone) return job.settle();
+    const queue = this.#queueOf(job.source);
+    queue.trials.push({ job, arrival: this.#arrivals++, stretch: 1 });
+    if (queue.trials.length === 1) this.#file(queue);
+    this.counts.waiting++;
+    this.#schedule();
+  }
+
+  #queueOf(source: string): Queue {
+    let queue = this.#queues.get(source);
+    if (queue === undefined) {
+      queue = { trials: [], overruns: [], isProven: false, needsWatchdog: false };
+      this.#queues.set(source, queue);
+    }
+    return queue;
+  }
+
+  #file(queue: Queue): void {
+    if (queue.trials.length > 0) (queue.isProven ? this.#proven : this.#unproven).add(queue);
+    if (queue.overruns.length > 0) this.#slow.add(queue);
+  }
+
+  #schedule(): void {
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    this.#clock.defer(this.#turn);
+  }
+
+  readonly #turn = (): void => {
+    const clock = this.#clock;
+    const startedMs = clock.elapsedMs();
+    let nowMs = startedMs;
+    while (this.#proven.size + this.#unproven.size > 0 && nowMs - startedMs < SLICE_MS) {
+      nowMs = this.#serve(this.#unproven, this.#serve(this.#proven, nowMs));
+    }
+    if (this.#finished.length + this.#unproven.size > 0) this.#goodWorkAtMs = nowMs;
+    // Answers that are ready do not wait for a slow step, which can take the whole time limit.
+    const answersWait =
+      this.#finished.length > 0 && nowMs > startedMs && nowMs < this.#slowRestsUntilMs + SLICE_MS;
+    if (this.#slow.size > 0 && nowMs >= this.#slowRestsUntilMs && !answersWait)
+      nowMs = this.#serveSlow(nowMs);
+    this.counts.busyMs += nowMs - startedMs;
+
+    const finished = this.#finished.sort((a, b) => a.arrival - b.arrival);
+    this.#finished = [];
+    this.counts.waiting -= finished.length;
+    this.#isScheduled = false;
+    if (this.counts.waiting > 0) this.#schedule();
+    for (const { job } of finished) job.settle();
+  };
+
+  /** After a script has run into a limit, good work has the thread for as long as that took. */
+  #serveSlow(startedMs: number): number {
+    const limitsHit = (): number => this.#sandbox.counts.limitsHit + this.counts.timeouts;
+    const before = limitsHit();
+    const nowMs = this.#serve(this.#slow, startedMs);
+    const rests = limitsHit() > before && startedMs - this.#goodWorkAtMs < GOOD_WORK_MS;
+    this.#slowRestsUntilMs = rests ? 2 * nowMs - startedMs : nowMs;
+    return nowMs;
+  }
+
+  /** Returns the time when the lane is empty or its slice is over. */
+  #serve(lane: Set<Queue>, startedMs: number): number {
+    let nowMs = startedMs;
+    for (const queue of lane) {
+      lane.delete(queue);
+      if (lane === this.#slow) this.#runInFull(queue);
+      else this.#runTrials(queue);
+      this.#file(queue);
+      nowMs = this.#clock.elapsedMs();
+      if (nowMs - startedMs >= SLICE_MS) break;
+    }
+    return nowMs;
+  }
+
+  #runTrials(queue: Queue): void {
+    const { trials } = queue;
+    const progress: Progress = { finished: 0, stepping: -1, interruption: undefined };
+    if (!queue.needsWatchdog) this.#run(trials, "unguarded", progress);
+    else if (this.#guard(trials, "guarded", TRIAL_MS, progress) !== undefined)
+      progress.interruption = OVERRAN;
+    const ticket = this.#collect(trials, progress);
+    queue.isProven = progress.interruption !== OVERRAN;
+    if (progress.interruption === NEEDS_WATCHDOG) queue.needsWatchdog = true;
+    if (ticket !== undefined) (queue.isProven ? trials : queue.overruns).push(ticket);
+  }
+
+  #runInFull({ overruns }: Queue): void {
+    const progress: Progress = { finished: 0, stepping: -1, interruption: undefined };
+    const first = overruns[0];
+    const usedMs = this.#guard(overruns, "full", this.#timeMs * (first?.stretch ?? 1), progress);
+    const ticket = this.#collect(overruns, progress);
+    if (ticket === undefined) return;
+    if (usedMs !== undefined) this.#judgeStop(ticket, usedMs, ticket === first ? ticket.stretch : 1);
+    if (ticket.job.isDone) this.#finished.push(ticket);
+    // A step that is to be tried on a fresh state must be the next to run.
+    else if (progress.interruption !== undefined) overruns.unshift(ticket);
+    else overruns.push(ticket);
+  }
+
+  #judgeStop(ticket: Ticket, usedMs: number, stretch: number): void {
+    const dueMs = this.#timeMs + SLICE_MS;
+    const starved = usedMs < FAIR_SHARE * dueMs;
+    if (starved && stretch < MAX_STRETCH) {
+      ticket.stretch = Math.min(MAX_STRETCH, stretch * Math.max(1.5, dueMs / Math.max(usedMs, 1)));
+      return;
+    }
+    this.counts[starved ? "starved" : "timeouts"]++;
+    const message = starved
+      ? "was stopped before it had had its time, because the process is short of CPU"
+      : `ran for more than its limit of ${this.#timeMs} ms`;
+    ticket.stretch = 1;
+    ticket.job.timeOut(new Failure("RESOURCE_EXHAUSTED", message, starved), starved);
+  }
+
+  /** Takes out the tickets that are done, and the one that the run ended on. */
+  #collect(tickets: Ticket[], { finished }: Progress): Ticket | undefined {
+    const taken = tickets.splice(0, finished + 1);
+    const last = taken[finished];
+    last?.job.pause();
+    const unfinished = last?.job.isDone === false ? taken.pop() : undefined;
+    for (const ticket of taken) this.#finished.push(ticket);
+    return unfinished;
+  }
+
+  /** Steps start only within a slice, so each has `timeMs` at least. Returns the CPU time if one was stopped. */
+  #guard(tickets: readonly Ticket[], mode: Mode, timeMs: number, progress: Progress): number | undefined {
+    const usedMs = this.#watchdog.run(timeMs + SLICE_MS, () => this.#run(tickets, mode, progress));
+    if (usedMs === undefined) return undefined;
+    this.#sandbox.reset();
+    return tickets[progress.finished]?.job.position === progress.stepping ? usedMs : undefined;
+  }
+
+  #run(tickets: readonly Ticket[], mode: Mode, progress: Progress): void {
+    const sandbox = this.#sandbox;
+    const untilMs = performance.now() + SLICE_MS;
+    const stepsPerRead = mode === "unguarded" ? UNGUARDED_STEPS_PER_CLOCK_READ : 1;
+    let steps = 0;
+    sandbox.setMode(mode);
+    for (const { job } of tickets) {
+      while (!job.isDone) {
+        if (steps > 0 && steps % stepsPerRead === 0 && performance.now() > untilMs) return;
+        steps++;
+        progress.stepping = job.position;
+        progress.interruption = job.step(sandbox);
+        progress.stepping = -1;
+        if (progress.interruption !== undefined) return;
+      }
+      job.pause();
+      progress.finished++;
+    }
+  }
+}
