@@ -46,7 +46,7 @@ export class IndexCatalog {
   /** Good for a write. An alias moves in an instant, so it is resolved anew each time. */
   async confirmed(name: string): Promise<Layout | Failure> {
     const entry = this.#live(name);
-    if (entry?.layout.kind !== "index") return this.fresh(name);
+    if (entry?.layout.kind !== "index" || entry.layout.unwritable) return this.fresh(name);
     const nowMs = performance.now();
     if (entry.layout.index === name && nowMs - entry.confirmedAtMs < CONFIRMATION_LIFE_MS)
       return entry.layout;

@@ -15,6 +15,7 @@ export interface IndexLayout {
   readonly index: string;
   /** Differs for an index that was deleted and made again, whose sequence numbers start over. */
   readonly uuid: string;
+  readonly createdAtMs: number;
   readonly shards: number;
   /** How many calls may wait for a refresh of one shard before the cluster forces one. */
   readonly refreshListeners: number;
@@ -64,6 +65,7 @@ export function layoutOf(name: string, descriptions: Descriptions): Layout {
     kind: "index",
     index,
     uuid: settings["index.uuid"] ?? index,
+    createdAtMs: Number(settings["index.creation_date"] ?? 0),
     shards: Number(settings["index.number_of_shards"] ?? 1),
     refreshListeners: Number(settings["index.max_refresh_listeners"] ?? 1000),
     refreshInterval: settings["index.refresh_interval"],

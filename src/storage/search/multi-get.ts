@@ -42,8 +42,9 @@ interface Item extends Position {
 
 const SOURCE_MEMBER = Buffer.from(',"_source":');
 const ABSENT: Fetched = { kind: "absent" };
-/** Pauses between looks at a shard that is starting: whoever made the index may be writing to it this moment. */
-const SHARD_WAITS_MS = [25, 50, 100, 200, 400, 800];
+/** A shard of an index this new is about to start, so a read waits for it. One of an older index is lost. */
+const NEW_INDEX_MS = 60_000;
+const SHARD_WAITS_MS = [25, 50, 100, 200, 400, 800, 1600, 3200];
 
 /** Real-time reads by `_id`, which need no refresh. */
 export class MultiGet {
@@ -60,7 +61,7 @@ export class MultiGet {
     if (!(layout instanceof Failure) && layout.kind === "unusable") layout = await this.#catalog.fresh(name);
     let items: Item[] = [];
     if (isReadable(layout)) {
-      items = await this.#itemsOnceStarted(name, ids);
+      items = await this.#itemsOnceStarted(name, ids, layout);
       const known = layout;
       if (!items.every((item) => agrees(item, known))) layout = await this.#catalog.fresh(name);
     }
@@ -72,10 +73,11 @@ export class MultiGet {
     return { layout, results: items.map((item) => resultOf(name, item, final)) };
   }
 
-  async #itemsOnceStarted(name: string, ids: readonly string[]): Promise<Item[]> {
+  async #itemsOnceStarted(name: string, ids: readonly string[], layout: Layout): Promise<Item[]> {
+    const isNew = layout.kind !== "index" || Math.abs(Date.now() - layout.createdAtMs) < NEW_INDEX_MS;
     for (let waits = 0; ; waits++) {
       const items = await this.#items(name, ids, { bytes: MAX_REPLY_BYTES });
-      const waitMs = SHARD_WAITS_MS[waits];
+      const waitMs = isNew ? SHARD_WAITS_MS[waits] : undefined;
       if (waitMs === undefined || !items.some((item) => isShardStarting(item.error))) return items;
       await delay(waitMs);
     }

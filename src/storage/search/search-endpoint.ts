@@ -42,9 +42,12 @@ export class SearchEndpoint {
   /** Holds no credentials. */
   readonly label: string;
   readonly #client: Client;
+  /** As it stands in the Authorization header. */
+  readonly #credential: string | undefined;
 
   constructor(url: URL, auth: SearchAuth | undefined, tls: SearchTls | undefined, requestTimeoutMs: number) {
     this.label = url.origin;
+    this.#credential = auth && credentialOf(auth);
     this.#client = new Client({
       node: url.origin + url.pathname,
       auth,
@@ -83,7 +86,7 @@ export class SearchEndpoint {
         { method, path, querystring: query, body: payload },
         { headers, signal, asStream: true, meta: true },
       );
-      return await collect(reply.statusCode, reply.body);
+      return this.#redacted(await collect(reply.statusCode, reply.body));
     } catch (error) {
       const reason: unknown = signal.aborted ? signal.reason : error;
       const cause = `${this.label}: ${reason instanceof Error ? reason.message || "cannot connect" : String(reason)}`;
@@ -94,6 +97,16 @@ export class SearchEndpoint {
   close(): Promise<void> {
     return this.#client.close();
   }
+
+  /** An error's text reaches callers and logs, and a proxy's may quote our headers. */
+  #redacted(reply: Reply): Reply {
+    if (reply.kind !== "answered" || reply.status === 200 || this.#credential === undefined) return reply;
+    return { ...reply, body: Buffer.from(reply.body.toString().replaceAll(this.#credential, "…")) };
+  }
+}
+
+function credentialOf(auth: SearchAuth): string {
+  return "apiKey" in auth ? auth.apiKey : Buffer.from(`${auth.username}:${auth.password}`).toString("base64");
 }
 
 async function collect(status: number, stream: AsyncIterable<Buffer>): Promise<Reply> {
