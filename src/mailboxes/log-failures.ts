@@ -1,5 +1,5 @@
 import { Failure, invalid, unavailable } from "../model/failure.js";
-import type { AppendOutcome, TopicSpec } from "./log.js";
+import type { AppendOutcome, Membership, TopicSpec } from "./log.js";
 
 /** Retryable, since someone may be about to create it. */
 export function missingTopic(topic: string): Failure {
@@ -11,6 +11,7 @@ export function missingPartition(topic: string, partition: number): Failure {
 }
 
 export const LOG_CLOSED = unavailable("the Log is closed");
+export const NO_MEMBERSHIP: Membership = { failure: LOG_CLOSED, leave: () => Promise.resolve() };
 export const PARTITION_REVOKED = unavailable("the partition is no longer assigned to this member");
 
 export function stillJoining(group: string): Failure {
@@ -32,4 +33,10 @@ export function checkTopicSpec({ name, partitions }: TopicSpec): Failure | undef
     return invalid(`topic ${name} needs at least one partition`);
   }
   return undefined;
+}
+
+export function unreadableBatch(topic: string, partition: number, offset: number, cause: unknown): Failure {
+  return unavailable(
+    `the batch at offset ${offset} of ${topic} partition ${partition} cannot be read: ${(cause as Error).message}`,
+  );
 }

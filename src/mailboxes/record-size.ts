@@ -1,11 +1,11 @@
 import { type Failure, tooLarge } from "../model/failure.js";
-import type { OutgoingRecord } from "./log.js";
+import type { LogRecord, OutgoingRecord } from "./log.js";
 
 /** The most that framing adds to a header: two lengths. */
 const HEADER_FRAMING_BYTES = 8;
 
 /** What a record counts against `TopicInfo.maxRecordBytes`. */
-export function recordBytes({ key, value, headers }: OutgoingRecord): number {
+export function recordBytes({ key, value, headers }: OutgoingRecord | LogRecord): number {
   let bytes = (key?.length ?? 0) + (value?.length ?? 0);
   for (const name in headers) {
     bytes += HEADER_FRAMING_BYTES + Buffer.byteLength(name) + Buffer.byteLength(headers[name] ?? "");

@@ -4,6 +4,7 @@ import {
   LOG_CLOSED,
   missingPartition,
   missingTopic,
+  NO_MEMBERSHIP,
   nothingAppended,
   PARTITION_REVOKED,
   stillJoining,
@@ -111,7 +112,7 @@ export class MemoryLog implements Log {
 
   join(group: string, topic: string, onAssigned: (assignment: Assignment) => void): Membership {
     const member = new MemoryMember(this, group, topic, onAssigned);
-    if (this.#state !== "open") return { failure: LOG_CLOSED, leave: () => Promise.resolve() };
+    if (this.#state !== "open") return NO_MEMBERSHIP;
     this.members.add(member);
     this.cluster.fetchers.add(member);
     this.cluster.seat(member);

@@ -31,6 +31,8 @@ export class TcpProxy {
   delayMs = 0;
   /** Sees every chunk that a client sends. */
   onRequest: ((chunk: Buffer) => void) | undefined;
+  /** Sees every chunk that the server sends, and may change it in place. */
+  onReply: ((chunk: Buffer) => void) | undefined;
 
   readonly #listener = createServer((client) => this.#accept(client));
   readonly #links = new Set<Link>();
@@ -120,7 +122,8 @@ export class TcpProxy {
     const link: Link = { client, server };
     this.#links.add(link);
     const requests = this.#forward(client, server, (chunk) => this.#inspect(link, chunk));
-    const replies = this.#forward(server, client, () => {
+    const replies = this.#forward(server, client, (chunk) => {
+      this.onReply?.(chunk);
       const { beforeReply } = link;
       link.beforeReply = undefined;
       return beforeReply?.();

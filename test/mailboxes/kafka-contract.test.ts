@@ -1,0 +1,30 @@
+import { afterAll, beforeAll, describe, vi } from "vitest";
+import { BrokerConnection } from "../../src/mailboxes/kafka/broker-connection.js";
+import { openKafkaLog } from "../../src/mailboxes/kafka/kafka-log.js";
+import { testEnvironment } from "../support/environment.js";
+import { deleteRecords, dropTopics } from "../support/kafka.js";
+import { uniqueName } from "../support/names.js";
+import { describeOn, servers } from "../support/servers.js";
+import { PATIENT } from "./kafka-fixture.js";
+import { logContract, type LogUnderTest } from "./log-contract.js";
+import { must } from "./log-probes.js";
+
+describeOn(["kafka"], "the Kafka Log keeps the contract", () => {
+  const { brokers } = servers.kafka;
+  const subject: LogUnderTest = {
+    prefix: uniqueName("contract"),
+    open: () => must(openKafkaLog({ brokers, ...PATIENT }, testEnvironment())),
+    truncate: (_, topic, offset) => deleteRecords(brokers, topic, offset),
+  };
+  afterAll(() => dropTopics(brokers, subject.prefix));
+
+  describe("with topic ids", () => logContract(subject));
+
+  describe("with the requests of brokers before 3.1", () => {
+    beforeAll(() => {
+      const spy = vi.spyOn(BrokerConnection.prototype, "knowsTopicIds", "get").mockReturnValue(false);
+      return () => spy.mockRestore();
+    });
+    logContract(subject);
+  });
+});
