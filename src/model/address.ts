@@ -87,19 +87,14 @@ let lastPrefix: Prefix | undefined;
 
 export function parseAddress(text: string): Address | Failure {
   if (text.length > MAX_URI_BYTES) return tooLong(text);
-  let prefix = lastPrefix;
+  if (lastPrefix !== undefined && hasBareStringKey(text, lastPrefix)) return withStringKey(text, lastPrefix);
   const keyAt = text.lastIndexOf("/") + 1;
   const prefixText = text.slice(0, keyAt);
-  if (prefix?.text !== prefixText) {
-    const found = prefixes.get(prefixText) ?? parsePrefix(prefixText);
-    if (typeof found === "string") return refuse(text, found);
-    prefix = lastPrefix = found;
-  }
+  const prefix = prefixes.get(prefixText) ?? parsePrefix(prefixText);
+  if (typeof prefix === "string") return refuse(text, prefix);
+  lastPrefix = prefix;
+  if (hasBareStringKey(text, prefix)) return withStringKey(text, prefix);
   const { store, path, segments } = prefix;
-  BARE_STRING_KEY.lastIndex = keyAt;
-  if (prefix.canonical && BARE_STRING_KEY.test(text)) {
-    return { uri: text, store, path, segments, key: { kind: "string", text: text.slice(keyAt + 2) } };
-  }
   const key = parseKey(text.slice(keyAt));
   if (typeof key === "string") return refuse(text, key);
   const uri = `${SCHEME}${store}/${path}/${keySegment(key)}`;
@@ -111,6 +106,16 @@ export function parseAddress(text: string): Address | Failure {
     );
   }
   return { uri, store, path, segments, key };
+}
+
+/** The common case: canonical as it stands, with nothing to unescape. */
+function hasBareStringKey(text: string, prefix: Prefix): boolean {
+  BARE_STRING_KEY.lastIndex = prefix.text.length;
+  return prefix.canonical && BARE_STRING_KEY.test(text) && text.slice(0, prefix.text.length) === prefix.text;
+}
+
+function withStringKey(uri: string, { store, path, segments, text }: Prefix): Address {
+  return { uri, store, path, segments, key: { kind: "string", text: uri.slice(text.length + 2) } };
 }
 
 /** Parses `sink://store/path`, which has no key. */

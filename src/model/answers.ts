@@ -138,7 +138,10 @@ export class AnswerWriter {
 }
 
 const writers = { json: new AnswerWriter("json"), bson: new AnswerWriter("bson") };
-const ONE_APPLIED = Buffer.from('{"results":[{"status":"APPLIED"}]}');
+
+/** The usual answer, by its number of results. Callers keep to a few batch sizes. */
+const allApplied = new Map<number, Buffer>();
+const MAX_KEPT_ANSWERS = 32;
 
 /** `dialectAt` is asked only for results that have a document. The buffer may be shared, so never change it. */
 export function encodeWriteAnswer(
@@ -147,8 +150,13 @@ export function encodeWriteAnswer(
   dialectAt: (index: number) => Dialect,
   maxDocumentBytes = MAX_ANSWER_DOCUMENT_BYTES,
 ): Buffer {
-  if (results.length === 1 && results[0] === APPLIED && encoding === "json") return ONE_APPLIED;
-  return encodeAnswer(results, encoding, dialectAt, maxDocumentBytes);
+  const usual = encoding === "json" && results.every((result) => result === APPLIED);
+  let answer = usual ? allApplied.get(results.length) : undefined;
+  if (answer !== undefined) return answer;
+  answer = encodeAnswer(results, encoding, dialectAt, maxDocumentBytes);
+  if (usual && allApplied.size === MAX_KEPT_ANSWERS) allApplied.clear();
+  if (usual) allApplied.set(results.length, answer);
+  return answer;
 }
 
 export function encodeReadAnswer(
@@ -172,6 +180,9 @@ function encodeAnswer(
   results.forEach((result, index) => {
     if (result === APPLIED) return answer.add(APPLIED_BYTES[encoding]);
     const wire = wireResult(result);
+    if ("documentDropped" in result && result.documentDropped) {
+      return answer.add(encodeResult(withoutDocument(wire, answerFull(maxBytes)), encoding));
+    }
     const document = "document" in result ? result.document : undefined;
     if (document === undefined) return answer.add(encodeResult(wire, encoding));
     const taken =

@@ -10,6 +10,9 @@ import { FieldNames } from "./field-names.js";
 import { writeNumber } from "./json-number.js";
 import * as Json from "./json-scanner.js";
 
+/** The most braces that one Extended JSON value opens: a `$dbPointer`'s. */
+const WRAPPER_NESTING = 3;
+
 /** Transcodes JSON text straight to BSON bytes, so that no value passes through a JavaScript type. */
 class JsonTranscoder {
   readonly #out = new ByteWriter(16 * 1024);
@@ -19,6 +22,8 @@ class JsonTranscoder {
   #maxBytes = 0;
   /** Open Extended JSON wrappers, whose text may be longer than the value that it stands for. */
   #wrappers = 0;
+  /** Open objects and arrays, wrappers included. */
+  #nesting = 0;
 
   read(json: Json.JsonScanner, dialect: Dialect, maxDepth: number, maxBytes: number): Document | Failure {
     if (json.peek() !== Json.OPEN_BRACE) return invalid("A document must be a JSON object");
@@ -33,7 +38,7 @@ class JsonTranscoder {
     } catch (error) {
       this.#out.reset();
       this.#names.reset();
-      this.#wrappers = 0;
+      this.#wrappers = this.#nesting = 0;
       return BadInput.failure(error);
     }
   }
@@ -82,7 +87,7 @@ class JsonTranscoder {
       this.#object(json, depth, false);
       return OBJECT;
     }
-    if (++this.#wrappers > this.#maxDepth + 1) throw tooDeep(this.#maxDepth);
+    this.#wrappers++;
     // A wrapper is a value, not a level; nor is the object inside it, unless that is the scope of some code.
     const start = this.#out.length;
     this.#object(json, wrapper === "$code" ? depth - 1 : Math.min(depth, this.#maxDepth) - 1, true);
@@ -91,7 +96,7 @@ class JsonTranscoder {
   }
 
   #object(json: Json.JsonScanner, depth: number, isWrapper: boolean): void {
-    if (depth > this.#maxDepth) throw tooDeep(this.#maxDepth);
+    this.#descend(depth);
     const out = this.#out;
     const start = out.open();
     this.#names.open();
@@ -116,11 +121,12 @@ class JsonTranscoder {
       }
     }
     this.#names.close();
+    this.#nesting--;
     out.close(start);
   }
 
   #array(json: Json.JsonScanner, depth: number): void {
-    if (depth > this.#maxDepth) throw tooDeep(this.#maxDepth);
+    this.#descend(depth);
     const out = this.#out;
     const start = out.open();
     json.at++;
@@ -134,7 +140,13 @@ class JsonTranscoder {
         throw BadInput.within(error, String(index));
       }
     }
+    this.#nesting--;
     out.close(start);
+  }
+
+  #descend(depth: number): void {
+    if (depth > this.#maxDepth || ++this.#nesting > DEPTH_CEILING + WRAPPER_NESTING)
+      throw tooDeep(this.#maxDepth);
   }
 
   #text(json: Json.JsonScanner, isName: boolean): boolean {
