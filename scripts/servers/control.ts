@@ -1,5 +1,5 @@
-import { rmSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { existsSync, rmSync } from "node:fs";
+import { rename, rm, writeFile } from "node:fs/promises";
 import { constants } from "node:os";
 import { launchKafka } from "./kafka.js";
 import { launchMongo } from "./mongodb.js";
@@ -50,7 +50,11 @@ async function start(name: ServerName): Promise<void> {
   const port = PORTS[name];
   await waitFor(`port ${port}, which another program holds`, () => isFree(port), { timeoutMs: 3000 });
   const folder = folderOf(name);
-  await rm(folder, { recursive: true, force: true });
+  if (existsSync(folder)) {
+    await rm(`${folder}-died`, { recursive: true, force: true });
+    await rename(folder, `${folder}-died`);
+    console.error(`The last ${name} was never stopped. Its logs are now in ${folder}-died`);
+  }
   const server = await LAUNCHERS[name]({ folder, port });
   await writeFile(pidFileOf(name), identityOf(server.pid!));
 }

@@ -19,6 +19,8 @@ import {
 export interface SearchOptions {
   /** Node settings over the defaults, such as `{ "http.max_content_length": "1mb" }`. */
   readonly settings?: Record<string, string | number | boolean>;
+  /** More files for the config folder, such as `roles.yml`. */
+  readonly files?: Record<string, string>;
   readonly shared?: SharedPlace;
 }
 
@@ -63,7 +65,7 @@ export async function launchElasticsearch(options: ElasticsearchOptions = {}) {
 
 function launchNode(
   { name, variablePrefix, home, javaHome }: Distribution,
-  { settings, security, shared }: ElasticsearchOptions,
+  { settings, files = {}, security, shared }: ElasticsearchOptions,
 ) {
   return Deployment.launch(name, shared, async (deployment) => {
     const { folder } = deployment;
@@ -87,6 +89,7 @@ function launchNode(
     const jvm = shared ? ["-Xms1g", "-Xmx1g"] : ["-Xms512m", "-Xmx512m", "-XX:TieredStopAtLevel=1"];
     // The stock options write GC logs into the distribution.
     await writeFile(join(config, "jvm.options"), [...jvm, ...(await stockJvmOptions(home))].join("\n"));
+    for (const [file, text] of Object.entries(files)) await writeFile(join(config, file), text);
     if (security) {
       await writeFile(join(config, "server.key"), security.tls.key);
       await writeFile(join(config, "server.crt"), security.tls.cert);
