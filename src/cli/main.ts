@@ -3,7 +3,10 @@ import { Command } from "commander";
 import { CommandError } from "./command-error.js";
 import { addActorsCommand } from "./commands/actors.js";
 import { addConfigCommand } from "./commands/config.js";
+import { addDlqCommand } from "./commands/dlq.js";
+import { addFlushCommand } from "./commands/flush.js";
 import { addGetCommand } from "./commands/get.js";
+import { addPartitionCommand } from "./commands/partition.js";
 import { addServeCommand } from "./commands/serve.js";
 import { printable } from "./output.js";
 import { VERSION } from "./version.js";
@@ -17,6 +20,9 @@ addServeCommand(program);
 addConfigCommand(program);
 addGetCommand(program);
 addActorsCommand(program);
+addFlushCommand(program);
+addDlqCommand(program);
+addPartitionCommand(program);
 
 // `sluice actors | head` is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

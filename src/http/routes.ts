@@ -1,15 +1,25 @@
 import { openApiDocument } from "./openapi.js";
 import { defineRoute, type Route } from "./route.js";
 import { actorRoutes } from "./routes/actors.js";
+import { deadLetterRoutes } from "./routes/dead-letters.js";
 import { documentRoutes } from "./routes/documents.js";
+import { flushRoutes } from "./routes/flush.js";
 import { healthRoutes } from "./routes/health.js";
+import { partitionRoutes } from "./routes/partitions.js";
 import { readRoutes } from "./routes/read.js";
+import { receiptRoutes } from "./routes/receipts.js";
 import { writeRoutes } from "./routes/write.js";
+import { writerRoutes } from "./routes/writers.js";
 
 export const ROUTES: readonly Route[] = [
   ...writeRoutes,
   ...readRoutes,
   ...documentRoutes,
+  ...receiptRoutes,
+  ...flushRoutes,
+  ...writerRoutes,
+  ...deadLetterRoutes,
+  ...partitionRoutes,
   ...actorRoutes,
   ...healthRoutes,
   defineRoute({

@@ -8,6 +8,8 @@ export const ORIGIN_KINDS = ["log", "source", "feed"] as const;
 
 const VERSION = 1;
 const count = z.int().nonnegative();
+/** As far as a Date reaches. */
+const time = z.number().min(-8.64e15).max(8.64e15);
 
 const provenanceSchema = z.object({
   /** The same for every copy and every failed replay. */
@@ -29,7 +31,7 @@ const noteSchema = provenanceSchema.extend({
   uri: z.string().optional(),
   code: z.enum(FAILURE_CODES),
   message: z.string(),
-  failed_at_ms: z.number(),
+  failed_at_ms: time,
   /** The partition's committed offset when the letter was sent. No letter for a record below it is still to come. */
   committed: count.optional(),
   /** The letter is of a replay, at this place in the Store's Log, and holds that record's bytes. */

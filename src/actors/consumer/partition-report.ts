@@ -15,6 +15,8 @@ export interface RunReport {
   readonly committedOffset: number | undefined;
   /** Every record below it is resolved. */
   readonly resolvedOffset?: number | undefined;
+  /** Records taken since the partition last started. */
+  readonly taken?: number | undefined;
   readonly inFlight: number;
   readonly inFlightBytes: number;
   readonly readAheadBytes: number;

@@ -51,6 +51,7 @@ export class PartitionRun implements SettlingSource {
   readonly #bundles: Bundles;
   readonly #committer: OffsetCommitter;
   readonly #failed: FailedRecords;
+  #taken = 0;
   #turnDue = false;
   #tickDue = false;
   #cancelTick: (() => void) | undefined;
@@ -125,6 +126,7 @@ export class PartitionRun implements SettlingSource {
     return {
       committedOffset: this.#committer.committed,
       resolvedOffset: this.#tracker.prefix,
+      taken: this.#taken,
       inFlight: this.#tracker.size,
       inFlightBytes: this.#share.bytes,
       readAheadBytes: this.#backlog.bytes,
@@ -190,6 +192,7 @@ export class PartitionRun implements SettlingSource {
         this.#bundles.close(record.offset + 1);
       }
       this.#backlog.shift();
+      this.#taken++;
     }
     return true;
   }

@@ -1,0 +1,215 @@
+import { isUtf8 } from "node:buffer";
+import { z } from "zod";
+import {
+  type LetterFilter,
+  type LetterSummary,
+  positionText,
+} from "../../actors/dead-letters/dead-letter-reader.js";
+import type { Selection } from "../../actors/dead-letters/dead-letter-replayer.js";
+import { wireFailure } from "../../model/answers.js";
+import { failureOfNote, ORIGIN_KINDS } from "../../model/dead-letter.js";
+import { Failure, FAILURE_CODES } from "../../model/failure.js";
+import { Problem, problemOf } from "../problem.js";
+import { defineRoute, type Route } from "../route.js";
+import { logOf } from "../services.js";
+import { failureShape } from "./shapes.js";
+
+/** How long a gateway waits for a replay, which takes as long as reading the topic does. */
+const REPLAY_WAIT_MS = 3_600_000;
+
+const positionShape = z
+  .string()
+  .regex(/^\d{1,9}:\d{1,15}$/, "must be a position in the dead-letter topic, such as 0:17")
+  .transform((text) => {
+    const [partition = 0, offset = 0] = text.split(":").map(Number);
+    return { partition, offset };
+  });
+
+const timeShape = z.iso.datetime({ offset: true });
+
+const filterShape = z.strictObject({
+  origin: z.enum(ORIGIN_KINDS).optional(),
+  name: z.string().optional().describe("Of the source or feed"),
+  code: z.enum(FAILURE_CODES).optional(),
+  uri_prefix: z.string().optional(),
+  since: timeShape.optional().describe("First failed at or after this time"),
+  until: timeShape.optional().describe("First failed before this time"),
+});
+
+const letterShape = z.object({
+  position: z.string().describe("Partition and offset in the dead-letter topic"),
+  id: z.string(),
+  origin: z.enum(ORIGIN_KINDS),
+  name: z.string().describe("Of the Store, source or feed"),
+  topic: z.string(),
+  partition: z.int(),
+  offset: z.int().nullable(),
+  uri: z.string().nullable(),
+  failure: failureShape.describe("The latest"),
+  failed_at: z.string(),
+  last_failed_at: z.string(),
+  copies: z.int().describe("Redeliveries and failed replays add copies"),
+  value_bytes: z.int().nullable(),
+  reference: z.boolean().describe("The record was too large to copy, and is read from its own topic"),
+});
+
+const bytesShape = z.object({ encoding: z.enum(["utf8", "base64"]), data: z.string() }).nullable();
+
+const wholeLetterShape = letterShape.extend({
+  record: z
+    .object({ key: bytesShape, value: bytesShape, headers: z.record(z.string(), bytesShape) })
+    .nullable(),
+  record_failure: failureShape.optional().describe("Why a reference could not be followed"),
+});
+
+const replayShape = z.object({
+  replayed: z.int().describe("Put on the Log. Each is applied at most once, however often it is replayed"),
+  refused: z.int().describe("Still no valid operation"),
+  refusals: z.array(z.object({ position: z.string(), failure: failureShape })).describe("The first 100"),
+});
+
+export type LetterJson = z.output<typeof letterShape>;
+export type WholeLetterJson = z.output<typeof wholeLetterShape>;
+export type ReplayJson = z.output<typeof replayShape>;
+
+const storeParams = z.object({ store: z.string() });
+
+export const deadLetterRoutes: Route[] = [
+  defineRoute({
+    method: "GET",
+    path: "/v1/dead-letters/:store",
+    summary: "A page of dead letters, with the copies of each merged",
+    scope: "read",
+    bringsWork: true,
+    params: storeParams,
+    query: filterShape.extend({
+      cursor: positionShape.optional().describe("The `next_cursor` of the page before"),
+      limit: z.coerce.number().int().min(1).max(1000).default(100),
+    }),
+    answer: z.object({
+      dead_letters: z.array(letterShape),
+      unreadable: z.int().describe("Records that this Sluice cannot read as dead letters"),
+      next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
+    }),
+    forward: { to: "engine", store: ({ params }) => params.store },
+    async handle({ params, query }, services) {
+      const log = logOf(services, params.store);
+      if (log instanceof Problem) return log;
+      const page = await log.deadLetters.page(filterOf(query), query.cursor, query.limit);
+      if (page instanceof Failure) return page;
+      const { letters, unreadable, next } = page;
+      return {
+        dead_letters: letters.map(letterJson),
+        unreadable,
+        next_cursor: next ? positionText(next) : null,
+      };
+    },
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/dead-letters/:store/:position",
+    summary: "One dead letter, with the record's original bytes",
+    scope: "read",
+    bringsWork: true,
+    params: storeParams.extend({ position: positionShape }),
+    answer: wholeLetterShape,
+    forward: { to: "engine", store: ({ params }) => params.store },
+    async handle({ params }, services) {
+      const log = logOf(services, params.store);
+      if (log instanceof Problem) return log;
+      const letter = await log.deadLetters.at(params.position);
+      if (letter instanceof Failure) return letter;
+      const record = await log.original(letter);
+      if (record instanceof Failure)
+        return { ...letterJson(letter), record: null, record_failure: wireFailure(record) };
+      const headers = Object.entries(record.headers).map(
+        ([name, bytes]) => [name, bytesJson(bytes)] as const,
+      );
+      return {
+        ...letterJson(letter),
+        record: {
+          key: bytesJson(record.key),
+          value: bytesJson(record.value),
+          headers: Object.fromEntries(headers),
+        },
+      };
+    },
+  }),
+  defineRoute({
+    method: "POST",
+    path: "/v1/dead-letters/:store/replay",
+    summary: "Put dead letters on the Store's Log again",
+    scope: "admin",
+    bringsWork: true,
+    params: storeParams,
+    body: z
+      .strictObject({
+        positions: z.array(positionShape).min(1).max(1000).optional(),
+        filter: filterShape
+          .refine((filter) => Object.keys(filter).length > 0, "is empty; `all` selects all")
+          .optional(),
+        all: z.literal(true).optional(),
+      })
+      .refine(
+        (body) => Object.keys(body).length === 1,
+        "must have exactly one of `positions`, `filter` and `all`",
+      ),
+    answer: replayShape,
+    forward: { to: "engine", store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
+    async handle({ params, body: { positions, filter = {} }, caller }, services) {
+      const log = logOf(services, params.store);
+      if (log instanceof Problem) return log;
+      const selection: Selection = positions ? { positions } : { filter: filterOf(filter) };
+      const { replayed, refused, refusals, failure } = await log.replay(selection, caller);
+      if (failure) {
+        const { status, members } = problemOf(failure);
+        const detail = `The replay stopped after ${replayed} letters, and can be asked for again. ${failure.message}`;
+        return new Problem(status, detail, { ...members, replayed });
+      }
+      const shown = refusals.map(({ position, failure }) => ({
+        position: positionText(position),
+        failure: wireFailure(failure),
+      }));
+      return { replayed, refused, refusals: shown };
+    },
+  }),
+];
+
+function filterOf({
+  origin,
+  name,
+  code,
+  uri_prefix,
+  since,
+  until,
+}: z.output<typeof filterShape>): LetterFilter {
+  const msOf = (time: string | undefined): number | undefined =>
+    time === undefined ? undefined : Date.parse(time);
+  return { origin, name, code, uriPrefix: uri_prefix, sinceMs: msOf(since), untilMs: msOf(until) };
+}
+
+function letterJson({ position, note, firstFailedAtMs, copies, valueBytes }: LetterSummary): LetterJson {
+  const { id, origin, name, topic, partition } = note;
+  return {
+    position: positionText(position),
+    id,
+    origin,
+    name,
+    topic,
+    partition,
+    offset: note.offset ?? null,
+    uri: note.uri ?? null,
+    failure: wireFailure(failureOfNote(note)),
+    failed_at: new Date(firstFailedAtMs).toISOString(),
+    last_failed_at: new Date(note.failed_at_ms).toISOString(),
+    copies,
+    value_bytes: valueBytes ?? null,
+    reference: note.reference === true,
+  };
+}
+
+function bytesJson(bytes: Buffer | null | undefined): z.output<typeof bytesShape> {
+  if (!bytes) return null;
+  const encoding = isUtf8(bytes) && !bytes.includes(0) ? "utf8" : "base64";
+  return { encoding, data: bytes.toString(encoding) };
+}
