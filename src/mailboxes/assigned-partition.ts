@@ -18,7 +18,7 @@ export interface PartitionDriver {
 export class AssignedPartition implements Assignment {
   readonly #revocation = new AbortController();
   readonly #driver: PartitionDriver;
-  readonly signal = this.#revocation.signal;
+  readonly signal: AbortSignal = this.#revocation.signal;
   #cursor: Cursor | undefined;
   #paused = false;
 

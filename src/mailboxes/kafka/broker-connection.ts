@@ -130,7 +130,7 @@ export class BrokerConnection {
   /** A listener that expects other security just hangs up. When it does so tells which. */
   #hint(reason: string): string {
     const { tls, sasl } = this.#settings;
-    if (tls && this.#stage === "connecting" && /disconnected before|wrong version|ECONNRESET/.test(reason)) {
+    if (tls && this.#stage === "connecting" && /closed|disconnected|wrong version|ECONNRESET/.test(reason)) {
       return " (does this listener use TLS?)";
     }
     if (!tls && this.#stage === "greeting") return " (does this listener need tls?)";

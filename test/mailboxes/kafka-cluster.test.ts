@@ -1,0 +1,188 @@
+import { setTimeout as delay } from "node:timers/promises";
+import kafkajs from "kafkajs";
+import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
+import { launchKafka } from "../../scripts/servers/kafka.js";
+import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-log.js";
+import { createCertificates } from "../support/certificates.js";
+import { testEnvironment } from "../support/environment.js";
+import { withAdmin } from "../support/kafka.js";
+import { uniqueName } from "../support/names.js";
+import { describeOn } from "../support/servers.js";
+import { createTopic, openLog } from "./kafka-fixture.js";
+import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+
+const USER = { username: "sluice", password: "a-very-secret-word" };
+
+describeOn(["kafka"], "the Kafka Log on a secured cluster of two", () => {
+  let certificates: ReturnType<typeof createCertificates>;
+  let kafka: Awaited<ReturnType<typeof launchKafka>>;
+  let topic: string;
+
+  beforeAll(async () => {
+    certificates = createCertificates();
+    const properties = {
+      "auto.create.topics.enable": true,
+      "listener.name.ssl.ssl.client.auth": "required",
+      "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+      "super.users": "User:ANONYMOUS",
+      "allow.everyone.if.no.acl.found": true,
+      "broker.heartbeat.interval.ms": 500,
+      "broker.session.timeout.ms": 5000,
+    };
+    kafka = await launchKafka({ brokers: 2, tls: certificates, sasl: USER, properties });
+  });
+  afterAll(async () => {
+    await kafka?.stop();
+    certificates.remove();
+  });
+  beforeEach(() => void (topic = uniqueName("topic")));
+
+  const scram = { mechanism: "scram-sha-256", ...USER } as const;
+  const overTls = (sasl: KafkaLogOptions["sasl"]) => ({
+    brokers: kafka.saslTlsBrokers,
+    tls: { ca: certificates.ca },
+    sasl,
+  });
+
+  it.each<[string, () => KafkaLogOptions]>([
+    [
+      "TLS with a client certificate",
+      () => ({
+        brokers: kafka.tlsBrokers,
+        tls: { ca: certificates.ca, cert: certificates.cert, key: certificates.key },
+      }),
+    ],
+    ["PLAIN over TLS", () => overTls({ ...USER, mechanism: "plain" })],
+    ["SCRAM-SHA-512 over TLS", () => overTls({ ...USER, mechanism: "scram-sha-512" })],
+    ["SCRAM-SHA-256", () => ({ brokers: kafka.saslBrokers, sasl: scram })],
+  ])("creates, appends, consumes and commits with %s", async (_, options) => {
+    const log = await openLog(options());
+    await must(log.ensureTopic({ name: topic, partitions: 2, replicationFactor: 2 }));
+    const reader = new Reader(log, topic, topic);
+    for (const partition of [0, 1]) {
+      const tap = (await reader.tap(partition)).start(0);
+      await put(log, topic, partition, "a");
+      await expect.poll(() => tap.values).toEqual(["a"]);
+      await tap.assignment.commit(1);
+    }
+    expect(await log.committed(topic, topic)).toEqual([1, 1]);
+  });
+
+  it.each<[string, () => KafkaLogOptions, RegExp]>([
+    [
+      "a wrong PLAIN password",
+      () => overTls({ ...USER, mechanism: "plain", password: "secret-2" }),
+      /password/,
+    ],
+    ["a wrong SCRAM password", () => overTls({ ...scram, password: "secret-2" }), /password/],
+    ["no SASL", () => ({ brokers: kafka.saslBrokers }), /need sasl/],
+    ["SASL on a plain listener", () => ({ brokers: kafka.brokers, sasl: scram }), /does not use SASL/],
+    ["no TLS", () => ({ brokers: kafka.tlsBrokers, requestTimeoutMs: 3000 }), /need tls/],
+    ["TLS on a plain listener", () => ({ brokers: kafka.brokers, tls: {} }), /use TLS/],
+    ["an unknown authority", () => ({ ...overTls(scram), tls: {} }), /certificate/],
+    [
+      "another host's name",
+      () => ({ ...overTls(scram), tls: { ca: certificates.ca, servername: "x.test" } }),
+      /x\.test/,
+    ],
+    [
+      "no client certificate",
+      () => ({ brokers: kafka.tlsBrokers, tls: { ca: certificates.ca } }),
+      /certificate/,
+    ],
+  ])("names the cause of %s, and no secret", async (_, options, cause) => {
+    const environment = testEnvironment();
+    const failure = await (await openLog(options(), environment)).describe(topic);
+    expect(failure).toMatchObject({
+      code: "UNAVAILABLE",
+      retryable: true,
+      message: expect.stringMatching(cause),
+    });
+    expect(JSON.stringify([failure, environment.logged])).not.toContain("secret");
+  });
+
+  it("creates no topic by accident, though the broker would", async () => {
+    const log = await openLog({ brokers: kafka.brokers });
+    const reader = new Reader(log, "group", topic);
+    await Promise.all([log.describe(topic), log.append(topic, 0, records("a")), log.read(topic, 0, 0, 1)]);
+    await expect.poll(() => reader.membership.failure?.code).toBe("NOT_FOUND");
+    await createTopic(kafka.brokers, `${topic}-later`);
+    expect(await withAdmin(kafka.brokers, (admin) => admin.listTopics())).not.toContain(topic);
+  });
+
+  it("outlives an error that no retry mends, and consumes once it is put right", async () => {
+    await createTopic(kafka.brokers, topic);
+    const grant = (resourceType: kafkajs.AclResourceTypes, principal: string) => {
+      const rule = {
+        resourceType,
+        principal,
+        resourceName: topic,
+        resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
+        host: "*",
+        operation: kafkajs.AclOperationTypes.READ,
+        permissionType: kafkajs.AclPermissionTypes.ALLOW,
+      };
+      return withAdmin(kafka.brokers, (admin) => admin.createAcls({ acl: [rule] }));
+    };
+    await grant(kafkajs.AclResourceTypes.GROUP, "User:other");
+    await grant(kafkajs.AclResourceTypes.TOPIC, "User:sluice");
+    const log = await openLog({ brokers: kafka.saslBrokers, sasl: scram });
+    await expect
+      .poll(() => log.append(topic, 0, records("a")))
+      .toMatchObject({ uncertain: 0, failure: { retryable: true, message: expect.stringContaining("ACL") } });
+    expect(await log.ensureTopic({ name: topic, partitions: 1, replicationFactor: 1 })).toMatchObject({
+      partitions: 1,
+    });
+
+    const reader = new Reader(log, topic, topic);
+    await expect.poll(() => reader.membership.failure?.message).toContain("ACL on the group");
+    await grant(kafkajs.AclResourceTypes.GROUP, "User:sluice");
+    await reader.tap();
+    expect(reader.membership.failure).toBeUndefined();
+  });
+
+  /** Appends from several callers until `event` is over, and expects each record once, at its offset. */
+  async function appendThrough(event: () => Promise<unknown>): Promise<void> {
+    const log = await openLog({ brokers: kafka.brokers.toReversed() });
+    const tap = (await new Reader(log, topic, topic).tap()).start(0);
+    const acknowledged: string[] = [];
+    let next = 0;
+    let stopAt = Infinity;
+    const callers = [1, 2, 3].map(async () => {
+      while (next < stopAt) {
+        const value = String(next++);
+        acknowledged[(await put(log, topic, 0, value))[0]!] = value;
+        await delay(5);
+      }
+    });
+    await expect.poll(() => acknowledged.length).toBeGreaterThan(10);
+    await event();
+    stopAt = next + 10;
+    await Promise.all(callers);
+    expect(acknowledged).toEqual(numbered(next));
+    expect(valuesOf(await readAll(log, topic))).toEqual(acknowledged);
+    await expect.poll(() => tap.values).toEqual(acknowledged);
+  }
+
+  it("loses and repeats nothing when a partition's leader moves", async () => {
+    await createTopic(kafka.brokers, topic, { replicas: [0] });
+    await appendThrough(() =>
+      withAdmin(kafka.brokers, async (admin) => {
+        await admin.alterPartitionReassignments({
+          topics: [{ topic, partitionAssignment: [{ partition: 0, replicas: [1] }] }],
+        });
+        await expect
+          .poll(
+            async () =>
+              (await admin.fetchTopicMetadata({ topics: [topic] })).topics[0]!.partitions[0]!.leader,
+          )
+          .toBe(1);
+      }),
+    );
+  });
+
+  it("loses and repeats nothing when the leader is killed", async () => {
+    await createTopic(kafka.brokers, topic, { replicas: [1, 0] });
+    await appendThrough(() => kafka.nodes[1]!.process.kill());
+  });
+});

@@ -1,0 +1,252 @@
+import { createHook } from "node:async_hooks";
+import { setTimeout as delay } from "node:timers/promises";
+import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest";
+import { freePort, LOOPBACK } from "../../scripts/servers/ports.js";
+import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-log.js";
+import { testEnvironment } from "../support/environment.js";
+import { dropTopics, kafkaRequest, startKafkaProxy, withAdmin } from "../support/kafka.js";
+import { uniqueName } from "../support/names.js";
+import { describeOn, servers } from "../support/servers.js";
+import { createTopic, deleteTopic, openLog } from "./kafka-fixture.js";
+import { numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+
+describeOn(["kafka"], "the Kafka Log under faults", () => {
+  const { brokers, port } = servers.kafka;
+  const prefix = uniqueName("faults");
+  let topic: string;
+  let group: string;
+  beforeEach(() => {
+    topic = uniqueName(prefix);
+    group = uniqueName("group");
+  });
+  afterAll(() => dropTopics(brokers, prefix));
+
+  /** `log` goes through the proxy, and `direct` does not. */
+  async function setUp(options: Partial<KafkaLogOptions> = {}, partitions = 1) {
+    await createTopic(brokers, topic, { partitions });
+    const proxy = await startKafkaProxy(port);
+    onTestFinished(() => proxy.close());
+    const environment = testEnvironment();
+    const log = await openLog({ brokers: [proxy.address], ...options }, environment);
+    const direct = await openLog({ brokers });
+    const stored = async () => valuesOf(await readAll(direct, topic));
+    /** For a Log with a short time limit, which a loaded machine may pass. */
+    const putSoon = (value: string) =>
+      expect.poll(async () => (await log.append(topic, 0, records(value))).offsets).toHaveLength(1);
+    return { proxy, log, direct, stored, putSoon, logged: environment.logged };
+  }
+
+  it.each(["cutReply", "cutRequest"] as const)(
+    "stores A, B once each and in order despite %s",
+    async (fault) => {
+      const { proxy, log, stored } = await setUp();
+      const cut = proxy[fault](kafkaRequest("Produce"));
+      const a = put(log, topic, 0, "A");
+      await cut;
+      expect(await Promise.all([a, put(log, topic, 0, "B"), put(log, topic, 0, "C")])).toEqual([
+        [0],
+        [1],
+        [2],
+      ]);
+      expect(await stored()).toEqual(["A", "B", "C"]);
+    },
+  );
+
+  it("joins small appends into few requests", async () => {
+    const { proxy, log } = await setUp();
+    let requests = 0;
+    proxy.onRequest = (chunk) => void (kafkaRequest("Produce")(chunk) && requests++);
+    await Promise.all(numbered(500).map((value) => put(log, topic, 0, value)));
+    expect(requests).toBe(1);
+  });
+
+  it("keeps a send that was given up as uncertain from landing behind later ones", async () => {
+    const { proxy, log, stored, putSoon } = await setUp({ requestTimeoutMs: 1500 });
+    await putSoon("first");
+    const copies = [1, 2, 3].map(() => proxy.holdRequest("tardy"));
+    expect(await log.append(topic, 0, records("tardy"))).toMatchObject({
+      offsets: [],
+      uncertain: 1,
+      failure: { retryable: true },
+    });
+    await putSoon("next");
+    for (const copy of copies) copy.release();
+    await delay(300); // nobody is left to hear the broker's answer
+    await putSoon("last");
+    expect(new Set(await stored())).toEqual(new Set(["first", "next", "last"]));
+  });
+
+  it("bounds every call and its queue while the broker is silent, and recovers", async () => {
+    const { proxy, log, stored, putSoon } = await setUp({ requestTimeoutMs: 1000, maxQueuedBytes: 10_000 });
+    const silence = proxy.holdAll();
+    const waiting = log.append(topic, 0, records("x".repeat(9000)));
+    expect(await log.append(topic, 0, records("x".repeat(2000)))).toMatchObject({
+      uncertain: 0,
+      failure: { code: "RESOURCE_EXHAUSTED", retryable: true },
+    });
+    const calls = await Promise.all([
+      log.ensureTopic({ name: topic, partitions: 1, replicationFactor: 1 }),
+      log.read(topic, 0, 0, 1000),
+      log.watermarks(topic),
+      log.committed(group, topic),
+    ]);
+    const down = { code: "UNAVAILABLE", retryable: true };
+    expect(calls).toMatchObject(Array(4).fill(down));
+    expect(await waiting).toMatchObject({ offsets: [], uncertain: 0, failure: down });
+    const flood = await Promise.all(numbered(1100).map(() => log.describe(topic)));
+    expect(flood.at(-1)).toMatchObject({ code: "RESOURCE_EXHAUSTED", retryable: true });
+    silence.release();
+    await putSoon("back");
+    expect(new Set(await stored())).toEqual(new Set(["back"]));
+  });
+
+  it("opens while Kafka is down, says why it cannot work, logs that once, and starts by itself", async () => {
+    const { proxy, log, direct, logged } = await setUp();
+    await put(direct, topic, 0, "a");
+    proxy.refuse();
+    const reader = new Reader(log, group, topic);
+    await expect.poll(() => reader.membership.failure?.message).toContain(proxy.address);
+    for (let round = 0; round < 10; round++)
+      expect(await log.describe(topic)).toMatchObject({ retryable: true });
+    proxy.accept();
+    const tap = (await reader.tap()).start(0);
+    await expect.poll(() => tap.values).toEqual(["a"]);
+    expect(reader.membership.failure).toBeUndefined();
+    expect(logged.filter(({ level }) => level === "warn" || level === "error")).toHaveLength(1);
+  });
+
+  it("passes over a seed that is down", async () => {
+    await createTopic(brokers, topic);
+    const log = await openLog({ brokers: [`${LOOPBACK}:${await freePort()}`, ...brokers] });
+    expect(await put(log, topic, 0, "a")).toEqual([0]);
+  });
+
+  it("keeps its assignment and position when its connections are cut", async () => {
+    const { proxy, log, direct } = await setUp();
+    const reader = new Reader(log, group, topic);
+    const tap = (await reader.tap()).start(0);
+    for (const [index, value] of ["a", "b", "c"].entries()) {
+      proxy.cutAll();
+      await put(direct, topic, 0, value);
+      await expect.poll(() => tap.nextOffset).toBe(index + 1);
+      expect(await tap.assignment.commit(index + 1)).toBeUndefined();
+    }
+    expect([tap.values, reader.taps.length]).toEqual([["a", "b", "c"], 1]);
+  });
+
+  it("stays in its group through a pause longer than its session", async () => {
+    const { proxy, log } = await setUp({ sessionTimeoutMs: 4000 });
+    const tap = (await new Reader(log, group, topic).tap()).start(0);
+    tap.assignment.pause();
+    let heartbeats = 0;
+    proxy.onRequest = (chunk) => void (kafkaRequest("Heartbeat")(chunk) && heartbeats++);
+    await expect.poll(() => heartbeats).toBeGreaterThan(4);
+    expect(await tap.assignment.commit(0)).toBeUndefined();
+  });
+
+  it("gives up its partitions when cut off, and its late commit moves nothing back", async () => {
+    const { proxy, log, direct } = await setUp({ sessionTimeoutMs: 2000 });
+    await put(direct, topic, 0, "a", "b", "c");
+    const reader = new Reader(log, group, topic);
+    const stale = await reader.tap();
+    const hold = proxy.holdRequest(kafkaRequest("OffsetCommit"));
+    const late = stale.assignment.commit(1);
+    await hold.reached;
+    const heir = new Reader(direct, group, topic);
+    expect(await (await heir.tap()).assignment.commit(3)).toBeUndefined();
+    await expect.poll(() => stale.assignment.signal.aborted).toBe(true);
+    hold.release();
+    expect(await late).toMatchObject({ code: "UNAVAILABLE" });
+    expect(await direct.committed(group, topic)).toEqual([3]);
+    await heir.membership.leave();
+    await reader.tap();
+  });
+
+  it("serves a resumed partition while the poll on the others is still out", async () => {
+    const { proxy, log, direct } = await setUp({}, 2);
+    await put(direct, topic, 1, "waiting");
+    const reader = new Reader(log, group, topic);
+    const paused = (await reader.tap(1)).start(0);
+    paused.assignment.pause();
+    const poll = proxy.holdRequest(kafkaRequest("Fetch"));
+    (await reader.tap(0)).start(0);
+    await poll.reached;
+    paused.assignment.resume();
+    await expect.poll(() => paused.values, { timeout: 30_000 }).toEqual(["waiting"]);
+    poll.release();
+  });
+
+  it("sets few timers and sends few requests when idle", async () => {
+    const { proxy, log } = await setUp({}, 4);
+    const reader = new Reader(log, group, topic);
+    (await reader.tap(0)).start(0);
+    await put(log, topic, 0, "a");
+    for (const partition of [1, 2, 3]) (await reader.tap(partition)).start(0);
+    await delay(1500); // until the partitions share one poll
+    let requests = 0;
+    let timers = 0;
+    proxy.onRequest = () => void requests++;
+    const hook = createHook({ init: (_, type) => void (type === "Timeout" && timers++) }).enable();
+    const started = performance.now();
+    await delay(1000);
+    hook.disable();
+    const seconds = (performance.now() - started) / 1000;
+    expect(requests / seconds).toBeLessThan(10);
+    expect(timers / seconds).toBeLessThan(30);
+  });
+
+  it("never applies a position or a late commit to a topic that was made again", async () => {
+    const { proxy, log, direct } = await setUp();
+    await put(log, topic, 0, "old 0", "old 1");
+    const reader = new Reader(log, group, topic);
+    const old = (await reader.tap()).start(0);
+    await expect.poll(() => old.nextOffset).toBe(2);
+
+    const silence = proxy.holdAll();
+    const late = old.assignment.commit(2);
+    await deleteTopic(brokers, topic);
+    await createTopic(brokers, topic);
+    await put(direct, topic, 0, "new 0", "new 1", "new 2");
+    silence.release();
+    await late;
+
+    await expect.poll(() => old.assignment.signal.aborted).toBe(true);
+    expect(old.values).toEqual(["old 0", "old 1"]);
+    expect(await log.committed(group, topic)).toEqual([undefined]);
+    expect(await put(log, topic, 0, "new 3")).toEqual([3]);
+    const fresh = (await reader.tap()).start(0);
+    await expect.poll(() => fresh.values).toEqual(["new 0", "new 1", "new 2", "new 3"]);
+  });
+
+  it("reports a topic deleted under it, and takes up partitions that are added", async () => {
+    const { log } = await setUp({ sessionTimeoutMs: 3000 });
+    const reader = new Reader(log, group, topic);
+    (await reader.tap()).start(0);
+    await deleteTopic(brokers, topic);
+    await expect.poll(() => reader.membership.failure?.code).toBe("NOT_FOUND");
+    expect(reader.held).toEqual([]);
+    await createTopic(brokers, topic);
+    await reader.tap();
+    await withAdmin(brokers, (admin) => admin.createPartitions({ topicPartitions: [{ topic, count: 2 }] }));
+    await reader.tap(1);
+    expect(await put(log, topic, 1, "a")).toEqual([0]);
+  });
+
+  it("takes an offset that an operator has set", async () => {
+    const { log } = await setUp();
+    await put(log, topic, 0, "a", "b");
+    await withAdmin(brokers, (admin) =>
+      admin.setOffsets({ groupId: group, topic, partitions: [{ partition: 0, offset: "1" }] }),
+    );
+    expect(await log.committed(group, topic)).toEqual([1]);
+  });
+
+  it("names the setting that the broker refuses", async () => {
+    const { log } = await setUp({ sessionTimeoutMs: 100 });
+    const reader = new Reader(log, group, topic);
+    await expect.poll(() => reader.membership.failure?.message).toContain("session_timeout");
+    expect(await log.ensureTopic({ name: `${topic}-3`, partitions: 1, replicationFactor: 3 })).toMatchObject({
+      message: expect.stringContaining("replication_factor"),
+    });
+  });
+});
