@@ -14,10 +14,11 @@ export async function createLogger({ level, format }: Config["logging"]): Promis
     },
     formatters: { level: (label: string) => ({ level: label }) },
   };
-  if (format === "json" || (format === "auto" && !process.stderr.isTTY)) return pino(options, process.stderr);
+  if (format === "json" || (format === "auto" && !process.stderr.isTTY))
+    return pino<never, boolean>(options, process.stderr);
   const { build } = await import("pino-pretty");
   const colorize = process.stderr.isTTY === true && !process.env["NO_COLOR"];
-  return pino(
+  return pino<never, boolean>(
     options,
     build({ destination: 2, sync: true, singleLine: true, ignore: "pid,hostname", colorize }),
   );

@@ -12,7 +12,7 @@ export interface Part<Item> {
 }
 
 /** The Store of an address that the codecs have passed. */
-export function servedStore({ stores }: Services, address: Address): ServedStore {
+function servedStore({ stores }: Services, address: Address): ServedStore {
   const store = stores.get(address.store);
   if (store === undefined)
     throw new Error(`An address of the unknown Store ${address.store} passed validation`);
@@ -39,6 +39,24 @@ export function partsByStore<Item>(
     part.places.push(place);
   }
   return parts;
+}
+
+/** Starts every part in this turn, and puts their results in the request's order. */
+export async function gather<Item, Outcome>(
+  items: readonly (Item | Failure)[],
+  parts: readonly Part<Item>[],
+  failed: (failure: Failure) => Outcome,
+  run: (part: Part<Item>, index: number) => Promise<Outcome[]> | Failure,
+): Promise<Outcome[]> {
+  const outcomes = items.map((item) => (item instanceof Failure ? failed(item) : undefined));
+  await Promise.all(
+    parts.map(async (part, index) => {
+      const own = await run(part, index);
+      for (const [at, place] of part.places.entries())
+        outcomes[place] = own instanceof Failure ? failed(own) : own[at];
+    }),
+  );
+  return outcomes as Outcome[];
 }
 
 /** A repeat restores what it leaves out from a list in one Store, which could never speak for another. */

@@ -67,7 +67,7 @@ export class RouteHandler {
     startedMs: number,
   ): void {
     const { admission } = this.#services;
-    const { bringsWork } = this.#route;
+    const { bringsWork, scope } = this.#route;
     // The drain may have begun while the body was on its way.
     const late = bringsWork && admission.closed && admission.refusal(startedMs);
     if (late) return this.#send(reply, late, startedMs);
@@ -78,10 +78,12 @@ export class RouteHandler {
       answer = this.#bug(error);
     }
     if (!(answer instanceof Promise)) return this.#send(reply, answer, startedMs);
-    if (bringsWork) admission.enter();
+    // A drain also waits for a flush that began before it.
+    const awaited = bringsWork ?? (scope === "write" && !admission.closed);
+    if (awaited) admission.enter();
     const finish = (settled: Answer): void => {
       this.#send(reply, settled, startedMs);
-      if (bringsWork) admission.leave();
+      if (awaited) admission.leave();
     };
     answer.then(finish, (error: unknown) => finish(this.#bug(error)));
   }

@@ -58,13 +58,16 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> {
    */
   readonly forward?: {
     readonly to: "engine" | "consumers";
-    store(request: RouteRequest<Params, Query, Body>): string | undefined;
+    store(request: NoInfer<RouteRequest<Params, Query, Body>>): string | undefined;
     /** How long the request asks to wait, on top of the gateway's own time limit. */
     waitsMs?(request: RouteRequest<Params, Query, Body>): number;
   };
   handle(request: RouteRequest<Params, Query, Body>, services: Services): Answer | Promise<Answer>;
   /** Takes the place of `handle` in a gateway, for a request that `forward` cannot pass on whole. */
-  handleAtGateway?(request: RouteRequest<Params, Query, Body>, gateway: Gateway): Answer | Promise<Answer>;
+  handleAtGateway?(
+    request: NoInfer<RouteRequest<Params, Query, Body>>,
+    gateway: Gateway,
+  ): Answer | Promise<Answer>;
 }
 
 /** Gives `handle` and `forward` the types that the schemas describe. */

@@ -30,4 +30,4 @@ export const consumersSection = section({
   max_read_ahead_bytes: size.default(WINDOW.maxReadAheadBytes),
 });
 
-export const writersSection = section({ idle_timeout: retention.default(LOG.writerIdleMs) });
+export const writersSection = section({ idle_timeout: retention.optional() });

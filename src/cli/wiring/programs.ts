@@ -1,10 +1,27 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { createLuaRuntime, type LuaRuntime } from "../../lua/lua-runtime.js";
 import type { Merger } from "../../lua/merger.js";
+import type { Clock } from "../../model/environment.js";
 import type { Program } from "../../model/operation.js";
 import { CommandError } from "../command-error.js";
 import { fileErrorReason } from "../config/files.js";
 import type { Config } from "../config/schema.js";
+
+export function startLua({ lua, limits }: Config, clock: Clock): Promise<LuaRuntime> {
+  return createLuaRuntime({
+    engine: lua.engine,
+    clock,
+    limits: {
+      instructions: lua.max_instructions,
+      timeMs: lua.max_time,
+      heapBytes: lua.max_heap_bytes,
+      programBytes: limits.max_program_bytes,
+      cachedPrograms: lua.cache_programs,
+      cachedBytes: lua.cache_bytes,
+    },
+  });
+}
 
 /** Reads and compiles every NAME.lua of the `programs` folder. */
 export function loadPrograms(

@@ -38,7 +38,7 @@ export function storeSettings(
 }
 
 export function logSettings(
-  { limits, bundle, writers, shutdown }: Config,
+  { limits, bundle, writers, marks, shutdown }: Config,
   store: string,
   log: LogConfig,
 ): LogSettings {
@@ -53,7 +53,7 @@ export function logSettings(
     maxRecordBytes: limits.max_record_bytes,
     maxAcceptingOperations: limits.max_accepting_operations,
     maxAcceptingBytes: limits.max_accepting_bytes,
-    writerIdleMs: writers.idle_timeout,
+    writerIdleMs: writers.idle_timeout ?? marks.retention,
     // A part of the deadline: answering comes before it, committing offsets and leaving the group after.
     drainTimeoutMs: (shutdown.timeout - shutdown.delay) / 4,
   };

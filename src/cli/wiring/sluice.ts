@@ -116,14 +116,17 @@ async function drain(
     if (shutdown.delay > 0) await sleep(clock, shutdown.delay);
     step = "answering admitted requests";
     const answered = admission.close();
+    const answeredWithin = (share: number): Promise<void> =>
+      Promise.race([answered, sleep(clock, (shutdown.timeout - shutdown.delay) * share, done.signal)]);
     // A flush waits for the consumers, so they go on meanwhile; but a stuck one must leave them time to commit.
-    await Promise.race([answered, sleep(clock, (shutdown.timeout - shutdown.delay) / 2, done.signal)]);
+    await answeredWithin(1 / 2);
     step = "committing offsets and leaving the groups";
-    await core.stopConsuming();
-    step = "answering admitted requests";
-    await answered;
-    step = "closing the Stores and Logs";
-    await Promise.all([server.close(Math.min(LAST_ANSWERS_MS, shutdown.timeout / 10)), core.close()]);
+    await Promise.all([core.stopConsuming(), answeredWithin(1 / 4)]);
+    step = "finishing admitted writes and closing the Stores";
+    await core.close();
+    step = "sending the last answers";
+    await answeredWithin(1 / 20);
+    await server.close(Math.min(LAST_ANSWERS_MS, shutdown.timeout / 10));
     return true;
   };
   const drained = await Promise.race([steps(), sleep(clock, shutdown.timeout, done.signal)]);

@@ -9,7 +9,9 @@ import { Problem } from "../problem.js";
 import { defineRoute, Encoded, type Route } from "../route.js";
 import { type ServedStore, storeOf } from "../services.js";
 import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
+import { partitionEntries } from "./partitions.js";
 import { documentShape, failureShape, uriShape } from "./shapes.js";
+import { writerEntries } from "./writers.js";
 
 const addressShape = z.object({
   uri: uriShape,
@@ -109,13 +111,17 @@ export const actorRoutes: Route[] = [
 ];
 
 function entriesOf(
-  { actor }: ServedStore,
+  { actor, log }: ServedStore,
   { kind = "address", sort, limit }: z.output<typeof listQuery>,
 ): ActorEntry[] {
   const store = actor.name;
   switch (kind) {
     case "address":
       return actor.busiest(sort, limit).map((report) => ({ kind, store, ...addressJson(report) }));
+    case "partition":
+      return log ? partitionEntries(log) : [];
+    case "writer":
+      return log ? writerEntries(log) : [];
     case "store": {
       const { state, queue, counters, lastFailure } = actor.report();
       const { operations, commits, conflicts } = counters;

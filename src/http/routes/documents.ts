@@ -54,7 +54,7 @@ export const documentRoutes: Route[] = [
       const parsed =
         encoding === "json"
           ? documentFromJson(bytes, rules.dialect, rules.maxDepth, rules.maxBytes)
-          : (validateBson(bytes, rules.dialect, rules.maxDepth) ?? copyOf(bytes));
+          : (validateBson(bytes, rules.dialect, rules.maxDepth) ?? copyOf(bytes, 0, bytes.length));
       const document = parsed instanceof Failure ? parsed : preparePut(parsed, address.key, rules);
       if (document instanceof Failure) return document;
       return writeOne(request, services, store, {

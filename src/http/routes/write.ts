@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Caller } from "../../actors/store-port.js";
 import { encodeWriteAnswer } from "../../model/answers.js";
-import { Failure, unavailable } from "../../model/failure.js";
+import { type Failure, unavailable } from "../../model/failure.js";
 import { COMPLETION_MODES, failed, type Operation, type Result } from "../../model/operation.js";
 import { RequestProblem } from "../../model/request-context.js";
 import { parseWriteRequest, type WriteRequest } from "../../model/write-request.js";
-import { dialectAt, OPAQUE_SPANS_STORES, type Part, partsByStore } from "../by-store.js";
+import { dialectAt, gather, OPAQUE_SPANS_STORES, type Part, partsByStore } from "../by-store.js";
 import { writeAtGateway } from "../gateway/scatter.js";
 import { problemOf } from "../problem.js";
 import { type Answer, defineRoute, Encoded, type Route, type RouteRequest } from "../route.js";
@@ -77,17 +77,14 @@ async function writeParts(
 ): Promise<Answer> {
   const refusals = parts.map((part) => refusalOf(part, parsed));
   if (refusals[0] && !refusals.includes(undefined)) return problemOf(refusals[0]);
-  const results = parsed.operations.map((operation) =>
-    operation instanceof Failure ? failed(operation) : undefined,
+  return answer(
+    await gather(
+      parsed.operations,
+      parts,
+      failed,
+      (part, at) => refusals[at] ?? submit(part, parsed, caller),
+    ),
   );
-  await Promise.all(
-    parts.map(async (part, at) => {
-      const refusal = refusals[at];
-      const own = refusal ? part.items.map(() => failed(refusal)) : await submit(part, parsed, caller);
-      for (const [index, place] of part.places.entries()) results[place] = own[index];
-    }),
-  );
-  return answer(results as Result[]);
 }
 
 function refusalOf({ store, items }: Part<Operation>, { mode }: WriteRequest): Failure | undefined {

@@ -1,0 +1,161 @@
+import { IngestWindow } from "../../actors/consumer/ingest-window.js";
+import { StoreActor } from "../../actors/store-actor.js";
+import { StoreLog } from "../../actors/store-log.js";
+import type { HealthCheck } from "../../http/health.js";
+import { logMetrics } from "../../http/metrics/log-metrics.js";
+import { luaMetrics } from "../../http/metrics/lua-metrics.js";
+import type { Metrics } from "../../http/metrics/metrics.js";
+import { storeMetrics } from "../../http/metrics/store-metrics.js";
+import type { ServedStore } from "../../http/services.js";
+import type { Log } from "../../mailboxes/log.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import type { RequestContext, Target } from "../../model/request-context.js";
+import type { Store } from "../../storage/store.js";
+import { CommandError } from "../command-error.js";
+import type { Config } from "../config/schema.js";
+import { prepareLog, prepareStorage } from "./drivers.js";
+import { type Duty, type PlannedStore, plannedStores } from "./plan.js";
+import { loadPrograms, startLua } from "./programs.js";
+import { logSettings, requestLimits, storeSettings } from "./settings.js";
+
+/** All that lies behind the HTTP server. */
+export interface Core {
+  readonly stores: ReadonlyMap<string, ServedStore>;
+  readonly requestContext: RequestContext;
+  readonly checks: readonly HealthCheck[];
+  /** Begins the work that no request asks for. It is called once the port is bound, when a start can no longer fail. */
+  start(): void;
+  /** Commits offsets and leaves the groups. Synchronous writes are still served. */
+  stopConsuming(): Promise<void>;
+  close(): Promise<void>;
+}
+
+interface Backends {
+  readonly planned: PlannedStore;
+  readonly store: Store;
+  readonly log: Log | undefined;
+}
+
+export async function openCore(
+  config: Config,
+  duty: Duty,
+  metrics: Metrics,
+  environment: Environment,
+): Promise<Core> {
+  const planned = plannedStores(config, duty);
+  const lua = await startLua(config, environment.clock);
+  const programs = loadPrograms(config, lua);
+  const { backends, closeBackends } = await openBackends(config, planned, environment);
+
+  const targets = new Map<string, Target>();
+  const requestContext: RequestContext = {
+    target: (name) => targets.get(name),
+    program: (name) => programs.get(name),
+    limits: requestLimits(config),
+    inlinePrograms: config.lua.inline_programs,
+  };
+  const window = new IngestWindow({
+    maxRecords: config.consumers.max_records,
+    maxBytes: config.consumers.max_bytes,
+    maxReadAheadBytes: config.consumers.max_read_ahead_bytes,
+  });
+  const stores = new Map<string, ServedStore>();
+  for (const { planned, store, log } of backends) {
+    const { name } = planned;
+    const shared = { merger: lua, environment };
+    const onCommit = metrics.commitObserver(name);
+    const actor = new StoreActor({
+      ...shared,
+      name,
+      store,
+      settings: storeSettings(config, planned),
+      onCommit,
+    });
+    targets.set(name, { rules: actor.rules, check: (address) => store.check(address) });
+    const settings = planned.log && logSettings(config, name, planned.log);
+    stores.set(name, {
+      actor,
+      log:
+        log && settings && new StoreLog({ ...shared, store: actor, log, requestContext, window, settings }),
+    });
+  }
+  const actors = [...stores.values()].map(({ actor }) => actor);
+  const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
+  metrics.add([...storeMetrics(actors), ...logMetrics(logs), ...luaMetrics(lua)]);
+  await Promise.all(logs.map((log) => openTopics(log, environment)));
+
+  let consumersStopped: Promise<unknown> | undefined;
+  const stopConsuming = async (): Promise<void> => {
+    await (consumersStopped ??= Promise.all(logs.map((log) => log.stop())));
+  };
+  return {
+    stores,
+    requestContext,
+    checks: [
+      ...actors.map(({ name, store }) => ({
+        store: name,
+        label: "storage is unavailable",
+        run: () => store.ping(),
+      })),
+      ...logs.map((log) => ({ store: log.name, label: "the Log is unavailable", run: () => log.failure })),
+    ],
+    start() {
+      if (duty.role !== "engine") return logs.forEach((log) => log.consume());
+      for (const { name } of planned.filter(({ log }) => log?.driver === "embedded")) {
+        environment.logger.warn(
+          { store: name },
+          "No worker can read an embedded Log while this engine holds it",
+        );
+      }
+    },
+    stopConsuming,
+    async close() {
+      await stopConsuming();
+      await Promise.all(actors.map((actor) => actor.stop()));
+      await closeBackends();
+    },
+  };
+}
+
+/** Opens all or none. */
+async function openBackends(config: Config, stores: readonly PlannedStore[], environment: Environment) {
+  const opened: (Store | Log)[] = [];
+  const closeBackends = (): Promise<unknown> => Promise.all(opened.map((backend) => backend.close()));
+  const keep = <Backend extends Store | Log>(backend: Backend | Failure, what: string): Backend => {
+    if (backend instanceof Failure) throw new CommandError(`${what}: ${backend.message}`);
+    opened.push(backend);
+    return backend;
+  };
+  const outcomes = await Promise.allSettled(
+    stores.map(async (planned): Promise<Backends> => {
+      const { name } = planned;
+      const openLog = planned.log && prepareLog(config, name, planned.log);
+      const store = keep(await prepareStorage(config, planned)(), `Cannot open the Store "${name}"`);
+      const unreachable = await store.ping();
+      if (unreachable) throw new CommandError(`Cannot reach the Store "${name}": ${unreachable.message}`);
+      return {
+        planned,
+        store,
+        log: openLog && keep(await openLog(environment), `Cannot open the Log of "${name}"`),
+      };
+    }),
+  );
+  const backends: Backends[] = [];
+  for (const outcome of outcomes) {
+    if (outcome.status === "fulfilled") {
+      backends.push(outcome.value);
+      continue;
+    }
+    await closeBackends();
+    throw outcome.reason;
+  }
+  return { backends, closeBackends };
+}
+
+/** Synchronous writes need no Log, so one that is down does not stop the start. Readiness fails until it is back. */
+async function openTopics(log: StoreLog, { logger }: Environment): Promise<void> {
+  const failure = await log.open();
+  if (failure)
+    logger.warn({ store: log.name, reason: failure.message }, "Starting without the Log, and trying on");
+}
