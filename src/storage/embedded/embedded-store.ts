@@ -1,5 +1,6 @@
 import { type Address, parseAddress } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
+import { LOAD_OVERFLOW, MAX_LOAD_BYTES } from "../load-limit.js";
 import {
   type CommitOutcome,
   type LoadOutcome,
@@ -59,12 +60,14 @@ class EmbeddedStore implements Store {
 
   load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
     const prefix = pathPrefix(addresses[0]?.path ?? "");
-    const outcomes = this.#file.read(() =>
-      addresses.map((address): LoadOutcome => ({
-        kind: "loaded",
-        stored: this.#stored(slotOf(prefix, typedKeyOf(address))),
-      })),
-    );
+    let bytes = 0;
+    const loadOne = (address: Address): LoadOutcome => {
+      if (bytes > MAX_LOAD_BYTES) return { kind: "unavailable", failure: LOAD_OVERFLOW };
+      const stored = this.#stored(slotOf(prefix, typedKeyOf(address)));
+      bytes += stored?.document.length ?? 0;
+      return { kind: "loaded", stored };
+    };
+    const outcomes = this.#file.read(() => addresses.map(loadOne));
     return Promise.resolve(
       outcomes instanceof Failure
         ? addresses.map(() => ({ kind: "unavailable", failure: outcomes }))

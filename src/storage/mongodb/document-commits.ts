@@ -8,6 +8,7 @@ import { type Member, replaceGroup } from "./group-replace.js";
 import { commitLarge } from "./large-commit.js";
 import type { MongoCall } from "./mongo-call.js";
 import { CONFLICT } from "./mongo-errors.js";
+import { checkServerFields } from "./server-fields.js";
 import {
   changeBytes,
   insertStatement,
@@ -76,11 +77,18 @@ export class DocumentCommits {
     }
     const { address, document, metadata } = write;
     const { revision } = metadata;
+    const before = write.kind === "replace" ? bytesOf(write.version) : undefined;
+    const failure =
+      checkServerFields(document, "The document") ??
+      (before && checkServerFields(before, "The stored document"));
+    if (failure) {
+      plan.outcomes[index] = { kind: "rejected", failure };
+      return;
+    }
     if (write.kind === "overwrite") {
       plan.singles.push({ index, write, statement: this.#overwrite({ document, revision }) });
       return;
     }
-    const before = write.kind === "replace" ? bytesOf(write.version) : undefined;
     const after = toStored(document, this.#field, metadata, before);
     if (after.length > MAX_DOCUMENT_BYTES) {
       const message = `With its ${this.#field} the document is ${after.length} bytes, and MongoDB takes at most 16 MiB`;

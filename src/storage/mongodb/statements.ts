@@ -87,27 +87,19 @@ function raiseFor(id: string): Shape<Buffer> {
 const ids = listOf((out, index, change) => writeId(out, index, change.before));
 const befores = listOf((out, index, change) => writeDocument(out, index, change.before));
 const afters = listOf((out, index, change) => writeDocument(out, index, change.after));
+const own = (list: Hole<readonly Change[]>): Shape<readonly Change[]> => ({
+  $arrayElemAt: [{ $literal: list }, { $indexOfArray: [{ $literal: ids }, "$_id"] }],
+});
 const replaceGroup = bsonTemplate({
-  q: { _id: { $in: ids } },
-  u: becomes({
-    $let: {
-      vars: { at: { $indexOfArray: [{ $literal: ids }, "$_id"] } },
-      in: {
-        $cond: [
-          { $eq: ["$$ROOT", { $arrayElemAt: [{ $literal: befores }, "$$at"] }] },
-          { $arrayElemAt: [{ $literal: afters }, "$$at"] },
-          "$$ROOT",
-        ],
-      },
-    },
-  }),
+  q: { _id: { $in: ids }, $expr: { $eq: ["$$ROOT", own(befores)] } },
+  u: becomes(own(afters)),
   multi: true,
   collation,
 });
 
-/** At least what a change adds to a statement, in which its `_id` stands twice more. */
+/** At least what a change adds to a statement, in which its `_id` stands three more times. */
 export function changeBytes({ before, after }: Change): number {
-  return before.length + after.length + 2 * idOf(before).end + 32;
+  return before.length + after.length + 3 * idOf(before).end + 32;
 }
 
 export function insertStatement(stored: Buffer): Statement {
