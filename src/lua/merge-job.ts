@@ -45,6 +45,7 @@ export class MergeJob implements Job, Call<Buffer> {
   #document: Buffer | undefined;
   /** `#document` is one of the shared buffers, and longer than the document. */
   #isBorrowed = false;
+  #triesPatching = true;
   #failures: Map<number, Failure> | undefined;
   #timeout: ChainResult["timeout"];
 
@@ -113,19 +114,27 @@ export class MergeJob implements Job, Call<Buffer> {
     const luaType = lua.type(RESULT);
     if (luaType !== Lua.TABLE) return notAnObject(LUA_TYPES[luaType] ?? "a function");
 
+    if (this.#isBorrowed && this.#triesPatching && current !== undefined) {
+      this.#triesPatching = sandbox.patchInPlace(current, rules.dialect);
+      if (this.#triesPatching) return current.bytes;
+    }
     const out = EVEN.bytes === inputs.current ? ODD : EVEN;
     out.reset();
     const writer = sandbox.writer(out, inputs);
     const type = writer.document(RESULT, current);
     if (type !== Bson.OBJECT)
       return notAnObject(type === Bson.ARRAY ? "an array" : `a BSON ${Bson.typeName(type) ?? ""}`);
-    if (writer.rootChanged || (rules.dialect === "bson" && int32At(out.bytes, 5) !== ID_NAME)) {
+    if (writer.rootChanged || (rules.dialect === "bson" && !startsWithId(out))) {
       const failure = obeyRules(out, inputs.current, key, rules);
       if (failure !== undefined) return withSubject("returned a bad result.", failure);
     }
     if (out.length > rules.maxBytes) throw tooBig(rules.maxBytes);
     return out.bytes;
   }
+}
+
+function startsWithId({ bytes, length }: ByteWriter): boolean {
+  return length > 9 && int32At(bytes, 5) === ID_NAME;
 }
 
 function notAnObject(found: string): Failure {

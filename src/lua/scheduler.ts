@@ -14,8 +14,8 @@ const UNGUARDED_STEPS_PER_CLOCK_READ = 8;
 const FAIR_SHARE = 0.8;
 /** A starved step is run again with more time, up to this many times the limit. */
 const MAX_STRETCH = 8;
-/** Good work is taken to be about for this long after the last of it. */
-const GOOD_WORK_MS = 1000;
+/** More quick work is expected for this long after the last. */
+const QUICK_WORK_MS = 1000;
 
 interface Ticket {
   readonly job: Job;
@@ -29,7 +29,6 @@ interface Queue {
   readonly overruns: Ticket[];
   /** Its last trial finished. */
   isProven: boolean;
-  needsWatchdog: boolean;
 }
 
 /** How far a run of tickets came. Whatever the watchdog can interrupt writes only here and to its job. */
@@ -38,6 +37,10 @@ interface Progress {
   /** The position of the next ticket's job when its step began; -1 between steps. */
   stepping: number;
   interruption: Interruption | undefined;
+}
+
+function noProgress(finished = 0): Progress {
+  return { finished, stepping: -1, interruption: undefined };
 }
 
 /**
@@ -61,7 +64,7 @@ export class Scheduler {
   #finished: Ticket[] = [];
   #arrivals = 0;
   #isScheduled = false;
-  #goodWorkAtMs = -Infinity;
+  #quickWorkAtMs = -Infinity;
   #slowRestsUntilMs = -Infinity;
 
   constructor(sandbox: Sandbox, watchdog: Watchdog, clock: Clock, limits: LuaLimits) {
@@ -88,7 +91,7 @@ export class Scheduler {
   #queueOf(source: string): Queue {
     let queue = this.#queues.get(source);
     if (queue === undefined) {
-      queue = { trials: [], overruns: [], isProven: false, needsWatchdog: false };
+      queue = { trials: [], overruns: [], isProven: false };
       this.#queues.set(source, queue);
     }
     return queue;
@@ -108,16 +111,14 @@ export class Scheduler {
   readonly #turn = (): void => {
     const clock = this.#clock;
     const startedMs = clock.elapsedMs();
-    let nowMs = startedMs;
-    while (this.#proven.size + this.#unproven.size > 0 && nowMs - startedMs < SLICE_MS) {
-      nowMs = this.#serve(this.#unproven, this.#serve(this.#proven, nowMs));
+    // The slow lane goes first, so that no finished answer waits for it.
+    let nowMs = this.#serveSlow(startedMs);
+    const quickFromMs = nowMs;
+    while (this.#proven.size + this.#unproven.size > 0 && nowMs - quickFromMs < SLICE_MS) {
+      nowMs = this.#serveUnproven(this.#serve(this.#proven, nowMs));
+      this.#quickWorkAtMs = nowMs;
     }
-    if (this.#finished.length + this.#unproven.size > 0) this.#goodWorkAtMs = nowMs;
-    // Answers that are ready do not wait for a slow step, which can take the whole time limit.
-    const answersWait =
-      this.#finished.length > 0 && nowMs > startedMs && nowMs < this.#slowRestsUntilMs + SLICE_MS;
-    if (this.#slow.size > 0 && nowMs >= this.#slowRestsUntilMs && !answersWait)
-      nowMs = this.#serveSlow(nowMs);
+    if (nowMs === startedMs) nowMs = this.#serveSlow(nowMs);
     this.counts.busyMs += nowMs - startedMs;
 
     const finished = this.#finished.sort((a, b) => a.arrival - b.arrival);
@@ -128,14 +129,26 @@ export class Scheduler {
     for (const { job } of finished) job.settle();
   };
 
-  /** After a script has run into a limit, good work has the thread for as long as that took. */
+  /** After a script has run into a limit, the other lanes have the thread for as long as that took. */
   #serveSlow(startedMs: number): number {
+    if (this.#slow.size === 0 || startedMs < this.#slowRestsUntilMs) return startedMs;
     const limitsHit = (): number => this.#sandbox.counts.limitsHit + this.counts.timeouts;
     const before = limitsHit();
     const nowMs = this.#serve(this.#slow, startedMs);
-    const rests = limitsHit() > before && startedMs - this.#goodWorkAtMs < GOOD_WORK_MS;
+    const rests = limitsHit() > before && startedMs - this.#quickWorkAtMs < QUICK_WORK_MS;
     this.#slowRestsUntilMs = rests ? 2 * nowMs - startedMs : nowMs;
     return nowMs;
+  }
+
+  /** From both ends, so that a new program does not wait for a whole flood that came just before it. */
+  #serveUnproven(startedMs: number): number {
+    const newest = this.#unproven.size > 1 ? [...this.#unproven].at(-1) : undefined;
+    if (newest !== undefined) {
+      this.#unproven.delete(newest);
+      this.#runTrials(newest);
+      this.#file(newest);
+    }
+    return this.#serve(this.#unproven, startedMs);
   }
 
   /** Returns the time when the lane is empty or its slice is over. */
@@ -154,27 +167,31 @@ export class Scheduler {
 
   #runTrials(queue: Queue): void {
     const { trials } = queue;
-    const progress: Progress = { finished: 0, stepping: -1, interruption: undefined };
-    if (!queue.needsWatchdog) this.#run(trials, "unguarded", progress);
-    else if (this.#guard(trials, "guarded", TRIAL_MS, progress) !== undefined)
-      progress.interruption = OVERRAN;
+    let progress = noProgress();
+    this.#run(trials, "unguarded", progress);
+    if (progress.interruption === NEEDS_WATCHDOG) {
+      progress = noProgress(progress.finished);
+      if (this.#guard(trials, "guarded", TRIAL_MS, progress) !== undefined) progress.interruption = OVERRAN;
+    }
     const ticket = this.#collect(trials, progress);
-    queue.isProven = progress.interruption !== OVERRAN;
-    if (progress.interruption === NEEDS_WATCHDOG) queue.needsWatchdog = true;
+    queue.isProven = progress.interruption === undefined;
     if (ticket !== undefined) (queue.isProven ? trials : queue.overruns).push(ticket);
   }
 
   #runInFull({ overruns }: Queue): void {
-    const progress: Progress = { finished: 0, stepping: -1, interruption: undefined };
     const first = overruns[0];
-    const usedMs = this.#guard(overruns, "full", this.#timeMs * (first?.stretch ?? 1), progress);
+    const stretch = first?.stretch ?? 1;
+    let progress = noProgress();
+    let usedMs = this.#guard(overruns, "full", this.#timeMs * stretch, progress);
+    if (progress.interruption !== undefined) {
+      // The heap was full. The state is fresh now, and stays so only if this step is the next to run.
+      progress = noProgress(progress.finished);
+      usedMs = this.#guard(overruns, "full", this.#timeMs * stretch, progress);
+    }
     const ticket = this.#collect(overruns, progress);
     if (ticket === undefined) return;
-    if (usedMs !== undefined) this.#judgeStop(ticket, usedMs, ticket === first ? ticket.stretch : 1);
-    if (ticket.job.isDone) this.#finished.push(ticket);
-    // A step that is to be tried on a fresh state must be the next to run.
-    else if (progress.interruption !== undefined) overruns.unshift(ticket);
-    else overruns.push(ticket);
+    if (usedMs !== undefined) this.#judgeStop(ticket, usedMs, ticket === first ? stretch : 1);
+    (ticket.job.isDone ? this.#finished : overruns).push(ticket);
   }
 
   #judgeStop(ticket: Ticket, usedMs: number, stretch: number): void {
@@ -215,18 +232,17 @@ export class Scheduler {
     const untilMs = performance.now() + SLICE_MS;
     const stepsPerRead = mode === "unguarded" ? UNGUARDED_STEPS_PER_CLOCK_READ : 1;
     let steps = 0;
-    sandbox.setMode(mode);
-    for (const { job } of tickets) {
+    for (let job; (job = tickets[progress.finished]?.job) !== undefined; progress.finished++) {
       while (!job.isDone) {
         if (steps > 0 && steps % stepsPerRead === 0 && performance.now() > untilMs) return;
         steps++;
+        sandbox.beginStep(mode);
         progress.stepping = job.position;
         progress.interruption = job.step(sandbox);
         progress.stepping = -1;
         if (progress.interruption !== undefined) return;
       }
       job.pause();
-      progress.finished++;
     }
   }
 }

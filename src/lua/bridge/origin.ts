@@ -10,6 +10,7 @@ export const LOADED = 1;
 
 /** Searching in order is cheaper than building a Map, for this many fields or this many searches. */
 const FEW = 24;
+const NOT_INDEXED: number[] = [];
 const ESCAPED_NUL = "\xc0\x80";
 
 /** A value of a type that Lua lacks, where it lies. */
@@ -109,6 +110,11 @@ export class Origin {
     return -1;
   }
 
+  repeatsLoadedName(element: number): boolean {
+    const name = { bytes: this.bytes, start: this.startOf(element) + 1, end: this.valueStartOf(element) - 1 };
+    return this.marks[this.find(name)] === LOADED;
+  }
+
   /**
    * The item whose type a value at `position` of this array takes, or -1. Items move, so where the types are
    * mixed an equal item counts before the one that stood there.
@@ -156,5 +162,3 @@ export class Origin {
     }
   }
 }
-
-const NOT_INDEXED: number[] = [];

@@ -10,7 +10,7 @@ import { levelsOf } from "./document-scan.js";
 import type { Inputs } from "./inputs.js";
 import { LOADED, Origin, type TypedValue, UNTOUCHED } from "./origin.js";
 import { formerType, writeFloat, writeInteger, writeString } from "./scalar-writer.js";
-import { Slot } from "./slots.js";
+import { cameIn, Slot } from "./slots.js";
 import type { TableLoader } from "./table-loader.js";
 import { valueOfShape } from "./typed-values.js";
 
@@ -20,8 +20,6 @@ const FIELDS_PER_RESERVE = 32;
 
 /** What the writer needs from the sandbox. */
 export interface WriterHost {
-  /** The slot of the metatable with this identity. */
-  slotOf(metatable: unknown): number | undefined;
   /** Called now and then, since shared tables can make a small result long to write. It may throw. */
   checkTime(): void;
 }
@@ -87,7 +85,9 @@ export class ResultWriter {
     element: number,
     isItem: boolean,
   ): void {
-    const [lua, out, { rules }] = [this.#lua, this.#out, this.#inputs];
+    const lua = this.#lua;
+    const out = this.#out;
+    const { rules } = this.#inputs;
     this.#elements.push(start);
     let type: number;
     switch (lua.type(index)) {
@@ -142,12 +142,10 @@ export class ResultWriter {
   /** `replaced` is what stood in this place. A new table takes its order and its widths from it. */
   #table(table: number, depth: number, replaced: Origin | undefined): number {
     const lua = this.#lua;
-    const metatable = lua.metatableOf(table);
-    const slot = metatable === undefined ? undefined : this.#host.slotOf(metatable);
+    const slot = this.#loader.kindOf(table);
     if (slot === Slot.nullMetatable) return Bson.NULL;
-    if (metatable !== undefined && slot === undefined)
-      throw new BadInput("is a library, which a document cannot hold");
-    const origin = slot !== undefined && slot <= Slot.wholeArray ? this.#loader.originOf(table) : undefined;
+    if (slot < 0) throw new BadInput("is a library, which a document cannot hold");
+    const origin = cameIn(slot) ? this.#loader.originOf(table) : undefined;
     if (depth === 1 && origin !== replaced) this.rootChanged = true;
     if (origin?.typed !== undefined) return this.#typed(table, origin, origin.typed);
     const { maxDepth } = this.#inputs.rules;
@@ -162,8 +160,7 @@ export class ResultWriter {
     if (this.#tables.includes(identity)) throw new BadInput("is a table that contains itself");
     this.#tables.push(identity);
     this.#reserve();
-    const isArray =
-      origin?.isArray ?? (slot === undefined ? lua.rawLength(table) > 0 : slot === Slot.newArray);
+    const isArray = origin?.isArray ?? (slot === 0 ? lua.rawLength(table) > 0 : slot === Slot.newArray);
     const former = origin ?? (replaced?.isArray === isArray ? asGuide(replaced) : undefined);
     const start = this.#out.open();
     if (isArray) this.#items(table, depth, former);
@@ -202,7 +199,8 @@ export class ResultWriter {
   }
 
   #fields(table: number, depth: number, former: Origin | undefined): void {
-    const [lua, out] = [this.#lua, this.#out];
+    const lua = this.#lua;
+    const out = this.#out;
     const base = lua.top();
     let added: Map<string, number> | undefined;
     // Every key and value stays on the stack, because they are written in another order than they are found.
@@ -263,7 +261,8 @@ export class ResultWriter {
   }
 
   #items(table: number, depth: number, former: Origin | undefined): void {
-    const [lua, out] = [this.#lua, this.#out];
+    const lua = this.#lua;
+    const out = this.#out;
     const length = former === undefined ? lua.rawLength(table) : this.#loader.lengthOf(former, table);
     const value = lua.top() + 1;
     let unwritten = 0;

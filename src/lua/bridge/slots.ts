@@ -17,5 +17,11 @@ export const Slot = {
   onError: 13,
 } as const;
 
+/** The table of a document that the next step goes on with. */
+export const KEPT_SLOT = 16;
 /** Compiled programs follow. */
 export const FIRST_PROGRAM_SLOT = 32;
+
+export function cameIn(metatable: number): boolean {
+  return metatable >= Slot.lazyObject && metatable <= Slot.wholeArray;
+}

@@ -4,7 +4,7 @@ import { JSON_NUMBER } from "../../model/document.js";
 import { type Engine, type HostFunction, NIL, NUMBER, pushText, STRING } from "../engines/engine.js";
 import { datetimeText } from "./datetime-text.js";
 import { LOADED, Origin, UNTOUCHED } from "./origin.js";
-import { Slot } from "./slots.js";
+import { cameIn, Slot } from "./slots.js";
 import { shapeOf } from "./typed-values.js";
 
 /** After this many lookups, and a quarter of its fields, a table is cheaper loaded whole. */
@@ -27,6 +27,8 @@ export class TableLoader {
   /** The datetimes that this execution has read, by their text. */
   readonly datetimes = new Map<string, number>();
   readonly digits = new Map<number, Digits>();
+  /** The identities of the prelude's metatables, by slot. */
+  readonly metatables: unknown[] = [undefined];
   readonly #lua: Engine;
   #origins: Origin[] = [];
   #byIdentity: Map<unknown, Origin> | undefined;
@@ -71,9 +73,9 @@ export class TableLoader {
     },
   };
 
-  /** Forgets the last execution. */
-  clear(): void {
-    this.#origins = [];
+  /** Forgets the last execution, but for the tables that the next goes on with. */
+  clear(kept: Origin[] = []): void {
+    this.#origins = kept;
     this.#byIdentity = undefined;
     if (this.datetimes.size > 0) this.datetimes.clear();
     if (this.digits.size > 0) this.digits.clear();
@@ -87,6 +89,15 @@ export class TableLoader {
     const origin = this.#register(new Origin(bytes, 0, false, 1, lua.identity(-1)));
     this.#loadWhole(origin, lua.top());
     return origin;
+  }
+
+  /** The slot of a table's metatable: 0 when it has none, -1 when it is a library's. */
+  kindOf(table: number): number {
+    return this.metatables.indexOf(this.#lua.metatableOf(table));
+  }
+
+  originIfAny(table: number): Origin | undefined {
+    return cameIn(this.kindOf(table)) ? this.originOf(table) : undefined;
   }
 
   /** For a table whose metatable says that it came in. The latest counts: an address is reused once collected. */
@@ -140,12 +151,18 @@ export class TableLoader {
   #loadWhole(origin: Origin, table: number): void {
     const lua = this.#lua;
     const count = this.#open(origin);
-    for (let element = 0; element < count; element++) {
-      if (origin.marks[element] !== UNTOUCHED) continue;
-      if (origin.isArray) {
+    const { marks } = origin;
+    if (origin.isArray) {
+      for (let element = 0; element < count; element++) {
+        if (marks[element] !== UNTOUCHED) continue;
         this.#pushElement(origin, element);
         lua.rawSetItem(table, element + 1);
-      } else {
+      }
+    } else {
+      // Someone else's document can have a name twice. The first counts, and the second must undo no write.
+      const partlyLoaded = marks.includes(LOADED);
+      for (let element = count - 1; element >= 0; element--) {
+        if (marks[element] !== UNTOUCHED || (partlyLoaded && origin.repeatsLoadedName(element))) continue;
         this.#pushName(origin, element);
         this.#pushElement(origin, element);
         lua.rawSet(table);
@@ -221,7 +238,7 @@ export class TableLoader {
   }
 
   #register(origin: Origin): Origin {
-    if (this.#origins.length < FEW_ORIGINS) this.#origins.push(origin);
+    if (this.#origins.length < FEW_ORIGINS && this.#byIdentity === undefined) this.#origins.push(origin);
     else (this.#byIdentity ??= new Map()).set(origin.identity, origin);
     return origin;
   }

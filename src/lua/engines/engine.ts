@@ -45,6 +45,8 @@ export interface Engine {
   reset(): void;
   /** Restarts the count, and calls `onCount` each time that it has been reached. 0 turns it off. */
   countInstructions(every: number): void;
+  /** Whether more than this many calls are under way. */
+  isDeeperThan(calls: number): boolean;
 
   top(): number;
   setTop(index: number): void;

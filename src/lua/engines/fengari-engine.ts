@@ -84,6 +84,7 @@ function fengariEngine({ lua, lauxlib, lualib, opcodes }: Fengari, options: Engi
       fault = undefined;
       lua.lua_sethook(L, hook, every === 0 ? 0 : lua.LUA_MASKCOUNT, every);
     },
+    isDeeperThan: (calls) => lua.lua_getstack(L, calls, {}) !== 0,
 
     top: () => lua.lua_gettop(L),
     setTop: (index) => void lua.lua_settop(L, index),

@@ -30,7 +30,8 @@ export interface State {
 
 type Call<Result> = (state: State, ...values: unknown[]) => Result;
 
-type NumberCall = `lua_${"gettop" | "type" | "tonumber" | "rawgeti" | "rawlen" | "next" | "pcall"}`;
+type NumberCall =
+  `lua_${"gettop" | "type" | "tonumber" | "rawgeti" | "rawlen" | "next" | "pcall" | "getstack"}`;
 type BooleanCall = `lua_${"checkstack" | "isinteger" | "toboolean" | "getmetatable"}`;
 type OtherCall =
   | `lua_push${"nil" | "boolean" | "integer" | "number" | "lstring" | "value" | "cclosure"}`

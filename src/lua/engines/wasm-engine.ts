@@ -81,6 +81,7 @@ function wasmEngine(module: object, options: EngineOptions): Engine {
       c.stackRestore(stackAtRest);
     },
     countInstructions: (every) => void lua_sethook(L, hook, every === 0 ? 0 : COUNT_MASK, every),
+    isDeeperThan: (calls) => c.lua_getstack(L, calls, scratch) !== 0,
 
     top: () => lua_gettop(L),
     setTop: (index) => void lua_settop(L, index),
@@ -93,7 +94,8 @@ function wasmEngine(module: object, options: EngineOptions): Engine {
     pushInteger: (value) => lua_pushinteger(L, typeof value === "bigint" ? value : big(value)),
     pushFloat: (value) => void lua_pushnumber(L, value),
     pushBytes(bytes, start, end) {
-      const [count, memory] = [end - start, range.bytes];
+      const count = end - start;
+      const memory = range.bytes;
       if (count > SCRATCH_BYTES) return pushLong(bytes, start, end);
       if (count >= SHORT_BYTES) bytes.copy(memory, scratch, start, end);
       else for (let index = 0; index < count; index++) memory[scratch + index] = bytes[start + index] ?? 0;

@@ -11,7 +11,7 @@ type Call = (...values: number[]) => number;
 
 type PlainExport =
   | `luaopen_${(typeof LIBRARIES)[number]}`
-  | `lua_${"gettop" | "settop" | "checkstack" | "type" | "isinteger" | "next" | "error" | "sethook"}`
+  | `lua_${"gettop" | "settop" | "checkstack" | "type" | "isinteger" | "next" | "error" | "sethook" | "getstack"}`
   | `lua_push${"nil" | "boolean" | "number" | "lstring" | "value" | "cclosure"}`
   | `lua_to${"boolean" | "numberx" | "lstring" | "pointer"}`
   | `lua_raw${"get" | "set" | "getp" | "setp"}`

@@ -1,4 +1,5 @@
 import { type Failure, tooLarge } from "../../model/failure.js";
+import type { Engine } from "../engines/engine.js";
 
 /**
  * An execution has no effects, so it can be tried cheaply first and run again if that was not enough.
@@ -14,6 +15,11 @@ export const TRIAL_MS = 5;
 const TRIAL_INSTRUCTIONS = 50_000;
 /** One instruction can copy megabytes, so without the watchdog the clock is read often. */
 const UNGUARDED_STRIDE = 48;
+const WATCHED_STRIDE = 10_000;
+/** Checked at each stride. No trial gets this deep, so the verdict does not depend on the mode. */
+const MAX_CALL_DEPTH = 30_000;
+
+export const STACK_OVERFLOW = tooLarge("stack overflow: its calls nest too deeply");
 
 /** A trial that ended with no verdict. */
 export class Interruption extends Error {}
@@ -24,29 +30,39 @@ export const OVERRAN = new Interruption("The execution needs the full limits");
 /** What the running execution may still use. */
 export class Budget {
   mode: Mode = "full";
+  readonly #lua: Engine;
   readonly #instructions: number;
-  readonly #trialInstructions: number;
-  #strides = 0;
+  /** Instructions left when the hook was last called. */
+  #left = 0;
+  #stride = 0;
   #startedMs = 0;
 
-  constructor(instructions: number) {
+  constructor(lua: Engine, instructions: number) {
+    this.#lua = lua;
     this.#instructions = instructions;
-    this.#trialInstructions = Math.min(instructions, TRIAL_INSTRUCTIONS);
   }
 
-  /** Returns after how many instructions to call `spend`. */
-  start(): number {
-    this.#strides = this.#startedMs = 0;
-    if (this.mode === "full") return this.#instructions + 1;
-    return this.mode === "guarded" ? this.#trialInstructions : Math.min(UNGUARDED_STRIDE, this.#instructions);
+  start(): void {
+    const { mode } = this;
+    this.#startedMs = 0;
+    this.#left = mode === "full" ? this.#instructions + 1 : Math.min(this.#instructions, TRIAL_INSTRUCTIONS);
+    this.#stride = Math.min(this.#left, mode === "unguarded" ? UNGUARDED_STRIDE : WATCHED_STRIDE);
+    this.#lua.countInstructions(this.#stride);
   }
 
+  /** For the count hook: why the execution must end, if it must. */
   spend(): Failure | Interruption | undefined {
-    if (this.mode === "full")
+    this.#left -= this.#stride;
+    if (this.mode !== "full") {
+      if (this.#left < this.#stride || this.isLate()) return OVERRAN;
+    } else if (this.#left <= 0) {
       return tooLarge(`it ran more than its limit of ${this.#instructions} instructions`);
-    const spent =
-      this.mode === "guarded" || (++this.#strides + 1) * UNGUARDED_STRIDE > this.#trialInstructions;
-    return spent || this.isLate() ? OVERRAN : undefined;
+    } else if (this.#lua.isDeeperThan(MAX_CALL_DEPTH)) {
+      return STACK_OVERFLOW;
+    } else if (this.#left < this.#stride) {
+      this.#lua.countInstructions((this.#stride = this.#left));
+    }
+    return undefined;
   }
 
   /** The clock starts when it is first asked, which the shortest executions never do. */

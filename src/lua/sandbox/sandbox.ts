@@ -1,17 +1,19 @@
 import { isUtf8 } from "node:buffer";
 import { BadInput } from "../../model/bad-input.js";
 import type { ByteWriter } from "../../model/byte-writer.js";
+import type { Dialect } from "../../model/document.js";
 import { Failure, invalid, tooLarge } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import { findWideInteger } from "../bridge/document-scan.js";
 import type { Inputs } from "../bridge/inputs.js";
+import { NumberPatcher } from "../bridge/number-patcher.js";
 import type { Origin } from "../bridge/origin.js";
 import { ResultWriter, type WriterHost } from "../bridge/result-writer.js";
-import { Slot } from "../bridge/slots.js";
+import { KEPT_SLOT, Slot } from "../bridge/slots.js";
 import { TableLoader } from "../bridge/table-loader.js";
 import * as Lua from "../engines/engine.js";
 import type { LuaLimits } from "../limits.js";
-import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN } from "./budget.js";
+import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, STACK_OVERFLOW } from "./budget.js";
 import { PRELUDE, PRELUDE_NAME } from "./prelude.js";
 import { type CacheCounts, ProgramCache } from "./program-cache.js";
 import { describeError, MESSAGE_BYTES, NO_FUNCTION } from "./script-error.js";
@@ -45,7 +47,10 @@ export class Sandbox implements WriterHost {
   readonly #limits: LuaLimits;
   readonly #loader: TableLoader;
   readonly #budget: Budget;
-  #metatables: unknown[] = [];
+  readonly #patcher: NumberPatcher;
+  #patched: Origin[] | undefined;
+  /** The last execution patched its document, whose table is in `KEPT_SLOT`. */
+  #kept: { readonly call: unknown; readonly document: Origin | undefined } | undefined;
   #inputs: Inputs | undefined;
   /** Why the execution must end. No `pcall` outlasts it. */
   #stop: Failure | Interruption | undefined;
@@ -53,11 +58,12 @@ export class Sandbox implements WriterHost {
   #outOfMemory = false;
   #librariesChanged = false;
   #librariesGuarded = true;
+  #checksRestUntilMs = 0;
   #isFresh = true;
+  #stepStartedFresh = true;
 
   constructor(createEngine: Lua.EngineFactory, limits: LuaLimits) {
     this.#limits = limits;
-    this.#budget = new Budget(limits.instructions);
     this.lua = createEngine({
       heapBytes: limits.heapBytes,
       onCount: () => {
@@ -66,19 +72,25 @@ export class Sandbox implements WriterHost {
       },
       onFault: (failure) => this.#halt(failure),
     });
+    this.#budget = new Budget(this.lua, limits.instructions);
     this.#loader = new TableLoader(this.lua);
+    this.#patcher = new NumberPatcher(this.lua, this.#loader);
     const host = { ...this.#loader.hostFunctions, ...this.#hostFunctions() };
     this.lua.start(() => this.#runPrelude(host));
     this.cache = new ProgramCache(this.lua, limits, this.counts);
   }
 
-  setMode(mode: Mode): void {
+  /** Comes before the executions of one step of a job. */
+  beginStep(mode: Mode): void {
     this.#budget.mode = mode;
+    this.#stepStartedFresh = this.#isFresh;
   }
 
   /** After a stop from outside, nothing in the state can be trusted. */
   reset(): void {
     this.lua.reset();
+    this.#loader.clear();
+    this.#kept = undefined;
     this.cache = new ProgramCache(this.lua, this.#limits, this.counts);
     this.#librariesChanged = false;
     this.#librariesGuarded = true;
@@ -88,26 +100,29 @@ export class Sandbox implements WriterHost {
 
   /** Compiles, and tries the chunk alone. One that cannot be judged at once is left to its first execution. */
   check(source: string, returnsFunction: boolean): Failure | undefined {
-    this.setMode("unguarded");
+    this.beginStep("unguarded");
     try {
       const compiled = this.cache.get(source);
       if (compiled.checked || compiled.slot === undefined || !returnsFunction) return compiled.failure;
+      const startedMs = performance.now();
+      if (startedMs < this.#checksRestUntilMs) return undefined;
       compiled.checked = true;
       this.#begin(undefined, Slot.start, compiled.slot);
       const outcome = this.#call(1) ?? (this.lua.toBoolean(RESULT) ? undefined : invalid(NO_FUNCTION));
       if (outcome instanceof Failure) compiled.failure = outcome;
+      // A check cannot wait its turn, so a request full of endless chunks gets a small share of the time.
+      else if (outcome === OVERRAN)
+        this.#checksRestUntilMs = startedMs + 20 * (performance.now() - startedMs);
       this.#end();
       return compiled.failure;
     } catch (error) {
-      const wasFresh = this.#isFresh;
       this.reset();
-      return wasFresh ? crashed(error) : this.check(source, returnsFunction);
+      return this.#stepStartedFresh ? crashed(error) : this.check(source, returnsFunction);
     }
   }
 
   execute<Result>(source: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
     if (this.#budget.mode === "unguarded" && inputs.bytes > UNGUARDED_BYTES) return NEEDS_WATCHDOG;
-    const wasFresh = this.#isFresh;
     let outcome: Result | Failure | Interruption;
     try {
       outcome = this.#execute(source, inputs, call);
@@ -119,16 +134,20 @@ export class Sandbox implements WriterHost {
     this.reset();
     this.counts.limitsHit++;
     // What earlier executions left in the heap must not decide this one.
-    return wasFresh && this.#budget.mode === "full" ? outcome : OVERRAN;
+    return this.#stepStartedFresh && this.#budget.mode === "full" ? outcome : OVERRAN;
   }
 
   writer(out: ByteWriter, inputs: Inputs): ResultWriter {
     return new ResultWriter(this.lua, this.#loader, this, out, inputs);
   }
 
-  slotOf(metatable: unknown): number | undefined {
-    const slot = this.#metatables.indexOf(metatable);
-    return slot < 0 ? undefined : slot;
+  /**
+   * Takes the result by overwriting `current`, if only its numbers changed; the caller must own those bytes. Never
+   * under the watchdog, which could stop it halfway.
+   */
+  patchInPlace(current: Origin, dialect: Dialect): boolean {
+    if (this.#budget.mode === "unguarded") this.#patched = this.#patcher.patch(RESULT, current, dialect);
+    return this.#patched !== undefined;
   }
 
   checkTime(): void {
@@ -143,8 +162,7 @@ export class Sandbox implements WriterHost {
     const tooWide = lua.integerBits === 32 ? wideIntegerIn(inputs) : undefined;
     if (tooWide !== undefined) return tooWide;
     this.#begin(inputs, Slot.run, slot);
-    const current = inputs.current && this.#loader.pushDocument(inputs.current);
-    if (current === undefined) lua.pushNil();
+    const current = this.#pushCurrent(inputs.current, call);
     call.pushSecond(lua, this.#loader, inputs);
     let outcome: Result | Failure | Interruption;
     try {
@@ -152,9 +170,24 @@ export class Sandbox implements WriterHost {
     } catch (error) {
       outcome = error instanceof Interruption ? error : badResult(BadInput.failure(error));
     }
+    if (this.#patched !== undefined && this.#kept?.document !== current) {
+      lua.remember(KEPT_SLOT);
+      this.#kept = { call, document: current };
+    }
     this.#end();
     if (!(outcome instanceof Interruption)) this.counts.executions++;
     return outcome;
+  }
+
+  #pushCurrent(bytes: Buffer | undefined, call: unknown): Origin | undefined {
+    const kept = this.#kept;
+    if (kept?.call === call && bytes !== undefined && kept?.document?.bytes === bytes) {
+      this.lua.recall(KEPT_SLOT);
+      return kept.document;
+    }
+    if (bytes !== undefined) return this.#loader.pushDocument(bytes);
+    this.lua.pushNil();
+    return undefined;
   }
 
   #begin(inputs: Inputs | undefined, entry: number, chunk: number): void {
@@ -165,7 +198,7 @@ export class Sandbox implements WriterHost {
       this.#librariesGuarded = guarded;
     }
     this.#inputs = inputs;
-    this.#stop = this.#line = undefined;
+    this.#stop = this.#line = this.#patched = undefined;
     this.#isFresh = this.#outOfMemory = false;
     lua.recall(entry);
     lua.recall(chunk);
@@ -174,7 +207,7 @@ export class Sandbox implements WriterHost {
   /** Undefined when the call returned. */
   #call(argumentCount: number): Failure | Interruption | undefined {
     const lua = this.lua;
-    lua.countInstructions(this.#budget.start());
+    this.#budget.start();
     const status = lua.protectedCall(argumentCount, Lua.ALL_RESULTS, HANDLER);
     const stop = this.#stop;
     if (status === Lua.OK && stop === undefined) return undefined;
@@ -195,7 +228,12 @@ export class Sandbox implements WriterHost {
 
   #end(): void {
     this.lua.setTop(HANDLER);
-    this.#loader.clear();
+    this.#loader.clear(this.#patched);
+    if (this.#patched === undefined && this.#kept !== undefined) {
+      this.#kept = undefined;
+      this.lua.pushNil();
+      this.lua.remember(KEPT_SLOT);
+    }
     this.#inputs = undefined;
     if (this.#librariesChanged) this.#maintain(Slot.renew, false);
     this.#librariesChanged = false;
@@ -268,19 +306,16 @@ export class Sandbox implements WriterHost {
       lua.rawSet(-3);
     }
     check(lua.protectedCall(1, 1, 0));
-    this.#metatables = [null];
     for (const [name, slot] of Object.entries(Slot)) {
       Lua.pushText(lua, name);
       lua.rawGet(1);
-      if (slot <= Slot.nullMetatable) this.#metatables[slot] = lua.identity(-1);
+      if (slot <= Slot.nullMetatable) this.#loader.metatables[slot] = lua.identity(-1);
       lua.remember(slot);
     }
     lua.setTop(0);
     lua.recall(Slot.onError);
   }
 }
-
-const STACK_OVERFLOW = tooLarge("stack overflow: its calls nest too deeply");
 
 function badResult({ code, message }: Failure): Failure {
   return new Failure(code, `returned a bad result. ${message}`);
