@@ -37,15 +37,30 @@ describe("the embedded Log", () => {
     return log;
   }
 
-  it("is locked while its process lives, and after SIGKILL opens with all that was acknowledged", async () => {
+  function startAppender(fileLimit = "unlimited") {
     const script = fileURLToPath(new URL("embedded-appender.ts", import.meta.url));
-    const child = spawn(process.execPath, ["--import", "tsx", script, path], {
-      stdio: ["ignore", "pipe", "inherit"],
+    const command = [process.execPath, "--import", "tsx", script, path];
+    const child = spawn("sh", ["-c", `ulimit -f ${fileLimit}; exec "$@"`, "sh", ...command], {
+      stdio: ["ignore", "pipe", "ignore"],
+      env: { ...process.env, TSX_DISABLE_CACHE: "1" },
     });
     onTestFinished(() => void child.kill("SIGKILL"));
     let output = "";
     child.stdout.on("data", (chunk) => (output += chunk));
-    const acknowledged = () => output.split("\n").length - 1;
+    return { child, count: (line: RegExp) => output.match(line)?.length ?? 0 };
+  }
+
+  it("refuses appends when the disk is full, lives on, and keeps just what it acknowledged", async () => {
+    const { child, count } = startAppender("160");
+    await expect.poll(() => count(/cannot write: File too large/g)).toBeGreaterThan(20);
+    child.kill("SIGKILL");
+    expect(await once(child, "close")).toEqual([null, "SIGKILL"]);
+    expect(await readAll(await open(), "t")).toHaveLength(count(/^\d+$/gm));
+  });
+
+  it("is locked while its process lives, and after SIGKILL opens with all that was acknowledged", async () => {
+    const { child, count } = startAppender();
+    const acknowledged = () => count(/^\d+$/gm);
     await expect.poll(acknowledged).toBeGreaterThan(50);
     for (let attempt = 0; attempt < 2; attempt++) {
       expect(await openEmbeddedLog({ path }, testEnvironment())).toMatchObject({

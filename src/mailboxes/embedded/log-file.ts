@@ -44,11 +44,13 @@ export class LogFile {
   }
 
   static async open(folder: string, random: Random): Promise<LogFile | Failure> {
-    // Without overlapping, a commit is on the disk before it is visible or reported.
+    // Without overlapping, a commit is on the disk before it is visible or reported. With batching by event
+    // turn, a full disk would reject a promise that only lmdb holds, and so end the process.
     const root = open<Head, string>({
       path: join(folder, "log.mdb"),
       encoding: "json",
       overlappingSync: false,
+      eventTurnBatching: false,
     });
     let head = root.get(HEAD_KEY);
     if (!head) {
