@@ -1,5 +1,4 @@
 import { createHistogram, type Histogram } from "node:perf_hooks";
-import { setTimeout as delay } from "node:timers/promises";
 import { usageSince } from "./process-usage.js";
 import type { Measurement, Settings } from "./workload.js";
 
@@ -13,7 +12,10 @@ export interface LoopOptions {
   readonly beside?: readonly Caller[];
 }
 
-/** Each caller calls again as soon as it is answered. None is in flight when this resolves. */
+/**
+ * Each caller calls again as soon as it is answered. The measured phase starts and ends with nothing in flight:
+ * answers come in waves, and a window cut through them would count a wave more or less.
+ */
 export async function closedLoop(
   label: string,
   callers: readonly Caller[],
@@ -21,34 +23,42 @@ export async function closedLoop(
   { pids = [], beside = [] }: LoopOptions = {},
 ): Promise<Measurement> {
   const latenciesUs = createHistogram();
-  const failed = new AbortController();
-  let phase: "warming" | "measuring" | "over" = "warming";
+  const errors: unknown[] = [];
   let operations = 0;
+  let over = false;
 
-  async function repeat(call: Caller, counted: boolean): Promise<void> {
-    while (phase !== "over" && !failed.signal.aborted) {
-      const startMs = performance.now();
-      const acknowledged = await call();
-      if (!counted || phase !== "measuring") continue;
-      operations += acknowledged;
-      latenciesUs.record(Math.ceil((performance.now() - startMs) * 1000));
+  async function repeat(call: () => Promise<unknown>, goesOn: () => boolean): Promise<void> {
+    try {
+      do await call();
+      while (errors.length === 0 && goesOn());
+    } catch (error) {
+      errors.push(error);
     }
   }
-  const loops = [...callers.map((call) => repeat(call, true)), ...beside.map((call) => repeat(call, false))];
-  const ended = Promise.all(loops.map((loop) => loop.catch((error) => failed.abort(error))));
-  const wait = (ms: number) => delay(ms, undefined, { signal: failed.signal }).catch(() => undefined);
 
-  await wait(warmUpMs);
-  phase = "measuring";
+  async function phase(lengthMs: number): Promise<void> {
+    const endMs = performance.now() + lengthMs;
+    latenciesUs.reset();
+    operations = 0;
+    const timed = (call: Caller) => async () => {
+      const startMs = performance.now();
+      const acknowledged = await call();
+      operations += acknowledged;
+      latenciesUs.record(Math.ceil((performance.now() - startMs) * 1000));
+    };
+    await Promise.all(callers.map((call) => repeat(timed(call), () => performance.now() < endMs)));
+  }
+
+  const background = Promise.all(beside.map((call) => repeat(call, () => !over)));
+  await phase(warmUpMs);
   const usage = usageSince(pids);
   const startMs = performance.now();
-  await wait(durationMs);
-  phase = "over";
+  if (errors.length === 0) await phase(durationMs);
   const rate = (operations * 1000) / (performance.now() - startMs);
   const used = usage(operations);
-  await ended;
-  failed.signal.throwIfAborted();
-  if (operations === 0) throw new Error(`${label}: no call ended within the duration`);
+  over = true;
+  await background;
+  if (errors.length > 0) throw errors[0];
   return { label, rate, ...percentiles(latenciesUs), ...used };
 }
 
