@@ -80,6 +80,7 @@ class FoldState {
   /** Merges that are admitted and wait for Lua, with their places in the run. */
   chain: MergeStep[] = [];
   #chainIndexes: number[] = [];
+  #chainSources: Set<string> | undefined;
 
   constructor(start: Working, run: readonly Foldable[], context: FoldContext) {
     this.#start = start;
@@ -94,6 +95,9 @@ class FoldState {
   extendsChain({ step, claim, refused }: Foldable): boolean {
     if (step.action !== "merge" || refused) return false;
     if (claim?.kind === "record" && claim.once?.kind === "replay") return false;
+    // A second try of a txid repeats the first one's failures, and a later txid clears them.
+    if (claim?.kind === "transaction" && claim.rank === 0 && this.#chainSources?.has(claim.source))
+      return false;
     return sameRequest(opaqueClaim(claim), this.#opaque?.claim);
   }
 
@@ -111,6 +115,7 @@ class FoldState {
     } else if (step.action === "merge") {
       this.chain.push({ program: step.program, incoming: step.document, observedAtMs });
       this.#chainIndexes.push(index);
+      if (claim?.kind === "transaction") (this.#chainSources ??= new Set()).add(claim.source);
     } else {
       this.#conclude(index, this.#apply(step));
     }
@@ -131,6 +136,7 @@ class FoldState {
     this.#document = document;
     this.chain = [];
     this.#chainIndexes = [];
+    this.#chainSources = undefined;
     indexes.forEach((index, step) => this.#conclude(index, failures?.get(step)));
     return undefined;
   }

@@ -132,6 +132,9 @@ export class DocumentCommitter {
         };
       }
       side = now;
+    } else if (!stored) {
+      // Marks may have reached the side entry between our look at it and the insert.
+      side = undefined;
     }
     return {
       kind: "committed",

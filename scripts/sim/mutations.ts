@@ -1,0 +1,71 @@
+export interface Mutation {
+  readonly name: string;
+  readonly file: string;
+  /** It must match exactly once, so that a change of the source cannot quietly disarm the mutation. */
+  readonly find: RegExp;
+  readonly put: string;
+}
+
+/** Each takes one safety mechanism out of a copy of the source. */
+export const MUTATIONS: readonly Mutation[] = [
+  {
+    name: "marks",
+    file: "src/actors/address/mark-ledger.ts",
+    find: /mark && claim\.offset <= mark\.sequence/,
+    put: "false",
+  },
+  {
+    name: "side-entry",
+    file: "src/actors/store/document-committer.ts",
+    find: /if \(marks\.length === 0\) return this\.#remove/,
+    put: "if (true) return this.#remove",
+  },
+  {
+    name: "generation-check",
+    file: "src/actors/store/document-committer.ts",
+    find: /!stored && marks\.length > 0 \? side\?\.generation : undefined/,
+    put: "undefined",
+  },
+  {
+    name: "second-look",
+    file: "src/actors/store/document-committer.ts",
+    find: /if \(!unchanged\)/,
+    put: "if (false)",
+  },
+  {
+    name: "failure-list",
+    file: "src/actors/address/mark-ledger.ts",
+    find: /if \(!listed\) return DUPLICATE;/,
+    put: "return DUPLICATE;",
+  },
+  {
+    name: "own-revision",
+    file: "src/actors/store/verify-write.ts",
+    find: /found\?\.metadata\?\.revision\.equals\(write\.metadata\.revision\)/,
+    put: "found?.metadata",
+  },
+  {
+    name: "confirming-rewrite",
+    file: "src/actors/store/verify-write.ts",
+    find: /if \(durableReads\) return/,
+    put: "return",
+  },
+  {
+    name: "writer-mark",
+    file: "src/actors/address/mark-ledger.ts",
+    find: /const seen = this\.#marks\.get\(writer\);/,
+    put: "const seen = undefined;",
+  },
+  {
+    name: "contiguous-prefix",
+    file: "src/actors/consumer/offset-tracker.ts",
+    find: /return this\.#oldest\?\.offset \?\? this\.#reached;/,
+    put: "return this.#reached;",
+  },
+  {
+    name: "epoch-fence",
+    file: "src/actors/store/logged-task.ts",
+    find: / && !this\.#record\.source\.revoked/,
+    put: "",
+  },
+];

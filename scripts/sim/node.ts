@@ -1,0 +1,119 @@
+import { IngestWindow } from "../../src/actors/consumer/ingest-window.js";
+import { StoreActor } from "../../src/actors/store-actor.js";
+import { StoreLog } from "../../src/actors/store-log.js";
+import type { Merger } from "../../src/lua/merger.js";
+import { sleep, type Environment, type Logger } from "../../src/model/environment.js";
+import { Failure } from "../../src/model/failure.js";
+import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/request-context.js";
+import { MemoryLog } from "../../test/fakes/memory-log.js";
+import { NodeClock } from "./node-clock.js";
+import { STORE } from "./operations.js";
+import type { World } from "./world.js";
+
+const STARVED = new Failure("RESOURCE_EXHAUSTED", "the script got no CPU");
+
+/** One Sluice process: the real actors, over the world's fake Store and Log. */
+export class SimNode {
+  readonly clock: NodeClock;
+  readonly environment: Environment;
+  readonly log: MemoryLog;
+  readonly actor: StoreActor;
+  readonly storeLog: StoreLog;
+  /** Its group has given its partitions to others, and it does not know yet. */
+  expelled = false;
+  readonly #world: World;
+  readonly #waiting = new Set<() => void>();
+
+  constructor(world: World, name: string) {
+    const { random } = world;
+    this.#world = world;
+    this.clock = new NodeClock(world.clock, random.between(-500, 500));
+    const environment = (this.environment = { clock: this.clock, random, logger: loggerOf(world, name) });
+    this.log = new MemoryLog(world.cluster, environment);
+    this.log.faults = () => world.network.logFault();
+    const store = world.network.connect(world.store, this.clock, (call) => {
+      if (this.expelled && call.kind === "commit" && this.actor.report().queue.logged > 0)
+        world.reached("stale epoch");
+    });
+    const merger = this.#merger();
+    const actor = (this.actor = new StoreActor({
+      name: STORE,
+      store,
+      merger,
+      environment,
+      settings: world.storeSettings,
+    }));
+    const target = { rules: actor.rules, check: store.check.bind(store) };
+    const requestContext: RequestContext = {
+      target: (asked) => (asked === STORE ? target : undefined),
+      program: () => undefined,
+      limits: DEFAULT_REQUEST_LIMITS,
+      inlinePrograms: true,
+    };
+    const window = new IngestWindow({ maxRecords: random.pick([4, 30, 1000]) });
+    const { logSettings: settings } = world;
+    this.storeLog = new StoreLog({
+      store: actor,
+      log: this.log,
+      merger,
+      requestContext,
+      window,
+      settings,
+      environment,
+    });
+  }
+
+  start(): void {
+    void this.storeLog.open().then(() => this.storeLog.consume());
+  }
+
+  /** A client's request. It waits out a freeze, and gets no answer from a node that crashes. */
+  call<T>(request: (node: SimNode) => Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      const hangUp = (): void => resolve(undefined);
+      if (this.clock.state === "crashed") return hangUp();
+      this.#waiting.add(hangUp);
+      this.clock.defer(
+        () =>
+          void request(this)
+            .then(resolve, reject)
+            .finally(() => this.#waiting.delete(hangUp)),
+      );
+    });
+  }
+
+  crash(): void {
+    this.clock.crash();
+    this.log.crash(this.#world.random.between(0, 1500));
+    for (const hangUp of this.#waiting) hangUp();
+  }
+
+  #merger(): Merger {
+    const { lua, network, random } = this.#world;
+    return {
+      check: (program) => lua.check(program),
+      merge: async (chain) => {
+        const index = random.chance(network.faultRate / 2)
+          ? random.between(0, chain.steps.length - 1)
+          : undefined;
+        const steps = chain.steps.slice(0, index);
+        const result = steps.length > 0 ? await lua.merge({ ...chain, steps }) : { document: chain.current };
+        await sleep(this.clock, 0);
+        return index === undefined
+          ? result
+          : { ...result, timeout: { index, failure: STARVED, starved: true } };
+      },
+    };
+  }
+}
+
+function loggerOf(world: World, name: string): Logger {
+  const trace = (fields: object, message: string): void =>
+    world.trace(() => `${name}: ${message} ${JSON.stringify(fields)}`);
+  const error = (fields: object, message: string): void => {
+    world.violation(
+      `${name} logged an error: ${message} ${"err" in fields ? String(fields.err) : JSON.stringify(fields)}`,
+    );
+  };
+  return { debug: trace, info: trace, warn: trace, error };
+}

@@ -1,0 +1,8 @@
+import { systemClock } from "../../src/cli/system-environment.js";
+import { createLuaRuntime, type LuaRuntime } from "../../src/lua/lua-runtime.js";
+
+/** Real Lua that finishes before a virtual clock moves, and that a busy machine cannot time out. */
+export function instantLua(): Promise<LuaRuntime> {
+  const clock = { ...systemClock, defer: queueMicrotask };
+  return createLuaRuntime({ engine: "wasm", clock, limits: { timeMs: 60_000 } });
+}
