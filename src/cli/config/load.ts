@@ -125,7 +125,7 @@ function faultsOf(issue: z.core.$ZodIssue, document: Document): Fault[] {
   const place = issue.path.length === 0 ? "" : ` in ${spell(issue.path)}`;
   return issue.keys.map((key) => {
     // A missing space after a colon, or a comma in a password, turns a value into a key.
-    const isValue = !/^[\w-]+$/.test(key) || document.getIn([...issue.path, key], true) === null;
+    const isValue = !/^[\w-]+$/.test(key) || !isNode(document.getIn([...issue.path, key], true));
     const name = isValue ? "" : ` "${key}"`;
     return {
       offset: offsetOf(document, [...issue.path, key]),
