@@ -6,6 +6,7 @@ import { addConfigCommand } from "./commands/config.js";
 import { addDlqCommand } from "./commands/dlq.js";
 import { addFlushCommand } from "./commands/flush.js";
 import { addGetCommand } from "./commands/get.js";
+import { addLuaCommand } from "./commands/lua.js";
 import { addPartitionCommand } from "./commands/partition.js";
 import { addServeCommand } from "./commands/serve.js";
 import { printable } from "./output.js";
@@ -18,6 +19,7 @@ const program = new Command("sluice")
 
 addServeCommand(program);
 addConfigCommand(program);
+addLuaCommand(program);
 addGetCommand(program);
 addActorsCommand(program);
 addFlushCommand(program);

@@ -32,12 +32,14 @@ interface Column extends Expression {
 }
 
 function programOf(expression: string): string {
-  return `return function(doc, key) return (${expression}\n) end`;
+  return `return function(doc, key) local value = ${expression}\n return value end`;
 }
 
-/** Text that closes the parenthesis itself would compile inside `programOf`, but not alone. */
+/** A list compiles only without the parentheses, and text that closes them itself only with them. */
 export function checkExpression(sandbox: Sandbox, expression: string): Failure | undefined {
-  const failure = sandbox.check(`return ${expression}`, false) ?? sandbox.check(programOf(expression), false);
+  const failure =
+    sandbox.check(`return ${expression}`, false) ??
+    sandbox.check(`return function() return (${expression}\n) end`, false);
   return failure && withSubject("The Lua expression", failure);
 }
 

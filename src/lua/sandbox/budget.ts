@@ -44,7 +44,7 @@ export class Budget {
 
   start(): void {
     const { mode } = this;
-    this.#startedMs = 0;
+    this.#startedMs = mode === "guarded" ? performance.now() : 0;
     this.#left = mode === "full" ? this.#instructions + 1 : Math.min(this.#instructions, TRIAL_INSTRUCTIONS);
     this.#stride = Math.min(this.#left, mode === "unguarded" ? UNGUARDED_STRIDE : WATCHED_STRIDE);
     this.#lua.countInstructions(this.#stride);
@@ -65,9 +65,9 @@ export class Budget {
     return undefined;
   }
 
-  /** The clock starts when it is first asked, which the shortest executions never do. */
+  /** A trial that ends here spares the state a reset. Unguarded, the clock starts when it is first asked. */
   isLate(): boolean {
-    if (this.mode !== "unguarded") return false;
+    if (this.mode === "full") return false;
     const nowMs = performance.now();
     this.#startedMs ||= nowMs;
     return nowMs - this.#startedMs > TRIAL_MS;
