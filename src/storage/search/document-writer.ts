@@ -108,7 +108,7 @@ export class DocumentWriter {
     const condition = "version" in write ? conditionOf(uuid, write.version) : "";
     if (condition === undefined) return CONFLICT;
     if (write.kind === "remove") return { action: "delete", id, condition };
-    const source = this.#codec.encode(write.document, write.metadata);
+    const source = this.#codec.encode(write.document, write.metadata, uuid);
     if (source instanceof Failure) return rejected(source);
     return { action: write.kind === "insert" ? "create" : "index", id, condition, source };
   }

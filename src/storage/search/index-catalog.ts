@@ -1,7 +1,15 @@
 import { LRUCache } from "lru-cache";
 import { Failure } from "../../model/failure.js";
-import { type Descriptions, fingerprint, type Layout, layoutOf, WATCHED_SETTINGS } from "./index-layout.js";
+import {
+  type Descriptions,
+  fingerprint,
+  isWellFormed,
+  type Layout,
+  layoutOf,
+  WATCHED_SETTINGS,
+} from "./index-layout.js";
 import type { SearchCluster } from "./search-cluster.js";
+import { garbled } from "./search-failures.js";
 import { indexUrl } from "./search-names.js";
 
 const MAX_NAMES = 10_000;
@@ -51,7 +59,7 @@ export class IndexCatalog {
     if (entry.layout.index === name && nowMs - entry.confirmedAtMs < CONFIRMATION_LIFE_MS)
       return entry.layout;
     const path = indexUrl(name, `/_settings/${WATCHED_SETTINGS.join()}`);
-    const answer = await this.#cluster.ask<Descriptions>({ method: "GET", path, query: LOCAL }, {});
+    const answer = await this.#describe(path, LOCAL);
     if (answer instanceof Failure) return answer;
     if (fingerprint(answer) !== entry.fingerprint) return this.fresh(name);
     entry.confirmedAtMs = nowMs;
@@ -61,10 +69,7 @@ export class IndexCatalog {
   /** As it is now. */
   async fresh(name: string): Promise<Layout | Failure> {
     const askedAtMs = performance.now();
-    const answer = await this.#cluster.ask<Descriptions>(
-      { method: "GET", path: indexUrl(name), query: DESCRIBE },
-      {},
-    );
+    const answer = await this.#describe(indexUrl(name), DESCRIBE);
     if (answer instanceof Failure) return answer;
     const layout = layoutOf(name, answer);
     if (askedAtMs > (this.#entries.get(name)?.askedAtMs ?? -1)) {
@@ -76,6 +81,11 @@ export class IndexCatalog {
       });
     }
     return layout;
+  }
+
+  async #describe(path: string, query: string): Promise<Descriptions | Failure> {
+    const answer = await this.#cluster.ask<Descriptions>({ method: "GET", path, query }, {});
+    return answer instanceof Failure || isWellFormed(answer) ? answer : garbled();
   }
 
   #live(name: string): Entry | undefined {

@@ -54,6 +54,11 @@ export function fingerprint(descriptions: Descriptions): string {
     .join(";");
 }
 
+/** Something other than the cluster may be answering. */
+export function isWellFormed(descriptions: Readonly<Record<string, Description | null>>): boolean {
+  return Object.values(descriptions).every((each) => typeof each?.settings?.["index.uuid"] === "string");
+}
+
 export function layoutOf(name: string, descriptions: Descriptions): Layout {
   const entries = Object.entries(descriptions);
   if (entries[0] === undefined) return { kind: "missing" };
@@ -64,7 +69,7 @@ export function layoutOf(name: string, descriptions: Descriptions): Layout {
   return {
     kind: "index",
     index,
-    uuid: settings["index.uuid"] ?? index,
+    uuid: settings["index.uuid"] as string,
     createdAtMs: Number(settings["index.creation_date"] ?? 0),
     shards: Number(settings["index.number_of_shards"] ?? 1),
     refreshListeners: Number(settings["index.max_refresh_listeners"] ?? 1000),

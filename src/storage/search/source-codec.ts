@@ -3,7 +3,7 @@ import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { documentFromJson } from "../../model/json-reader.js";
 import { documentToJson } from "../../model/json-writer.js";
 import { quote } from "../../model/quote.js";
-import type { Metadata, Stored, Version } from "../store.js";
+import type { Metadata, Stored } from "../store.js";
 import { findMember, parseJson, withoutMember } from "./json-spans.js";
 
 /**
@@ -18,7 +18,8 @@ DIGITS.forEach((digit, value) => (DIGIT_VALUES[digit] = value));
 /** Below the 32,766 bytes that a term may have, should a template map every string as a keyword. */
 const PIECE_LENGTH = 32_000;
 
-const STATE = /^(\d*)(d?)(?:$|:)/;
+/** The flag, then the generation with the UUID of the index that it counts in, then the marks. Each is optional. */
+const STATE = /^(d?)(?:(\d+)@([^:]+))?(?:$|:)/;
 
 /** The shape never varies, so the mapping grows once at most. An absent `format` means 1. */
 interface StoredField {
@@ -47,7 +48,7 @@ export class SourceCodec {
   }
 
   /** One line, as a bulk needs. */
-  encode(document: Document, metadata: Metadata): string | Failure {
+  encode(document: Document, metadata: Metadata, uuid: string): string | Failure {
     const json = documentToJson(document, "json");
     // The cluster reads a dot as nesting, so such a field would be mapped inside ours, for the whole index.
     const inside =
@@ -55,18 +56,19 @@ export class SourceCodec {
     if (inside)
       return invalid(`the field ${quote(inside.name)} lies inside the reserved field ${this.#name}`);
     if (!hasState(metadata)) return json;
-    return `${json.slice(0, -1)}${json.length > 2 ? "," : ""}${this.#member(metadata)}}`;
+    return `${json.slice(0, -1)}${json.length > 2 ? "," : ""}${this.#member(metadata, uuid)}}`;
   }
 
   /** A source that holds nothing but the metadata field. */
   sample(): string {
-    return `{${this.#member({ revision: Buffer.alloc(16, 0xab), born: 0 })}}`;
+    return `{${this.#member({ revision: Buffer.alloc(16, 0xab), deleted: true }, "")}}`;
   }
 
   /** A failure is retryable when it is this build, and not the document, that is at fault. */
-  decode(source: Buffer, version: Version): Stored | Failure {
+  decode(source: Buffer, version: string): Stored | Failure {
     const member = source.includes(this.#nameBytes) ? findMember(source, this.#nameBytes) : undefined;
-    const metadata = member && this.#readField(parseJson(source.subarray(member.valueStart, member.closer)));
+    const metadata =
+      member && this.#readField(parseJson(source.subarray(member.valueStart, member.closer)), version);
     if (metadata instanceof Failure) return metadata;
     const document = documentFromJson(member ? withoutMember(source, member) : source, "json");
     if (document instanceof Failure) {
@@ -75,8 +77,9 @@ export class SourceCodec {
     return { document, metadata, version };
   }
 
-  #member({ revision, born, deleted, marks }: Metadata): string {
-    const state = spell(`${born ?? ""}${deleted ? "d" : ""}${marks === undefined ? "" : `:${marks}`}`);
+  #member({ revision, born, deleted, marks }: Metadata, uuid: string): string {
+    const birth = born === undefined ? "" : `${born}@${uuid}`;
+    const state = spell(`${deleted ? "d" : ""}${birth}${marks === undefined ? "" : `:${marks}`}`);
     let pieces = `"${state.slice(0, PIECE_LENGTH)}"`;
     for (let at = PIECE_LENGTH; at < state.length; at += PIECE_LENGTH) {
       pieces += `,"${state.slice(at, at + PIECE_LENGTH)}"`;
@@ -84,7 +87,7 @@ export class SourceCodec {
     return `${this.#name}:{"revision":"${revision.toString("hex")}","state":[${pieces}]}`;
   }
 
-  #readField(value: unknown): Metadata | Failure {
+  #readField(value: unknown, version: string): Metadata | Failure {
     const { format = 1, revision, state } = (value ?? {}) as StoredField;
     if (typeof format === "number" && format > 1) {
       return unavailable(
@@ -99,11 +102,13 @@ export class SourceCodec {
           "remove it, or give the Store another metadata field",
       );
     }
+    const [prefix, flag, born, uuid] = head;
     return {
       revision: Buffer.from(revision, "hex"),
-      marks: head[0].endsWith(":") ? text.slice(head[0].length) : undefined,
-      born: head[1] ? Number(head[1]) : undefined,
-      deleted: head[2] ? true : undefined,
+      marks: prefix.endsWith(":") ? text.slice(prefix.length) : undefined,
+      // A reindex copies the field. Held against another index's generations, the document would pass for a ghost.
+      born: uuid !== undefined && version.startsWith(uuid) ? Number(born) : undefined,
+      deleted: flag ? true : undefined,
     };
   }
 }

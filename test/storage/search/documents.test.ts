@@ -160,6 +160,14 @@ describeOnBoth("documents in an index", (cluster, store) => {
     expect(await fieldsOf(at(index, "s:moved"))).toEqual({ n: 1 });
   });
 
+  test("a copy in another index keeps its marks, but not the generation that it was born in", async () => {
+    const [from, to] = [cluster.name(), cluster.name()];
+    const metadata = fresh({ marks: "m", born: 3 });
+    await put(insert(at(from, "s:a"), {}, metadata));
+    await cluster.must("PUT", `/${to}/_doc/a`, await cluster.source(from, "a"));
+    expect((await load(at(to, "s:a")))?.metadata).toEqual({ ...metadata, born: undefined });
+  });
+
   test("a rewrite keeps an outside writer's routing value", async () => {
     const index = await cluster.createIndex();
     await cluster.must("PUT", `/${index}/_doc/a?routing=tenant`, { n: 1 });

@@ -167,6 +167,17 @@ describeOnBoth("between Sluice and the cluster", (cluster, store) => {
     }
   });
 
+  test("nothing is written to an index whose description cannot be read", async () => {
+    const { proxy, proxied } = await behindProxy();
+    for (const text of ['{"a":null}', '{"status":"ok"}', "<html>"]) {
+      proxy.intercept = () => ({ status: 200, text });
+      expect(told((await proxied.commit(writesOf(["x"]), false))[0])).toMatch(
+        /^unavailable .*does not line up/,
+      );
+    }
+    expect(proxy.bulks()).toEqual([]);
+  });
+
   test("an API key goes with every request, and into no message", async () => {
     const apiKey = Buffer.from("id:secret").toString("base64");
     const { proxy, proxied } = await behindProxy({ auth: { apiKey } });
