@@ -54,11 +54,15 @@ describeOn(["mongodb8"], "the MongoDB Store under faults", () => {
   const { key, insert, overwrite, replace, remove, put, fieldsOf } = mongo;
 
   /** A second Store, behind a proxy, with options in its URI that it must not obey. */
-  async function proxied(timeoutMs = 60_000) {
+  async function proxied(timeoutMs = 60_000, maxConnections = 8) {
     const proxy = await TcpProxy.start(servers.mongodb8.port);
     const appName = uniqueName("faults");
     const options = `directConnection=true&appName=${appName}&w=1&journal=false&retryWrites=true&readConcernLevel=local`;
-    const store = await mongo.open({ uri: `mongodb://${proxy.address}/?${options}`, timeoutMs });
+    const store = await mongo.open({
+      uri: `mongodb://${proxy.address}/?${options}`,
+      timeoutMs,
+      maxConnections,
+    });
     onTestFinished(async () => {
       await proxy.close();
       await store.close();
@@ -200,6 +204,21 @@ describeOn(["mongodb8"], "the MongoDB Store under faults", () => {
 
     proxy.accept();
     await expect.poll(() => store.ping()).toBeUndefined();
+    expect(await fieldsOf(key("s:b"))).toBeUndefined();
+  });
+
+  test("a call on a healthy connection ends at the time limit, and one that waited for a connection is never sent", async () => {
+    const { proxy, commit } = await proxied(2000, 1);
+    await expect.poll(async () => told(await commit(overwrite(key("s:a"), {})))).toBe("committed");
+    const held = proxy.holdReply(UPDATE);
+    onTestFinished(held.release);
+    const outcomes = await Promise.all([
+      commit(overwrite(key("s:a"), { n: 1 })),
+      commit(insert(key("s:b"), {})),
+    ]);
+    const late = "MongoDB is unavailable: no answer within the time limit";
+    expect(outcomes.map(told)).toEqual([`unknown: ${late}`, `unavailable: ${late}`]);
+    await expect.poll(async () => told(await commit(overwrite(key("s:a"), {})))).toBe("committed");
     expect(await fieldsOf(key("s:b"))).toBeUndefined();
   });
 

@@ -7,6 +7,7 @@ import {
 } from "mongodb";
 import { type Failure, unavailable } from "../../model/failure.js";
 import { type ItemError, judgeCommand } from "./mongo-errors.js";
+import { within } from "./time-limit.js";
 
 export interface Connection {
   readonly client: MongoClient;
@@ -62,32 +63,31 @@ export class MongoCall {
     this.#deadlineMs = performance.now() + timeoutMs;
   }
 
-  /** Never 0, which the driver takes for no limit. */
   get remainingMs(): number {
-    return Math.max(1, Math.ceil(this.#deadlineMs - performance.now()));
+    return Math.max(0, Math.ceil(this.#deadlineMs - performance.now()));
   }
 
-  /** Rejects as the driver does. */
+  /** Rejects as the driver does, or at the deadline, when the server gives the command up too. */
   async command<Reply>(command: Command, session?: ClientSession): Promise<Reply> {
-    if (performance.now() >= this.#deadlineMs)
-      throw new Error(`no answer in ${this.connection.timeoutMs} ms`);
-    const options = { ...REPLY_OPTIONS, timeoutMS: this.remainingMs, session };
-    return (await this.connection.client.db(this.database).command(command, options)) as Reply;
+    const maxTimeMS = this.remainingMs;
+    if (maxTimeMS === 0) throw new Error("the call ran out of time");
+    const database = this.connection.client.db(this.database);
+    // A getMore inherits the limit of its cursor.
+    const limited = "getMore" in command ? command : { ...command, maxTimeMS };
+    return (await within(maxTimeMS, (signal) =>
+      database.command(limited, { ...REPLY_OPTIONS, session, signal }),
+    )) as Reply;
   }
 
   /** Hands each batch of a cursor to `take`, which says whether it wants more. The bytes are the reply's own. */
-  async read(
-    command: Command,
-    take: (batch: Buffer[]) => boolean,
-    more?: Command,
-  ): Promise<Failure | undefined> {
+  async read(command: Command, take: (batch: Buffer[]) => boolean): Promise<Failure | undefined> {
     let session: ClientSession | undefined;
     try {
       session = this.connection.client.startSession({ causalConsistency: false });
       let { cursor } = await this.command<CursorReply>(command, session);
       while (take(batchOf({ cursor })) && !cursor.id.isZero()) {
         ({ cursor } = await this.command<CursorReply>(
-          { getMore: cursor.id, collection: this.collection, ...more },
+          { getMore: cursor.id, collection: this.collection },
           session,
         ));
       }

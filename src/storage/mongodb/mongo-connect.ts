@@ -27,6 +27,8 @@ export async function connect(
       maxPoolSize: maxConnections,
       serverSelectionTimeoutMS: Math.min(timeoutMs, MAX_SELECTION_MS),
       connectTimeoutMS: timeoutMs,
+      // For what takes no abort signal: the end of a transaction, and of the client.
+      socketTimeoutMS: 2 * timeoutMs,
     });
   } catch (error) {
     return invalid(`the MongoDB uri is not valid: ${describe(error)}`);
@@ -34,7 +36,7 @@ export async function connect(
   const { srvHost, hosts } = client.options;
   const place = describe(srvHost ?? hosts.join(","));
   try {
-    const hello = (await client.db("admin").command({ hello: 1 }, { timeoutMS: 2 * timeoutMs })) as Hello;
+    const hello = (await client.db("admin").command({ hello: 1 })) as Hello;
     if (!hello.isWritablePrimary)
       throw new Error("it is not the primary; name the replica set, not one member");
     const deployment = hello.msg === "isdbgrid" ? "sharded" : hello.setName ? "replica set" : "standalone";

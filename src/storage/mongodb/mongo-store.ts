@@ -10,6 +10,7 @@ import { type Connection, MongoCall, type Namespace } from "./mongo-call.js";
 import { connect } from "./mongo-connect.js";
 import { databaseProblem, DEFAULT_INTERNAL_DATABASE, namespaceOf } from "./mongo-names.js";
 import { MongoRows } from "./mongo-rows.js";
+import { within } from "./time-limit.js";
 
 export interface MongoStoreOptions {
   /** The Store's name, which its collections in the internal database carry. */
@@ -24,7 +25,8 @@ export interface MongoStoreOptions {
   readonly maxConnections?: number | undefined;
 }
 
-const PING_TIMEOUT_MS = 2000;
+/** A ping or a goodbye is not worth a longer wait. */
+const COURTESY_MS = 2000;
 
 export async function openMongoStore(options: MongoStoreOptions): Promise<Store | Failure> {
   const { name, uri, metadataField, timeoutMs = 10_000, maxConnections = 32 } = options;
@@ -116,7 +118,7 @@ class MongoStore implements Store {
   }
 
   async ping(): Promise<Failure | undefined> {
-    const timeoutMs = Math.min(PING_TIMEOUT_MS, this.#connection.timeoutMs);
+    const timeoutMs = Math.min(COURTESY_MS, this.#connection.timeoutMs);
     const call = new MongoCall(this.#connection, { database: "admin", collection: "" }, timeoutMs);
     return call.command({ ping: 1 }).then(
       () => undefined,
@@ -125,7 +127,7 @@ class MongoStore implements Store {
   }
 
   close(): Promise<void> {
-    return this.#connection.client.close();
+    return within(COURTESY_MS, () => this.#connection.client.close()).catch(() => undefined);
   }
 
   #namespaceOf({ path, segments }: Pick<Address, "path" | "segments">): Namespace | Failure {
