@@ -16,7 +16,7 @@ const BY_STORE: readonly [name: string, help: string, value: (report: StoreLogRe
     "Operations that wait for the Log's acknowledgement",
     (r) => r.accepting.operations,
   ],
-  ["log_accepting_bytes", "The size of those operations", (r) => r.accepting.bytes],
+  ["log_accepting_bytes", "The size of the operations that wait for it", (r) => r.accepting.bytes],
   ["dead_letters_total", "Dead letters sent", (r) => r.counters.deadLetters],
   ["dead_letters_replayed_total", "Dead letters replayed", (r) => r.counters.replayed],
 ];
@@ -40,6 +40,12 @@ const BY_PARTITION: readonly [
 /** A partition shows only in the process that holds it. */
 export function logMetrics(logs: readonly StoreLog[]): Sampled[] {
   return [
+    {
+      name: "log_degraded",
+      help: "1 while the Log cannot be reached, or this process is out of its group",
+      labels: ["store"],
+      sample: (emit) => logs.forEach((log) => emit(log.failure ? 1 : 0, { store: log.name })),
+    },
     ...BY_STORE.map(([name, help, value]): Sampled => ({
       name,
       help,
