@@ -1,5 +1,6 @@
 // Plain JavaScript with no dependency, because it runs in a fresh clone before anything is installed.
 //   --if-stale   skip the build when dist is newer than src, and leave type errors to `npm run lint`
+//   --no-build   only install
 //   --dev        install the development dependencies even when no build is due
 import { spawnSync } from "node:child_process";
 import {
@@ -67,6 +68,6 @@ function build() {
   writeFileSync(STAMP, String(startedMs));
 }
 
-const due = !ifStale || isStale();
+const due = !process.argv.includes("--no-build") && (!ifStale || isStale());
 install(due || process.argv.includes("--dev"));
 if (due) build();
