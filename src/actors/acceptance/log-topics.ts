@@ -82,7 +82,8 @@ export class LogTopics {
     if (letters instanceof Failure) return letters;
     const watermarks = await this.log.watermarks(this.letters);
     if (watermarks instanceof Failure) return watermarks;
-    const digest = digestOf([writes.cluster, this.writes], 6);
+    // The count decides on which partition a receipt's dead letter is looked for.
+    const digest = digestOf([writes.cluster, this.writes, letters.partitions], 6);
     return { writes, letters, digest, letterEnds: watermarks.map(({ end }) => end) };
   }
 }

@@ -53,3 +53,9 @@ export async function publish(
 export function isOversize(failure: Failure): boolean {
   return failure.code === "RESOURCE_EXHAUSTED" && !failure.retryable && !failure.outcomeUnknown;
 }
+
+/** For a record whose copies do no harm, an append that may have landed is an outage like any other. */
+export function repeatableFailure(outcome: number | Failure | undefined): Failure | undefined {
+  if (!(outcome instanceof Failure)) return undefined;
+  return isOversize(outcome) ? outcome : new Failure(outcome.code, outcome.message, true);
+}

@@ -5,6 +5,7 @@ import type { Receipt } from "../../model/receipt.js";
 import type { ConsumerContext } from "../consumer/consumer-context.js";
 import { letterId } from "../consumer/failed-records.js";
 import { standingOf } from "../consumer/partition-standing.js";
+import type { TopicView } from "../consumer/topic-view.js";
 import type { Caller } from "../store-port.js";
 import type { LogTopics, OpenTopics } from "./log-topics.js";
 import { readRange, readRecord } from "./read-range.js";
@@ -31,8 +32,11 @@ export async function receiptStatus(
 ): Promise<ReceiptStatus | Failure> {
   const open = await topics.open();
   if (open instanceof Failure) return topics.outage(open);
-  if (receipt.log !== open.digest) return gone("it is from another Log than the Store has now");
+  if (receipt.log !== open.digest)
+    return gone("it is from another Log, or the dead-letter topic has gained partitions");
   const { partition, offset } = receipt;
+  const pending = await plainlyPending(context.view, receipt);
+  if (pending !== false) return pending === true ? PENDING : topics.outage(pending);
   const standing = await standingOf(context, partition);
   if (standing instanceof Failure) return standing;
   const { registered, committed } = standing;
@@ -49,6 +53,14 @@ export async function receiptStatus(
   const status = await searchLetters(topics, open, receipt, source, caller);
   if (status instanceof Failure || status.status !== "APPLIED" || offset >= read_from) return status;
   return gone(`the partition was started at offset ${read_from}, past its record`);
+}
+
+/** Asks the Log alone, so that the usual answer is cheap and needs no Store, which may be why the record waits. */
+async function plainlyPending(view: TopicView, { partition, offset }: Receipt): Promise<boolean | Failure> {
+  const [committed, watermarks] = await Promise.all([view.committed(), view.watermarks()]);
+  if (committed instanceof Failure) return committed;
+  if (watermarks instanceof Failure) return watermarks;
+  return (committed[partition] ?? 0) <= offset && offset < (watermarks[partition]?.end ?? 0);
 }
 
 async function searchLetters(

@@ -120,9 +120,9 @@ export class Backlog {
   /** Each of a thousand partitions may be sent a batch at once, so a pause alone bounds nothing. */
   #room(): number {
     const { readAheadBytes, shares, limits } = this.#window;
-    if (readAheadBytes < limits.maxReadAheadBytes) return Infinity;
-    if (this.#bytes > 0 || readAheadBytes >= 2 * limits.maxReadAheadBytes) return 0;
-    return limits.maxReadAheadBytes / shares;
+    const free = limits.maxReadAheadBytes - readAheadBytes;
+    const starving = this.#bytes === 0 && readAheadBytes < 2 * limits.maxReadAheadBytes;
+    return Math.max(free, starving ? limits.maxReadAheadBytes / shares : 0);
   }
 
   #drop(): void {

@@ -9,7 +9,7 @@ import {
 import { Failure, invalid } from "../../model/failure.js";
 import type { Acceptor } from "../acceptance/acceptor.js";
 import type { LogTopics, OpenTopics } from "../acceptance/log-topics.js";
-import { isOversize, type PlacedRecord, publish } from "../acceptance/publish.js";
+import { type PlacedRecord, publish, repeatableFailure } from "../acceptance/publish.js";
 import { readRecord } from "../acceptance/read-range.js";
 import type { ConsumedTopic } from "../consumer/consumed-topic.js";
 import { decodeSafely } from "../consumer/intake.js";
@@ -73,7 +73,7 @@ export class DeadLetterReplayer {
         topics.writes,
         sent.map(({ record }) => record),
       );
-      sent.forEach(({ position }, index) => settle(position, appendFailure(offsets[index])));
+      sent.forEach(({ position }, index) => settle(position, repeatableFailure(offsets[index])));
       bytes = 0;
     };
 
@@ -161,10 +161,4 @@ function unknownOrigin({ origin, name }: DeadLetterNote): Failure {
   return invalid(
     `The letter is from the ${origin} ${name}, which this process's configuration does not have.`,
   );
-}
-
-/** Replaying again is safe, so an append that may have landed is an outage like any other. */
-function appendFailure(outcome: number | Failure | undefined): Failure | undefined {
-  if (!(outcome instanceof Failure)) return undefined;
-  return isOversize(outcome) ? outcome : new Failure(outcome.code, outcome.message, true);
 }

@@ -9,7 +9,7 @@ import {
 import type { Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import type { LogTopics } from "../acceptance/log-topics.js";
-import { isOversize, type PlacedRecord, publish } from "../acceptance/publish.js";
+import { isOversize, type PlacedRecord, publish, repeatableFailure } from "../acceptance/publish.js";
 
 const MAX_MESSAGE_LENGTH = 2000;
 /** A reference must fit any topic. */
@@ -56,7 +56,7 @@ export class DeadLetterSender {
         if (outcome instanceof Failure && isOversize(outcome)) {
           [outcome] = await publish(topics, topics.letters, [referenceLetter(letter, partitions, nowMs)]);
         }
-        return outcome instanceof Failure ? outcome : undefined;
+        return repeatableFailure(outcome);
       }),
     );
   }
