@@ -36,7 +36,11 @@ export function searchDatasets(server: SearchServer): OpenDataset<SearchDataset>
       index,
       settings: { number_of_shards: 1, number_of_replicas: 0 },
       mappings: {
-        properties: { n: { type: "long" }, padding: { type: "keyword", index: false, doc_values: false } },
+        properties: {
+          n: { type: "long" },
+          padding: { type: "keyword", index: false, doc_values: false },
+          __sink: { type: "object", enabled: false },
+        },
       },
     });
     const seeds = range(documents).flatMap((key) => [{ index: { _id: idOf(key) } }, make(key, 0)]);
