@@ -25,6 +25,7 @@ export async function launchSluice(
   { role = "all", store, config }: Setup = {},
 ): Promise<BenchSluice> {
   const profile = `${name}-${++profiles}-${role}.cpuprofile`;
+  const spawnedMs = performance.now();
   const sluice = await startSluice({
     built: true,
     args: ["--role", role],
@@ -33,6 +34,7 @@ export async function launchSluice(
       ? ["--cpu-prof", `--cpu-prof-dir=${resolve(profileFolder)}`, `--cpu-prof-name=${profile}`]
       : [],
   });
+  const startUpMs = performance.now() - spawnedMs;
   return Object.assign(sluice as BenchSluice, {
     async [Symbol.asyncDispose]() {
       const died = !sluice.running;
@@ -40,7 +42,7 @@ export async function launchSluice(
       if (profileFolder) await sluice.kill("SIGTERM");
       await sluice.stop();
       if (died) console.error(`Sluice exited by itself. It printed:\n${sluice.output.slice(-4000)}`);
-      else if (profileFolder) console.error(await summariseProfile(join(profileFolder, profile)));
+      else if (profileFolder) console.error(await summariseProfile(join(profileFolder, profile), startUpMs));
     },
   });
 }
