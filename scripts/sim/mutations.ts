@@ -68,4 +68,16 @@ export const MUTATIONS: readonly Mutation[] = [
     find: / && !this\.#record\.source\.revoked/,
     put: "",
   },
+  {
+    name: "open-row",
+    file: "src/actors/feeds/feed-journal.ts",
+    find: /feed\.rows\.plan\(keys, \{ open: true \}\)/,
+    put: "feed.rows.plan(keys)",
+  },
+  {
+    name: "topic-audit",
+    file: "src/actors/feeds/topic-audit.ts",
+    find: /stamp\.epoch >= \(epochs\[stamp\.partition\] \?\? 0\)/,
+    put: "true",
+  },
 ];

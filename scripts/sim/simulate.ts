@@ -11,6 +11,7 @@ import {
   replays,
   synchronousWrites,
 } from "./workloads/documents.js";
+import { feeds } from "./workloads/feeds.js";
 import { flushes } from "./workloads/flushes.js";
 import { opaqueTransactions, strictTransactions } from "./workloads/transactions.js";
 import { writers } from "./workloads/writers.js";
@@ -22,7 +23,7 @@ const STRAGGLERS_MS = 6000;
 const PROGRESS_MS = 120_000;
 
 const ALWAYS: readonly WorkloadFactory[] = [loggedWrites, readers];
-const AT_TIMES: readonly WorkloadFactory[] = [synchronousWrites, outsideWrites, flushes];
+const AT_TIMES: readonly WorkloadFactory[] = [synchronousWrites, outsideWrites, flushes, feeds];
 const WITH_MARKS: readonly WorkloadFactory[] = [strictTransactions, opaqueTransactions, writers, replays];
 
 export interface Outcome {

@@ -24,7 +24,7 @@ export function byPartition(records: readonly (PlacedRecord | Failure)[]): Map<n
  * sender may send again. Only a record that is too large, and so can never land, fails alone.
  */
 export async function publish(
-  topics: LogTopics,
+  topics: Pick<LogTopics, "log" | "outage">,
   topic: string,
   records: readonly (PlacedRecord | Failure)[],
 ): Promise<(number | Failure)[]> {

@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { keySegment } from "../../model/address.js";
+import { Failure } from "../../model/failure.js";
+import type { StorePort } from "../store-port.js";
+import type { JournaledFeed } from "./feed-journal.js";
+import { StateRow } from "./state-row.js";
+
+const KEYS_PER_STEP = 2000;
+
+const progressSchema = z.object({
+  cursor: z.string().optional(),
+  /** Documents listed so far, and those whose key no address can spell. */
+  listed: z.number(),
+  skipped: z.number(),
+  done: z.boolean(),
+});
+
+export type BackfillProgress = Omit<z.infer<typeof progressSchema>, "cursor">;
+
+/**
+ * Lists the next documents of the feed's path as changed. The place is kept in the Store, so any process can go on
+ * from it. After the last step, or with `restart`, the next one begins again.
+ */
+export async function backfillStep(
+  store: StorePort,
+  feed: JournaledFeed,
+  restart: boolean,
+): Promise<BackfillProgress | Failure> {
+  const { name, path } = feed.settings;
+  const row = new StateRow(store.store.rows, `backfills/${name}`, progressSchema);
+  const last = store.heldBack(path) ?? (await row.read());
+  if (last instanceof Failure) return last;
+  const before =
+    last && !last.state.done && !restart ? last.state : { cursor: undefined, listed: 0, skipped: 0 };
+
+  const limit = Math.min(KEYS_PER_STEP, feed.settings.maxOutstanding);
+  const page = await store.store.scan(store.name, path, before.cursor, limit);
+  if (page instanceof Failure) return page;
+  const keys = page.addresses.map(({ key }) => keySegment(key));
+  const failure = await feed.rows.add(keys, { quiet: true });
+  if (failure) return failure;
+  feed.backlog.add(keys.length);
+
+  const progress = {
+    listed: before.listed + keys.length,
+    skipped: before.skipped + page.skipped,
+    done: page.cursor === undefined,
+  };
+  const saved = await row.write({ ...progress, cursor: page.cursor }, last);
+  return saved instanceof Failure ? saved : progress;
+}

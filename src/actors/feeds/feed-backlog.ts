@@ -1,0 +1,62 @@
+import { sleep, type Clock } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import type { FeedRows } from "./feed-rows.js";
+
+const BUSY_PERIOD_MS = 1000;
+const QUIET_PERIOD_MS = 10_000;
+/** Counting a long backlog takes at most one part in this many of the time. */
+const PERIODS_PER_COUNT = 20;
+
+/** How many changes wait in a feed's rows. It counts them now and then, and follows this process's own between. */
+export class FeedBacklog {
+  readonly #rows: FeedRows;
+  readonly #clock: Clock;
+  #counted = 0;
+  #since = 0;
+  #touched = false;
+
+  constructor(rows: FeedRows, clock: Clock) {
+    this.#rows = rows;
+    this.#clock = clock;
+  }
+
+  get changes(): number {
+    return Math.max(0, this.#counted + this.#since);
+  }
+
+  /** Negative for changes that were published. */
+  add(changes: number): void {
+    this.#since += changes;
+    this.#touched = true;
+  }
+
+  async keepCounting(signal: AbortSignal): Promise<void> {
+    const clock = this.#clock;
+    while (!signal.aborted) {
+      const startMs = clock.elapsedMs();
+      const counted = await this.#count(signal);
+      const restMs = counted ? (clock.elapsedMs() - startMs) * PERIODS_PER_COUNT : 0;
+      await sleep(clock, Math.min(QUIET_PERIOD_MS * 3, Math.max(BUSY_PERIOD_MS, restMs)), signal);
+      for (
+        let waitedMs = 0;
+        waitedMs < QUIET_PERIOD_MS && !this.#touched && this.changes === 0;
+        waitedMs += BUSY_PERIOD_MS
+      ) {
+        await sleep(clock, BUSY_PERIOD_MS, signal);
+      }
+    }
+  }
+
+  async #count(signal: AbortSignal): Promise<boolean> {
+    const before = this.#since;
+    let changes = 0;
+    this.#touched = false;
+    for await (const page of this.#rows.all()) {
+      if (page instanceof Failure || signal.aborted) return false;
+      for (const { content } of page) changes += content instanceof Failure ? 0 : content.keys.length;
+    }
+    this.#counted = changes;
+    this.#since -= before;
+    return true;
+  }
+}

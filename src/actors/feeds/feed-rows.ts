@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { SCHEME } from "../../model/address.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import { partitionOf } from "../../model/partitioner.js";
+import { parseStoredJson } from "../../model/stored-json.js";
+import type { Row, Rows, RowWrite } from "../../storage/store.js";
+
+const VERSION = 1;
+const PARTITION_DIGITS = 6;
+const ROWS_PER_PAGE = 250;
+const KEYS_PER_ROW = 500;
+const WRITES_PER_CALL = 500;
+
+const contentSchema = z.object({
+  /** The commit that it was written for may still be on its way. */
+  open: z.literal(true).optional(),
+  /** From a backfill: a document that does not match gives no event. */
+  quiet: z.literal(true).optional(),
+  keys: z.array(z.union([z.string(), z.tuple([z.string(), z.string()])])),
+});
+
+export type RowContent = z.infer<typeof contentSchema>;
+
+/** A key's segment of its URI. Where events take their key from fields, also the one that it had, in base64. */
+export type ListedKey = RowContent["keys"][number];
+
+export interface ChangeRow {
+  readonly key: string;
+  readonly content: RowContent;
+}
+
+export interface StoredChangeRow extends Pick<Row, "key" | "version"> {
+  readonly content: RowContent | Failure;
+  readonly writtenAtMs: number;
+}
+
+export function segmentOf(listed: ListedKey): string {
+  return typeof listed === "string" ? listed : listed[0];
+}
+
+export function rowWrite({ key, content }: ChangeRow): RowWrite {
+  return { key, value: JSON.stringify({ version: VERSION, ...content }), expect: "any" };
+}
+
+/** The first reason why some write did not take effect for certain. A conflict is none. */
+export async function writeFeedRows(rows: Rows, writes: readonly RowWrite[]): Promise<Failure | undefined> {
+  for (let from = 0; from < writes.length; from += WRITES_PER_CALL) {
+    for (const outcome of await rows.write("feeds", writes.slice(from, from + WRITES_PER_CALL))) {
+      if ("failure" in outcome) return new Failure(outcome.failure.code, outcome.failure.message, true);
+    }
+  }
+  return undefined;
+}
+
+/** One feed's pending changes: rows in the Store that list keys, by the Log partition that the keys hash to. */
+export class FeedRows {
+  readonly rows: Rows;
+  readonly #prefix: string;
+  readonly #uriPrefix: string;
+  readonly #partitions: () => number;
+  readonly #environment: Environment;
+
+  constructor(
+    rows: Rows,
+    feed: { name: string; store: string; path: string },
+    partitions: () => number,
+    environment: Environment,
+  ) {
+    this.rows = rows;
+    this.#prefix = `changes/${feed.name}/`;
+    this.#uriPrefix = `${SCHEME}${feed.store}/${feed.path}/`;
+    this.#partitions = partitions;
+    this.#environment = environment;
+  }
+
+  uriOf(segment: string): string {
+    return this.#uriPrefix + segment;
+  }
+
+  partitionOf(segment: string): number {
+    return partitionOf(this.uriOf(segment), this.#partitions());
+  }
+
+  /** New rows that list the keys. */
+  plan(keys: readonly ListedKey[], flags: Omit<RowContent, "keys"> = {}): ChangeRow[] {
+    const { clock, random } = this.#environment;
+    const filling = new Map<number, ListedKey[]>();
+    const planned: ChangeRow[] = [];
+    for (const listed of keys) {
+      const partition = this.partitionOf(segmentOf(listed));
+      let row = filling.get(partition);
+      if (!row || row.length >= KEYS_PER_ROW) {
+        filling.set(partition, (row = []));
+        const name = `${clock.nowMs().toString(36).padStart(9, "0")}.${random.bytes(9).toString("base64url")}`;
+        planned.push({ key: this.#partitionPrefix(partition) + name, content: { ...flags, keys: row } });
+      }
+      row.push(listed);
+    }
+    return planned;
+  }
+
+  /** Has the keys published in their next period. */
+  add(keys: readonly ListedKey[], flags?: Omit<RowContent, "keys">): Promise<Failure | undefined> {
+    return writeFeedRows(this.rows, this.plan(keys, flags).map(rowWrite));
+  }
+
+  all(): AsyncGenerator<StoredChangeRow[] | Failure> {
+    return this.#pages(this.#prefix, undefined);
+  }
+
+  /** Partition 0 also gets the rows of partitions that the Log lacks: a process that never reached it wrote them. */
+  async *of(partition: number): AsyncGenerator<StoredChangeRow[] | Failure> {
+    yield* this.#pages(this.#partitionPrefix(partition), undefined);
+    if (partition === 0) yield* this.#pages(this.#prefix, this.#partitionPrefix(this.#partitions()));
+  }
+
+  async *#pages(prefix: string, from: string | undefined): AsyncGenerator<StoredChangeRow[] | Failure> {
+    for (let after = from; ;) {
+      const page = await this.rows.list("feeds", prefix, after, ROWS_PER_PAGE);
+      if (page instanceof Failure) return yield unavailable(page.message);
+      yield page.map(({ key, value, version }) => ({
+        key,
+        version,
+        content: parseStoredJson(`The feed's row ${key}`, value, VERSION, contentSchema),
+        writtenAtMs: parseInt(key.slice(key.lastIndexOf("/") + 1), 36),
+      }));
+      if (page.length < ROWS_PER_PAGE) return;
+      after = page.at(-1)?.key;
+    }
+  }
+
+  #partitionPrefix(partition: number): string {
+    return `${this.#prefix}${String(partition).padStart(PARTITION_DIGITS, "0")}/`;
+  }
+}

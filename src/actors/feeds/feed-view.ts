@@ -1,0 +1,71 @@
+import type { Projected, Projection, Projector } from "../../lua/projection.js";
+import type { Address } from "../../model/address.js";
+import type { Document } from "../../model/document.js";
+import type { Clock } from "../../model/environment.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import type { StorePort } from "../store-port.js";
+
+/** What a feed shows of a document: nothing when it is absent or does not match. A retryable failure is no verdict. */
+export type Shown = Document | undefined | Failure;
+
+/** The answer had no room for this document. Ask for it again at once. */
+export const UNREAD = unavailable("The document did not fit into this read.");
+
+export interface Subject {
+  readonly address: Address;
+  readonly document: Document | undefined;
+}
+
+/** A Store's documents as one feed sees them. */
+export class FeedView {
+  readonly #store: StorePort;
+  readonly #projector: Projector;
+  readonly #projection: Projection;
+  readonly #clock: Clock;
+
+  constructor(store: StorePort, projector: Projector, projection: Projection, clock: Clock) {
+    this.#store = store;
+    this.#projector = projector;
+    this.#projection = projection;
+    this.#clock = clock;
+  }
+
+  async latest(addresses: readonly Address[]): Promise<Shown[]> {
+    const results = await this.#store.read(addresses);
+    const shown = await this.show(
+      addresses.map((address, index) => {
+        const result = results[index];
+        return { address, document: result?.status === "FOUND" ? result.document : undefined };
+      }),
+    );
+    return results.map((result, index) =>
+      result.status === "FAILED" ? readFailure(result.failure) : shown[index],
+    );
+  }
+
+  async show(subjects: readonly Subject[], projection = this.#projection): Promise<Shown[]> {
+    if (projection.where === undefined && projection.select === undefined)
+      return subjects.map(({ document }) => document);
+    const documents = subjects.flatMap(({ address, document }) =>
+      document ? { key: address.key, document } : [],
+    );
+    const batch = { projection, rules: this.#store.rules, documents, observedAtMs: this.#clock.nowMs() };
+    const projected = documents.length > 0 ? await this.#projector.project(batch) : [];
+    let next = 0;
+    return subjects.map(({ document }) => document && shownOf(projected[next++]));
+  }
+}
+
+function readFailure(failure: Failure): Failure {
+  return failure.code === "RESOURCE_EXHAUSTED" && !failure.retryable ? UNREAD : failure;
+}
+
+function shownOf(projected: Projected | undefined): Shown {
+  if (!projected || projected.kind === "unmatched") return undefined;
+  if (projected.kind === "selected") return projected.document;
+  return new Failure(
+    projected.failure.code,
+    projected.failure.message,
+    projected.kind === "timeout" && projected.starved,
+  );
+}

@@ -1,0 +1,98 @@
+import { parseAddress } from "../../model/address.js";
+import { Failure } from "../../model/failure.js";
+import type { FeedBacklog } from "./feed-backlog.js";
+import { writeFeedRows, type FeedRows, type ListedKey } from "./feed-rows.js";
+import type { FeedTarget, Pending } from "./feed-target.js";
+import { UNREAD } from "./feed-view.js";
+import { listedKeys, type KeyNotes, type Listing, type PendingChanges } from "./pending-changes.js";
+import type { PublisherClaim } from "./publisher-claim.js";
+
+/** So many keys do not all fail for causes of their own. */
+const OUTAGE_KEYS = 100;
+
+export interface Refused {
+  readonly uri: string;
+  readonly failure: Failure;
+}
+
+export interface PublisherParts {
+  readonly rows: FeedRows;
+  readonly pending: PendingChanges;
+  readonly backlog: FeedBacklog;
+  readonly target: FeedTarget;
+  deadLetter(partition: number, refused: readonly Refused[]): Promise<Failure | undefined>;
+  onEvents(events: number): void;
+}
+
+export interface Pass extends Pick<Listing, "more" | "sawYoung"> {
+  readonly events: number;
+  /** Why some keys were left for the next period. */
+  readonly trouble: Failure | undefined;
+}
+
+type Entry = Pending & KeyNotes & { readonly segment: string };
+
+/** Lists a partition's rows, publishes their keys, and only then removes the rows. After a failure they all stay. */
+export async function publishPartition(
+  claim: PublisherClaim,
+  parts: PublisherParts,
+): Promise<Pass | Failure> {
+  const { rows, pending, target } = parts;
+  const taken = await claim.take();
+  const listing = taken instanceof Failure ? taken : await pending.list(claim.partition);
+  if (listing instanceof Failure) return listing;
+
+  const later: ListedKey[] = [];
+  let trouble = listing.unreadable;
+  let events = 0;
+  let chunk: Entry[] = [];
+  const deliver = async (): Promise<Failure | undefined> => {
+    const entries = chunk;
+    chunk = [];
+    const delivery = await target.deliver(entries, claim);
+    if (delivery instanceof Failure) return delivery;
+    events += delivery.events;
+    parts.onEvents(delivery.events);
+    const { failures } = delivery;
+    if (entries.length >= OUTAGE_KEYS && failures.every((failure) => failure?.retryable)) return failures[0];
+    const refused: Refused[] = [];
+    for (const [index, entry] of entries.entries()) {
+      const failure = failures[index];
+      if (failure === UNREAD) {
+        chunk.push(entry);
+      } else if (failure?.retryable) {
+        trouble = new Failure(failure.code, `${entry.address.uri}: ${failure.message}`, true);
+        later.push(...listedKeys(entry.segment, entry));
+      } else if (failure) {
+        refused.push({ uri: entry.address.uri, failure });
+      }
+    }
+    return refused.length > 0 ? parts.deadLetter(claim.partition, refused) : undefined;
+  };
+
+  for (const [segment, notes] of listing.keys) {
+    const address = parseAddress(rows.uriOf(segment));
+    if (address instanceof Failure) trouble = address;
+    // It was listed by a process that knew another count of partitions.
+    else if (rows.partitionOf(segment) !== claim.partition) later.push(...listedKeys(segment, notes));
+    else chunk.push({ ...notes, segment, address });
+    const failure = chunk.length >= target.chunkKeys ? await deliver() : undefined;
+    if (failure) return failure;
+  }
+  while (chunk.length > 0) {
+    const failure = await deliver();
+    if (failure) return failure;
+  }
+
+  const failure = (await rows.add(later)) ?? (await writeFeedRows(rows.rows, listing.removals));
+  if (failure) return failure;
+  listing.done();
+  if (listing.keys.size > 0) parts.backlog.add(later.length - listing.changes);
+  if (events > 0) await claim.notePublished();
+  return {
+    events,
+    trouble,
+    more: listing.more && later.length < listing.changes,
+    sawYoung: listing.sawYoung,
+  };
+}

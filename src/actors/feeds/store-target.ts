@@ -1,0 +1,51 @@
+import { addressOf, type Address } from "../../model/address.js";
+import { documentToBson } from "../../model/bson-export.js";
+import { preparePut } from "../../model/document-rules.js";
+import type { Dialect, Document } from "../../model/document.js";
+import { Failure } from "../../model/failure.js";
+import { toPlainJson, withoutField } from "../../model/plain-json.js";
+import type { StorePort } from "../store-port.js";
+import type { Delivery, FeedTarget, Pending } from "./feed-target.js";
+import type { FeedView, Shown } from "./feed-view.js";
+
+/** Keeps a path of another Store in step, key for key. */
+export class StoreTarget implements FeedTarget {
+  readonly chunkKeys = 250;
+  readonly #view: FeedView;
+  readonly #from: Dialect;
+  readonly #store: StorePort;
+  readonly #path: string;
+
+  constructor(view: FeedView, from: Dialect, store: StorePort, path: string) {
+    this.#view = view;
+    this.#from = from;
+    this.#store = store;
+    this.#path = path;
+  }
+
+  async deliver(keys: readonly Pending[]): Promise<Delivery | Failure> {
+    const held = this.#store.heldBack(this.#path);
+    if (held) return held;
+    const failures = await Promise.all(keys.map(({ address }) => this.#copy(address)));
+    return { events: failures.filter((failure) => !failure).length, failures };
+  }
+
+  async #copy(source: Address): Promise<Failure | undefined> {
+    const store = this.#store;
+    const target = addressOf(store.name, this.#path, source.key);
+    const fetch = async (): Promise<Shown> => {
+      const [shown] = await this.#view.latest([source]);
+      const converted = shown && !(shown instanceof Failure) ? this.#convert(shown) : shown;
+      return converted && !(converted instanceof Failure)
+        ? preparePut(converted, source.key, store.rules)
+        : converted;
+    };
+    return store.store.check(target) ?? store.mirror(target, fetch);
+  }
+
+  #convert(document: Document): Document | Failure {
+    const to = this.#store.rules.dialect;
+    if (to === "bson") return documentToBson(document, this.#from);
+    return this.#from === "json" ? document : toPlainJson(withoutField(document, "_id"));
+  }
+}
