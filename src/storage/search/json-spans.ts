@@ -1,10 +1,6 @@
 // Finds where JSON values begin and end without reading them, so that a document's bytes stay as they are.
+import { BACKSLASH, CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "../../model/json-scanner.js";
 
-const QUOTE = 0x22;
-const COMMA = 0x2c;
-const BACKSLASH = 0x5c;
-const OPEN_BRACE = 0x7b;
-const CLOSE_BRACE = 0x7d;
 /** Setting this bit makes a square bracket a brace. */
 const BRACKET_BIT = 0x20;
 

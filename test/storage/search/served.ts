@@ -106,6 +106,6 @@ export function serve(cluster: Cluster, config: (storage: object) => object) {
     served.proxy.intercept = undefined;
     served.proxy.seen.length = 0;
   });
-  afterAll(() => served.sluice.stop());
+  afterAll(() => served.sluice?.stop());
   return { served, ...clientOf(() => served.sluice) };
 }
