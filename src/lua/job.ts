@@ -12,6 +12,8 @@ export interface Job {
   readonly isDone: boolean;
   /** The source of the next step, by which jobs take turns. */
   readonly source: string;
+  /** The size of the documents that the next step is given. */
+  readonly inputBytes: number;
   /** An interruption leaves the job as it was. */
   step(sandbox: Sandbox): Interruption | undefined;
   /** Other jobs run next, so it must let go of shared buffers. */

@@ -63,6 +63,11 @@ export class MergeJob implements Job, Call<Buffer> {
     return this.#chain.steps[this.position]?.program.source ?? "";
   }
 
+  get inputBytes(): number {
+    const incoming = this.#chain.steps[this.position]?.incoming;
+    return (this.#document ? int32At(this.#document, 0) : 0) + (incoming?.length ?? 0);
+  }
+
   step(sandbox: Sandbox): Interruption | undefined {
     const step = this.#chain.steps[this.position];
     if (step === undefined) return undefined;

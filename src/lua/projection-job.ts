@@ -73,6 +73,10 @@ export class ProjectionJob implements Job {
     return this.position === this.#batch.documents.length;
   }
 
+  get inputBytes(): number {
+    return this.#batch.documents[this.position]?.document.length ?? 0;
+  }
+
   step(sandbox: Sandbox): Interruption | undefined {
     const entry = this.#batch.documents[this.position];
     if (entry === undefined) return undefined;

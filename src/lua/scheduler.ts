@@ -14,6 +14,8 @@ const UNGUARDED_STEPS_PER_CLOCK_READ = 8;
 const FAIR_SHARE = 0.8;
 /** A starved step is run again with more time, up to this many times the limit. */
 const MAX_STRETCH = 8;
+/** Converting a large document takes time that is not the script's. Each this many bytes earn the limit again. */
+const BYTES_PER_TIME_LIMIT = 4 * 1024 * 1024;
 /** More quick work is expected for this long after the last. */
 const QUICK_WORK_MS = 1000;
 
@@ -180,22 +182,28 @@ export class Scheduler {
 
   #runInFull({ overruns }: Queue): void {
     const first = overruns[0];
-    const stretch = first?.stretch ?? 1;
+    if (first === undefined) return;
+    const timeMs = this.#timeFor(first) * first.stretch;
     let progress = noProgress();
-    let usedMs = this.#guard(overruns, "full", this.#timeMs * stretch, progress);
+    let usedMs = this.#guard(overruns, "full", timeMs, progress);
     if (progress.interruption !== undefined) {
       // The heap was full. The state is fresh now, and stays so only if this step is the next to run.
       progress = noProgress(progress.finished);
-      usedMs = this.#guard(overruns, "full", this.#timeMs * stretch, progress);
+      usedMs = this.#guard(overruns, "full", timeMs, progress);
     }
     const ticket = this.#collect(overruns, progress);
     if (ticket === undefined) return;
-    if (usedMs !== undefined) this.#judgeStop(ticket, usedMs, ticket === first ? stretch : 1);
+    if (usedMs !== undefined) this.#judgeStop(ticket, usedMs, ticket === first ? first.stretch : 1);
     (ticket.job.isDone ? this.#finished : overruns).push(ticket);
   }
 
+  #timeFor({ job }: Ticket): number {
+    return this.#timeMs * (1 + Math.floor(job.inputBytes / BYTES_PER_TIME_LIMIT));
+  }
+
   #judgeStop(ticket: Ticket, usedMs: number, stretch: number): void {
-    const dueMs = this.#timeMs + SLICE_MS;
+    const timeMs = this.#timeFor(ticket);
+    const dueMs = timeMs + SLICE_MS;
     const starved = usedMs < FAIR_SHARE * dueMs;
     if (starved && stretch < MAX_STRETCH) {
       ticket.stretch = Math.min(MAX_STRETCH, stretch * Math.max(1.5, dueMs / Math.max(usedMs, 1)));
@@ -204,7 +212,7 @@ export class Scheduler {
     this.counts[starved ? "starved" : "timeouts"]++;
     const message = starved
       ? "was stopped before it had had its time, because the process is short of CPU"
-      : `ran for more than its limit of ${this.#timeMs} ms`;
+      : `ran for more than its limit of ${timeMs} ms`;
     ticket.stretch = 1;
     ticket.job.timeOut(new Failure("RESOURCE_EXHAUSTED", message, starved), starved);
   }

@@ -23,6 +23,11 @@ function spyWatchdog() {
   return spy;
 }
 
+function neverStarved() {
+  const real = systemWatchdog();
+  return { run: (ms: number, work: () => void) => (real.run(ms, work) === undefined ? undefined : ms) };
+}
+
 function manualClock() {
   const deferred: (() => void)[] = [];
   const after = () => expect.unreachable("Lua sets no timer");
@@ -51,10 +56,7 @@ describe.each(LUA_ENGINES)("time on %s", (engine) => {
   });
 
   test("a stop counts against a script that had the CPU", async () => {
-    const real = systemWatchdog();
-    const watchdog = {
-      run: (ms: number, work: () => void) => (real.run(ms, work) === undefined ? undefined : ms),
-    };
+    const watchdog = neverStarved();
     const { lua, chain } = await openLua(engine, { limits: { timeMs: 30 }, watchdog });
     const { timeout } = await chain([BACKTRACK]);
     expect(timeout).toMatchObject({
@@ -135,6 +137,12 @@ test("a plain Merge sets no watchdog, and those that need one share it", async (
   );
   expect(new Set(results)).toEqual(new Set(['{"at":2}']));
   expect(watchdog.timeouts.length).toBeLessThan(100);
+});
+
+test("a large document earns more time", async () => {
+  const { run } = await openLua("wasm", { limits: { timeMs: 20 }, watchdog: neverStarved() });
+  const current = JSON.stringify({ text: "x".repeat(9 * 1024 * 1024) });
+  expect(await run(BACKTRACK, { current })).toMatch(/its limit of 60 ms/);
 });
 
 test("the watchdog tells waiting from working", () => {

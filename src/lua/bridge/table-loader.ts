@@ -193,12 +193,8 @@ export class TableLoader {
         return lua.pushInteger(int32At(bytes, at));
       case Bson.STRING:
         return lua.pushBytes(bytes, at + 4, at + 3 + int32At(bytes, at));
-      case Bson.INT64: {
-        const value = int64At(bytes, at);
-        // Documents with wide integers never reach a narrow engine; the shape of a timestamp can.
-        const wide = lua.integerBits === 32 && value !== (Number(value) | 0);
-        return wide ? lua.pushFloat(Number(value)) : lua.pushInteger(value);
-      }
+      case Bson.INT64:
+        return lua.pushInteger(int64At(bytes, at));
       case Bson.DOUBLE:
         return lua.pushFloat(bytes.readDoubleLE(at));
       case Bson.BOOLEAN:

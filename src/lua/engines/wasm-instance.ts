@@ -57,7 +57,8 @@ export function instantiate(module: object, heapBytes: number, onGrown: () => vo
   const imports: Record<string, Record<string, unknown>> = {};
   for (const { module: group, name } of WebAssembly.Module.imports(module)) {
     (imports[group] ??= {})[name] = () => {
-      throw new Error(`Lua called ${name}`);
+      // Only a panic gets here: memory ran out with no protected call to return to.
+      throw new RangeError(`Lua called ${name}`);
     };
   }
   imports.wasi_snapshot_preview1 = { ...imports.wasi_snapshot_preview1, environ_sizes_get: () => ENOSYS };

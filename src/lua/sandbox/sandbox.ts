@@ -219,7 +219,7 @@ export class Sandbox implements WriterHost {
       return new Failure(stop.code, describeError(stop.message, this.#line, "was stopped"));
     }
     // fengari reports an exception from JavaScript this way.
-    if (status < 0) throw new Error("the engine threw");
+    if (status < 0) throw new RangeError("the engine threw");
     const type = lua.type(-1);
     const hasText = type === Lua.STRING || type === Lua.NUMBER;
     const message = hasText ? Lua.toText(lua, -1, MESSAGE_BYTES) : "it raised an error that is not a string";
@@ -324,6 +324,8 @@ function badResult({ code, message }: Failure): Failure {
 /** Lua aborts when memory runs out outside a protected call, and JavaScript's own stack can run out under it. */
 function crashed(error: unknown): Failure {
   const cause = error instanceof Error ? error.message : "no reason given";
+  if (!(error instanceof RangeError))
+    return new Failure("INTERNAL", `met a fault in the Lua bridge: ${cause}`);
   return tooLarge(`ran the Lua engine out of memory or stack (${cause})`);
 }
 
