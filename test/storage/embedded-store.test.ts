@@ -1,13 +1,15 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { BSON } from "bson";
 import { open as openLmdb } from "lmdb";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { Failure } from "../../src/model/failure.js";
 import { openEmbeddedStore } from "../../src/storage/embedded/embedded-store.js";
+import { serve } from "../http/harness.js";
 import { storeContract } from "./store-contract.js";
 import { at, fresh, helpersFor, kinds, ok } from "./store-fixtures.js";
 
@@ -36,7 +38,7 @@ function startWriter(folder: string, padBytes: number, prelude = "true") {
   const script = join(import.meta.dirname, "counter-writer.ts");
   const command = [process.execPath, "--import", "tsx", script, folder, String(padBytes)];
   const child = spawn("bash", ["-c", `${prelude}; exec "$@"`, "bash", ...command], {
-    stdio: ["ignore", "pipe", "ignore"],
+    stdio: ["pipe", "pipe", "ignore"],
   });
   onTestFinished(() => void child.kill("SIGKILL"));
   return { child, exited: once(child, "exit"), lines: createInterface(child.stdout) };
@@ -67,6 +69,23 @@ describe("the embedded Store", { timeout: 60_000 }, () => {
     const { insert, put } = await opened();
     const write = insert(at("big", "s:a"), { pad: "x".repeat(16 * 1024 * 1024 - 20) });
     expect((await put(write)).document.equals(write.document)).toBe(true);
+  });
+
+  test("over HTTP the same JSON text comes back, also after a Merge, and a type that JSON lacks is refused", async () => {
+    const sluice = await serve();
+    const fields =
+      '"z":1,"2":9007199254740993,"1":1.0,"spelt":[1.10,1e3,-0,123456789012345678901234567890],"list":[],"object":{},' +
+      '"nothing":null,"__proto__":{"a.b":"é🌊"},"$set":{"$oid":"text"},"_id":5,"a\\u0000b":"\\u0000"';
+    const [path, uri] = ["/v1/documents/local/shop/s:a", "sink://local/shop/s:a"];
+    await sluice.send("PUT", path, `{${fields}}`);
+    const programs = { touch: "return function(c) c.touched = true return c end" };
+    await sluice.write([{ uri, action: "merge", program: "touch", document: {} }], { programs });
+    expect((await sluice.get(path)).text.trim()).toBe(`{${fields},"touched":true}`);
+
+    const operations = [{ uri, action: "upsert", document: { at: new Date(0) } }];
+    const body = Buffer.from(BSON.serialize({ completion_mode: "WAIT_UNTIL_APPLIED", operations }));
+    const { bytes } = await sluice.post("/v1/write", body, { "content-type": "application/bson" });
+    expect(BSON.deserialize(bytes).results[0].failure.message).toContain("BSON datetime");
   });
 
   test("a closed Store refuses calls, and its documents and rows are there when it opens again", async () => {
@@ -101,17 +120,30 @@ describe("the embedded Store", { timeout: 60_000 }, () => {
     ).toBeGreaterThanOrEqual(acknowledged);
   });
 
-  test("a file that cannot grow fails the write, not the process, and keeps what it had", async () => {
-    const folder = freshFolder();
-    const { exited, lines } = startWriter(folder, 100_000, "ulimit -f 2048");
-    const printed = [];
-    for await (const line of lines) printed.push(line);
-    expect(await exited).toEqual([0, null]);
-    expect(printed.pop()).toMatch(/^unknown: the embedded Store could not write: \w/);
-    const { store } = await opened(folder);
-    expect(printed.length).toBeGreaterThan(0);
-    expect(ok(await store.scan("test", "counted", undefined, 1000)).addresses).toHaveLength(printed.length);
-  });
+  test.runIf(process.platform === "linux")(
+    "a file that cannot grow fails the write, not the process, and takes writes again when there is room",
+    async () => {
+      const folder = freshFolder();
+      const { child, exited, lines } = startWriter(folder, 100_000, "ulimit -S -f 2048");
+      const printed = [];
+      for await (const line of lines) {
+        printed.push(line);
+        if (line === "committed") continue;
+        execFileSync("prlimit", ["--pid", String(child.pid), "--fsize=unlimited:"]);
+        child.stdin.end();
+      }
+      expect(await exited).toEqual([0, null]);
+      expect(printed.splice(-2)).toEqual([
+        expect.stringMatching(/^unknown: the embedded Store could not write: \w/),
+        "committed",
+      ]);
+      const { store } = await opened(folder);
+      expect(printed.length).toBeGreaterThan(0);
+      expect(ok(await store.scan("test", "counted", undefined, 1000)).addresses).toHaveLength(
+        printed.length + 1,
+      );
+    },
+  );
 
   test("a path that is a file, or lies under one, is refused", async () => {
     const file = freshFolder();

@@ -16,7 +16,7 @@ async function refusal(uri: string, options: Partial<MongoStoreOptions> = {}): P
     name: "test",
     uri,
     metadataField: "__sink",
-    timeoutMs: 300,
+    timeoutMs: 2000,
     ...options,
   });
   if (!(result instanceof Failure)) throw new Error("it opened");

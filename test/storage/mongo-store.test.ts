@@ -84,6 +84,13 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
       });
     });
 
+    test("an empty timestamp is filled in by an insert, which costs the next commit only a conflict", async () => {
+      const empty = new Timestamp({ t: 0, i: 0 });
+      const outcome = await commit(insert(key("s:a"), { at: empty }));
+      expect((await mongo.exact()).at).not.toEqual(empty);
+      expect(told(await commit(replace(key("s:a"), outcome as { version: Buffer }, {})))).toBe("conflict");
+    });
+
     describe("outside writers", () => {
       test.each([
         ["no metadata", { n: 1 }],
@@ -307,7 +314,11 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         expect(await fieldsOf(key("s:a"))).toEqual({ n: 1 });
         expect(told(await commit(overwrite(key("s:a"), {})))).toMatch(/^rejected: .* is a view/);
         mongo.freshPath();
+        await mongo.create({ viewOn: base, pipeline: [], collation: { locale: "en" } });
+        expect(told((await mongo.store().load([key("s:a")]))[0])).toMatch(/^rejected: .*collation/);
+        mongo.freshPath();
         await mongo.create({ timeseries: { timeField: "at" } });
+        expect(await load(key("s:a"))).toBeUndefined();
         expect(told(await commit(insert(key("s:a"), { at: new Date() })))).toMatch(
           /^rejected: .* is a time-series collection/,
         );
@@ -375,6 +386,14 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
           /^rejected: .*validation/,
         );
         await collection().updateOne({ _id: "a" }, { $set: { outside: 1 } }, { maxTimeMS: 30_000 });
+      });
+
+      test("a capped collection rejects a write that needs a transaction", async () => {
+        await mongo.create({ capped: true, size: 32 * MIB });
+        const stored = await put(insert(key("s:a"), padded(9 * MIB)));
+        expect(told(await commit(replace(key("s:a"), stored, padded(9 * MIB, "y"))))).toMatch(
+          /^rejected: .*capped/,
+        );
       });
 
       test("a document that leaves no room for the metadata is rejected, and the old one is intact", async () => {

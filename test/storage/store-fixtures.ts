@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { Binary, BSON, Long, ObjectId } from "bson";
-import { type Address, type Key, parseAddress } from "../../src/model/address.js";
+import { BSON } from "bson";
+import { type Address, parseAddress } from "../../src/model/address.js";
 import type { Dialect } from "../../src/model/document.js";
+import { idElement } from "../../src/model/document-id.js";
 import { Failure } from "../../src/model/failure.js";
 import type { CommitOutcome, Metadata, Store, Stored, Write } from "../../src/storage/store.js";
 
@@ -22,12 +23,11 @@ export function fresh(extra: Omit<Metadata, "revision"> = {}): Metadata {
 }
 
 export function documentFor(dialect: Dialect, address: Address, fields: Fields): Buffer {
-  const entries = fields instanceof Map ? [...fields] : Object.entries(fields);
-  const all = new Map(dialect === "bson" ? [["_id", idOf(address.key)], ...entries] : entries);
-  const bytes = Buffer.alloc(BSON.calculateObjectSize(all));
-  BSON.setInternalBufferSize(bytes.length);
-  BSON.serializeWithBufferAndIndex(all, bytes);
-  return bytes;
+  const members = BSON.serialize(fields);
+  const id = dialect === "bson" ? [idElement(address.key)] : [];
+  const document = Buffer.concat([members.subarray(0, 4), ...id, members.subarray(4)]);
+  document.writeInt32LE(document.length);
+  return document;
 }
 
 export function kinds(outcomes: readonly { readonly kind: string }[]): string[] {
@@ -69,17 +69,4 @@ export function helpersFor(store: () => Store) {
     return fields;
   };
   return { insert, overwrite, replace, remove, commit, load, put, fieldsOf };
-}
-
-function idOf(key: Key): unknown {
-  switch (key.kind) {
-    case "string":
-      return key.text;
-    case "int64":
-      return Long.fromBigInt(key.value);
-    case "bytes":
-      return new Binary(key.bytes);
-    case "opaque":
-      return new ObjectId(key.bytes);
-  }
 }

@@ -38,6 +38,7 @@ const TOO_LARGE = new Set([
 const BAD_NAME = new Set([
   73, // InvalidNamespace
   166, // CommandNotSupportedOnView
+  167, // OptionNotSupportedOnView: it has a collation of its own
   13297, // DatabaseDifferCase
 ]);
 
