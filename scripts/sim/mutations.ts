@@ -23,7 +23,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "generation-check",
     file: "src/actors/store/document-committer.ts",
-    find: /!stored && marks\.length > 0 \? side\?\.generation : undefined/,
+    find: /!stored && live\.length > 0 \? side\?\.generation : undefined/,
     put: "undefined",
   },
   {

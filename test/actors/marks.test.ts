@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { withoutBirths } from "../../src/model/births.js";
 import { invalid } from "../../src/model/failure.js";
 import { decodeMarks } from "../../src/model/marks.js";
 import { LIKE_MONGODB, LIKE_SEARCH } from "../fakes/memory-store.js";
@@ -19,7 +20,7 @@ import {
   upsert,
 } from "./rig.js";
 
-const marksOf = (rig, key) => decodeMarks(rig.store.peek(address(key))?.metadata?.marks);
+const marksOf = (rig, key) => withoutBirths(decodeMarks(rig.store.peek(address(key))?.metadata?.marks));
 const SLOW = merge("a", `${ADD} -- slow`, { n: 10 });
 
 describe.each([
@@ -94,6 +95,29 @@ describe.each([
     held.release();
     await rig.until(() => rig.stored("a"));
     expect([await rig.node().read("a"), rig.stored("a")]).toEqual([[undefined], undefined]);
+  });
+
+  test("a deleted document that is restored from a backup is no ghost", async () => {
+    const rig = new Rig(traits);
+    const node = rig.node();
+    await node.consume(0, [add("a", 1)]);
+    const backup = rig.store.peek(address("a"));
+    await node.consume(1, [add("a", 1)]);
+    await node.consume(2, [remove("a")]);
+    rig.store.rollBack(address("a"), backup);
+    expect(await node.read("a")).toEqual([{ n: 1 }]);
+  });
+
+  test("a side entry does not grow with the lives of its document", async () => {
+    const rig = new Rig(traits);
+    const node = rig.node();
+    const sizes = [];
+    for (let offset = 100; offset < 160; offset += 2) {
+      await node.consume(offset, [add("a", 1)]);
+      await node.consume(offset + 1, [remove("a")]);
+      sizes.push(rig.store.rows.peek("sides")[0].value.length);
+    }
+    expect(sizes.at(-1)).toBe(sizes[10]);
   });
 
   test("a frozen worker cannot fail a record that its successor applied", async () => {

@@ -1,5 +1,6 @@
 import { Mailbox } from "../../mailboxes/mailbox.js";
 import type { Address } from "../../model/address.js";
+import { withoutBirths } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
 import { nextAddressState, type AddressEvent, type AddressState } from "../address-chart.js";
@@ -93,7 +94,7 @@ export class AddressActor implements Activation {
       commits: this.commits,
       conflicts: this.conflicts,
       revision: stored?.metadata?.revision.toString("hex"),
-      marks: marks.map(({ source, sequence, rank, atMs, failures }) => ({
+      marks: withoutBirths(marks).map(({ source, sequence, rank, atMs, failures }) => ({
         source,
         sequence,
         rank,

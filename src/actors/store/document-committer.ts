@@ -1,4 +1,5 @@
 import type { Address } from "../../model/address.js";
+import { withBirth } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
@@ -46,7 +47,7 @@ export class DocumentCommitter {
   }
 
   async overwrite(address: Address, document: Document, waiter: Waiter): Promise<Commitment> {
-    const write: Write = { kind: "overwrite", address, document, metadata: this.#metadata(NO_MARKS) };
+    const write: Write = { kind: "overwrite", address, document, metadata: { revision: this.#revision() } };
     const sent = await this.#send(write, undefined, waiter);
     return sent.kind === "landed" ? COMMITTED : sent;
   }
@@ -103,13 +104,16 @@ export class DocumentCommitter {
     address: Address,
     base: Snapshot,
     document: Document,
-    marks: Marks,
+    live: Marks,
     waiter: Waiter,
   ): Promise<Commitment> {
     const { stored, home } = base;
     let { side } = base;
-    const born = !stored && marks.length > 0 ? side?.generation : undefined;
-    const metadata = this.#metadata(marks, born);
+    const born = !stored && live.length > 0 ? side?.generation : undefined;
+    const revision = this.#revision();
+    const marks =
+      born === undefined ? live : withBirth(live, revision, this.#options.environment.clock.nowMs());
+    const metadata = { revision, marks: encodeMarks(marks), born };
     const write: Write = stored
       ? { kind: "replace", address, document, metadata, version: stored.version }
       : { kind: "insert", address, document, metadata };
@@ -152,7 +156,7 @@ export class DocumentCommitter {
     if (marks.length === 0) return this.#remove(address, stored, waiter);
     const { loader } = this.#options;
     const { document, version } = stored;
-    const metadata: Metadata = { ...this.#metadata(marks), deleted: true };
+    const metadata: Metadata = { revision: this.#revision(), marks: encodeMarks(marks), deleted: true };
     // The flagged document keeps its fields, so that validators and unique indexes have nothing new to refuse.
     const flagged = await this.#send(
       { kind: "replace", address, document, metadata, version },
@@ -202,11 +206,7 @@ export class DocumentCommitter {
     return { kind: "landed", found: { document: write.document, metadata: write.metadata, version } };
   }
 
-  #metadata(marks: Marks, born?: number): Metadata {
-    return {
-      revision: this.#options.environment.random.bytes(REVISION_BYTES),
-      marks: encodeMarks(marks),
-      born,
-    };
+  #revision(): Buffer {
+    return this.#options.environment.random.bytes(REVISION_BYTES);
   }
 }

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Address } from "../../model/address.js";
+import { withLatestBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
@@ -84,7 +85,7 @@ export class SideEntries {
     const stored: StoredEntry = {
       format: FORMAT_VERSION,
       generation: entry.generation,
-      marks: encodeMarks(marksSince(entry.marks, oldestMs)),
+      marks: encodeMarks(withLatestBirths(marksSince(entry.marks, oldestMs))),
       beside: encodeMarks(marksSince(entry.beside, oldestMs)),
       intent,
     };
