@@ -42,6 +42,25 @@ function outcomeOf({ document, failures, timeout }, dialect) {
   };
 }
 
+async function compareWithSingleSteps(lua, chain) {
+  const { dialect } = chain.rules;
+  const untouched = chain.current && Buffer.from(chain.current);
+  const together = await lua.merge(chain);
+  let document = untouched;
+  const failures = new Map();
+  for (const [index, step] of chain.steps.entries()) {
+    const alone = await lua.merge({ ...chain, current: document, steps: [step] });
+    if (alone.failures) failures.set(index, alone.failures.get(0));
+    // Through text, as a Store of JSON does it.
+    document = alone.document && parse(documentToJson(alone.document, dialect), dialect);
+  }
+  expect(outcomeOf(together, dialect)).toEqual(
+    outcomeOf({ document, failures, timeout: undefined }, dialect),
+  );
+  expect(chain.current).toEqual(untouched);
+  return failures;
+}
+
 describe.each(DIALECTS)("in the %s dialect", (dialect) => {
   test.each(LUA_ENGINES)(
     "a chain on %s gives what storing and loading after each step would",
@@ -50,20 +69,7 @@ describe.each(DIALECTS)("in the %s dialect", (dialect) => {
       let [applied, failed] = [0, 0];
       await fc.assert(
         fc.asyncProperty(chainsOf(dialect), async (chain) => {
-          const untouched = chain.current && Buffer.from(chain.current);
-          const together = await lua.merge(chain);
-          let document = untouched;
-          const failures = new Map();
-          for (const [index, step] of chain.steps.entries()) {
-            const alone = await lua.merge({ ...chain, current: document, steps: [step] });
-            if (alone.failures) failures.set(index, alone.failures.get(0));
-            // Through text, as a Store of JSON does it.
-            document = alone.document && parse(documentToJson(alone.document, dialect), dialect);
-          }
-          expect(outcomeOf(together, dialect)).toEqual(
-            outcomeOf({ document, failures, timeout: undefined }, dialect),
-          );
-          expect(chain.current).toEqual(untouched);
+          const failures = await compareWithSingleSteps(lua, chain);
           failed += failures.size;
           applied += chain.steps.length - failures.size;
         }),
@@ -73,6 +79,31 @@ describe.each(DIALECTS)("in the %s dialect", (dialect) => {
       expect(applied).toBeGreaterThan(2 * failed);
     },
   );
+
+  // From its second step on, a chain tries to overwrite numbers where they lie.
+  test.each([
+    "c.a, c.b = c.b, c.a",
+    "c.a = c.b",
+    "c.a.n = c.a.n + 1",
+    "c.a.n = nil",
+    "c.wide = c.wide - 1",
+    "c.narrow = c.narrow + 1",
+    "c.narrow = c.narrow * 1.0",
+    "c.float = 2",
+    "c.float = c.float / 0",
+    "c.text = 'cd'",
+    "c.flag = not c.flag",
+    "c._id = 5",
+    "c.narrow = 0 c.float = type",
+  ])("a chain gives the same at the edge of patching: %s", async (change) => {
+    const rules = rulesOf(dialect);
+    const fields =
+      '"a":{"n":1},"b":{"n":5},"wide":2147483648,"narrow":2147483647,"float":1.5,"text":"ab","flag":true';
+    const current = parse(`{"_id":4,${fields}}`, dialect);
+    const bodies = ["", change, "c.b.n = (c.b.n or 0) + (math.type(c.float) == 'float' and 1 or 2)", ""];
+    const steps = bodies.map((body) => stepOf(`${body} return c`));
+    await compareWithSingleSteps(runtimes.wasm, { key: { kind: "int64", value: 4n }, rules, current, steps });
+  });
 
   test("the engines agree within 32-bit integers", async () => {
     let compared = 0;
