@@ -95,6 +95,18 @@ describe("CSV cells", () => {
     expect(late.slice(-2)).toEqual([expect.stringMatching(/^40002! the comma/), '40003: {"id":3,"n":"007"}']);
   });
 
+  test("text among numbers, a row of sums and a skipped title each get one note", async () => {
+    const notes: string[] = [];
+    await rowsOf("Sales\nid,n\na,1\nb,(2)\nc,n/a\nd,4\nTotal,3\n", {
+      note: (note: string) => notes.push(note),
+    });
+    expect(notes).toEqual(
+      [/header is on line 2/, /line 4, "\(2\)".*kept as text/, /line 7, "Total"/].map((note) =>
+        expect.stringMatching(note),
+      ),
+    );
+  });
+
   test("another encoding can be named", async () => {
     expect(
       await documentsOf(Buffer.from("id,n\n1,\x80\xe9", "latin1"), { encoding: "windows-1252" }),

@@ -12,11 +12,28 @@ export interface CellOptions {
   readonly decimal: DecimalMark | undefined;
   /** The columns that the address is made of. Their cells are never respelt. */
   readonly keys: readonly string[];
+  /** Told what was decided that the user may not expect. */
+  note(message: string): void;
 }
 
 /** Gives a cell's JSON, or undefined for a field that is left out. */
-export type CellReader = (cell: string) => string | undefined | Failure;
+export type CellReader = (cell: string, line: number) => string | undefined | Failure;
 
+interface Column {
+  readonly name: string;
+  readonly isText: boolean;
+  readonly isKey: boolean;
+  /** At least half of its cells in the sample look like numbers. */
+  readonly isNumeric: boolean;
+}
+
+interface Spelling {
+  readonly mark: DecimalMark | undefined;
+  /** A space follows each delimiter, and is no part of the cell. */
+  readonly padded: boolean;
+}
+
+const SUM_LABEL = /^(grand |sub-?)?totals?:?$/i;
 /** Past this a number is more likely an id, and whoever reads it as a double may round it. */
 const MAX_DIGITS = 15;
 const PLAIN = /^-?(0|[1-9]\d*)(\.\d+)?$/;
@@ -44,7 +61,10 @@ export function cellReaders(
     const isText = options.text.includes(name) || cells.some(({ text }) => CODE.test(text));
     const isKey = options.keys.includes(name);
     const isNumeric =
-      !isText && !isKey && cells.filter(({ text }) => looksNumeric(text)).length * 2 >= cells.length;
+      !isText &&
+      !isKey &&
+      cells.length > 0 &&
+      cells.filter(({ text }) => looksNumeric(text)).length * 2 >= cells.length;
     return { name, cells, isText, isKey, isNumeric };
   });
   const numbers = columns.flatMap(({ name, cells, isNumeric }) =>
@@ -62,24 +82,48 @@ export function cellReaders(
   const padded =
     header.cells.length > 1 && header.cells.slice(1, names.length).every((cell) => cell.startsWith(" "));
 
-  return columns.map(({ name, isText, isKey, isNumeric }) => (cell) => {
+  return columns.map((column) => readerOf(column, { mark, padded }, options));
+}
+
+function readerOf(column: Column, { mark, padded }: Spelling, options: CellOptions): CellReader {
+  const { name, isText, isKey, isNumeric } = column;
+  let noted = false;
+  const noteOnce = (line: number, text: string, remark: string): void => {
+    if (!noted)
+      options.note(`Note: on line ${line}, ${quote(decoded(text))} in column ${quote(name)} ${remark}.`);
+    noted = true;
+  };
+  return (cell, line) => {
     if (isEmpty(cell)) return undefined;
     const given = padded ? trimmed(cell) : cell;
+    if (isKey && SUM_LABEL.test(given))
+      noteOnce(line, given, "looks like a row of sums, and is imported like any other");
     if (isText) return JSON.stringify(given);
-    if (isKey) return isNumber(given) && given !== "-0" ? given : JSON.stringify(given);
+    if (isKey) return isNumber(given) ? given : JSON.stringify(given);
     const text = trimmed(cell);
     if (/^(true|false)$/i.test(text)) return text.toLowerCase();
-    if (mark === "," || text.includes(",")) {
-      if (mark !== undefined && SPELLINGS[mark].number.test(text) && (isNumeric || mark === ",")) {
-        const plain = text.replaceAll(SPELLINGS[mark].grouping, "").replace(",", ".");
-        if (isNumber(plain)) return plain;
-      } else if (isNumeric && looksNumeric(text) && /[.,]/.test(text)) {
-        return mark === undefined ? invalid(unclearNumber(name, text)) : otherMark(name, text, mark);
-      }
-      return JSON.stringify(given);
-    }
-    return isNumber(text) || SCIENTIFIC.test(text) ? text : JSON.stringify(given);
-  });
+    const number = numberOf(text, column, mark);
+    if (number !== undefined) return number;
+    if (isNumeric)
+      noteOnce(line, text, "stands among numbers but is kept as text, as are any others like it");
+    return JSON.stringify(given);
+  };
+}
+
+/** The JSON of a cell that is a number. */
+function numberOf(
+  text: string,
+  { name, isNumeric }: Column,
+  mark: DecimalMark | undefined,
+): string | undefined | Failure {
+  if (mark !== "," && !text.includes(",")) return isNumber(text) || SCIENTIFIC.test(text) ? text : undefined;
+  if (mark !== undefined && SPELLINGS[mark].number.test(text) && (isNumeric || mark === ",")) {
+    const plain = text.replaceAll(SPELLINGS[mark].grouping, "").replace(",", ".");
+    return isNumber(plain) ? plain : undefined;
+  }
+  if (mark === "," && SCIENTIFIC.test(text.replace(",", "."))) return text.replace(",", ".");
+  if (!isNumeric || !looksNumeric(text)) return undefined;
+  return mark === undefined ? invalid(unclearNumber(name, text)) : otherMark(name, text, mark);
 }
 
 function isNumber(text: string): boolean {

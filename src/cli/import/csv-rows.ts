@@ -8,8 +8,6 @@ import { MAX_ROW_BYTES, type Row, type RowParser } from "./rows.js";
 export interface CsvOptions extends CellOptions {
   readonly delimiter: string | undefined;
   readonly endsWithReturn: boolean;
-  /** Told what was decided that the user may not expect. */
-  note(message: string): void;
 }
 
 /** The layout is settled from exactly this much, so it does not depend on how the input arrives. */
@@ -70,7 +68,7 @@ export class CsvRows implements RowParser {
     const layout = findLayout(start, this.#options.keys, this.#options.delimiter);
     if (layout === undefined) return undefined;
     if (layout.titleLines > 0)
-      this.#options.note(`The header is on line ${layout.header.line}; the text above it is skipped.`);
+      this.#options.note(`Note: the header is on line ${layout.header.line}; the text above it is skipped.`);
     const columns = cellReaders(layout, this.#options).map((read, index) => ({
       prefix: Buffer.from(`${JSON.stringify(layout.names[index])}:`).toString("latin1"),
       read,
@@ -100,7 +98,7 @@ function jsonOf({ cells, fault, line, lastLine }: CsvRecord, { columns }: Table)
   }
   let json = "";
   for (const [index, { prefix, read }] of columns.entries()) {
-    const value = read(cells[index] ?? "");
+    const value = read(cells[index] ?? "", line);
     if (value instanceof Failure) return value;
     if (value !== undefined) json += `${json === "" ? "" : ","}${prefix}${value}`;
   }

@@ -24,10 +24,12 @@ const BY_EXTENSION: Readonly<Record<string, Format>> = {
 
 /** The rows of the input, a chunk's worth at a time. */
 export async function* readRows(input: AsyncIterable<Buffer>, options: ReadOptions): AsyncIterable<Row[]> {
-  const hasLine = (bytes: Buffer): boolean => bytes.toString("latin1").trimStart().includes("\n");
+  // A whole first object is enough, so that a slow pipe of JSON Lines starts at once. Otherwise the second line decides.
+  const showsFormat = (bytes: Buffer): boolean =>
+    /^[^\n]*(\}\r?\n|\n\s*\S)/.test(bytes.toString("latin1").trimStart());
   const { head, chunks } = await peek(
     asUtf8(input, options.encoding),
-    (bytes) => bytes.length >= HEAD_BYTES || hasLine(bytes),
+    (bytes) => bytes.length >= HEAD_BYTES || showsFormat(bytes),
   );
   const parser = parserFor(head.toString("latin1", 0, HEAD_BYTES), options);
   for await (const chunk of chunks) yield parser.push(chunk);
@@ -43,11 +45,9 @@ function parserFor(head: string, options: ReadOptions): RowParser {
     BY_EXTENSION[extname(options.fileName).toLowerCase()] ??
     (looksLikeJson ? "json" : "csv");
   if (format === "csv") return new CsvRows({ ...options, endsWithReturn });
-  // Either kind of JSON goes under either name, so the first line decides. One that ends open starts a longer object.
-  const [firstLine = ""] = text.split(/[\r\n]/, 1);
-  const spansLines =
-    /^\[\s*(\{|\]|$)/.test(text) ||
-    firstLine.trimEnd() === "{" ||
-    (format === "json" && !/^\{.*\}\s*$/s.test(firstLine));
+  // Either kind of JSON goes under either name. A first line that ends open starts a longer object, or else is broken.
+  const [first = "", second = ""] = text.split(/[\r\n]+/, 2).map((line) => line.trimEnd());
+  const endsOpen = first === "{" || (format === "json" && !first.endsWith("}") && !second.startsWith("{"));
+  const spansLines = endsOpen || (format === "json" ? text.startsWith("[") : /^\[\s*(\{|\]|$)/.test(text));
   return spansLines && options.format !== "jsonl" ? new JsonItems() : new JsonLines(endsWithReturn);
 }
