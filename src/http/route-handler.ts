@@ -110,7 +110,7 @@ export class RouteHandler {
 
   #send(reply: FastifyReply, answer: Answer, startedMs: number): void {
     const { admission, environment } = this.#services;
-    const encoded = answer instanceof Encoded ? answer : this.#encode(answer);
+    const encoded = answer instanceof Encoded ? (answer as Encoded) : this.#encode(answer);
     if (admission.closed) reply.header("connection", "close");
     sendEncoded(reply, encoded);
     admission.transfers.sending(reply.raw, encoded.body.length);

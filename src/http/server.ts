@@ -8,6 +8,7 @@ import {
   type FastifyReply,
   type FastifyRequest,
 } from "fastify";
+import { AcceptPriority } from "./accept-priority.js";
 import { Access, type AccessSettings } from "./access.js";
 import { Problem, PROBLEM_TYPE } from "./problem.js";
 import type { Route } from "./route.js";
@@ -35,6 +36,7 @@ export class HttpServer {
 
   constructor(routes: readonly Route[], services: Services, settings: ServerSettings) {
     const access = new Access(settings);
+    const accepts = new AcceptPriority(services.environment.clock);
     const observe = services.metrics.requestObserver("other");
     const refuse = (request: FastifyRequest, reply: FastifyReply, answer: Problem): void => {
       const { encoded } = access.refusal(request.headers, "any") ?? answer;
@@ -63,9 +65,13 @@ export class HttpServer {
       app.route({
         method: route.method,
         url: route.path,
-        handler: (request, reply) => handler.handle(request, reply),
+        handler: (request, reply) => {
+          if (accepts.holding && route.bringsWork) accepts.hold(() => handler.handle(request, reply));
+          else handler.handle(request, reply);
+        },
       });
     }
+    app.server.on("connection", () => accepts.connected());
     this.#app = app;
     this.#settings = settings;
   }

@@ -6,7 +6,7 @@ import { delay, duration, section, size } from "./values.js";
 const LOW_WATERMARK_SHARE = 0.8;
 
 export const memorySection = section({
-  high_watermark: size.prefault("320MiB"),
+  high_watermark: size.prefault("288MiB"),
   low_watermark: size.optional(),
 })
   .transform(({ high_watermark, low_watermark }) => ({
