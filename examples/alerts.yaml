@@ -61,6 +61,20 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.store }} has new dead letters", runbook: Dead letters }
 
+      - alert: SluiceFeedBlocked
+        expr: max by (feed) (sluice_feed_blocked) == 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "The feed {{ $labels.feed }} cannot publish", runbook: A blocked feed }
+
+      - alert: SluiceFeedFillingUp
+        expr: max by (feed) (sluice_feed_backlog / sluice_feed_max_outstanding) > 0.5
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The feed {{ $labels.feed }} is halfway to holding writes back"
+          runbook: A blocked feed
+
       - alert: SluiceRefusingWork
         expr: |
           sum by (instance) (rate(sluice_http_request_duration_seconds_count{route=~".* /v1/.*",status=~"429|503"}[5m])) > 1

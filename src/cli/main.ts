@@ -4,6 +4,7 @@ import { CommandError } from "./command-error.js";
 import { addActorsCommand } from "./commands/actors.js";
 import { addConfigCommand } from "./commands/config.js";
 import { addDlqCommand } from "./commands/dlq.js";
+import { addFeedCommand } from "./commands/feed.js";
 import { addFlushCommand } from "./commands/flush.js";
 import { addGetCommand } from "./commands/get.js";
 import { addImportCommand } from "./commands/import.js";
@@ -27,6 +28,7 @@ addActorsCommand(program);
 addFlushCommand(program);
 addDlqCommand(program);
 addPartitionCommand(program);
+addFeedCommand(program);
 
 // `sluice actors | head` is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

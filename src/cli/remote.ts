@@ -7,6 +7,16 @@ export interface RemoteOptions {
   readonly json?: boolean;
 }
 
+/** The server answered, with another status than success. */
+export class ServerRefusal extends CommandError {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
 /** Adds a command that talks to a running Sluice. */
 export function remoteCommand(parent: Command, nameAndArguments: string): Command {
   return parent
@@ -57,7 +67,10 @@ export async function callServer(
   }
   if (response.ok) return text;
   const hint = response.status === 401 ? " Pass one with --token or SLUICE_TOKEN." : "";
-  throw new CommandError(`${detailOf(text) ?? response.statusText} (HTTP ${response.status})${hint}`);
+  throw new ServerRefusal(
+    response.status,
+    `${detailOf(text) ?? response.statusText} (HTTP ${response.status})${hint}`,
+  );
 }
 
 function baseUrl(text: string): string {

@@ -3,6 +3,7 @@ import { defineRoute, type Route } from "./route.js";
 import { actorRoutes } from "./routes/actors.js";
 import { deadLetterRoutes } from "./routes/dead-letters.js";
 import { documentRoutes } from "./routes/documents.js";
+import { feedRoutes } from "./routes/feeds.js";
 import { flushRoutes } from "./routes/flush.js";
 import { healthRoutes } from "./routes/health.js";
 import { partitionRoutes } from "./routes/partitions.js";
@@ -20,6 +21,7 @@ export const ROUTES: readonly Route[] = [
   ...writerRoutes,
   ...deadLetterRoutes,
   ...partitionRoutes,
+  ...feedRoutes,
   ...actorRoutes,
   ...healthRoutes,
   defineRoute({

@@ -1,3 +1,4 @@
+import type { Feed } from "../actors/feeds/feed.js";
 import type { StoreActor } from "../actors/store-actor.js";
 import type { StoreLog } from "../actors/store-log.js";
 import type { Environment } from "../model/environment.js";
@@ -14,6 +15,7 @@ export type Role = "all" | "gateway" | "engine" | "worker";
 export interface ServedStore {
   readonly actor: StoreActor;
   readonly log: StoreLog | undefined;
+  readonly feeds: readonly Feed[];
 }
 
 /** What a route can reach. */

@@ -42,7 +42,7 @@ export function feeds(world: World): Workload {
       environment,
       settings: world.storeSettings,
     });
-    return { kind: "store", store: actor, path: PATH };
+    return { kind: "store", storeName: actor.name, store: actor, path: PATH };
   };
   world.equip.push((node) => {
     const { actor: store, storeLog, environment } = node;

@@ -14,6 +14,7 @@ export type Destination =
   /** `markersTo` is that Store's Log. `store` is left out in a process that does not publish. */
   | {
       readonly kind: "store";
+      readonly storeName: string;
       readonly store: StorePort | undefined;
       readonly path: string;
       readonly markersTo?: OutputSpec | undefined;

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Projector } from "../../lua/projection.js";
+import { SCHEME } from "../../model/address.js";
 import { sleep, type Environment } from "../../model/environment.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { EventEncoder } from "../../model/feed-event.js";
@@ -41,6 +42,10 @@ export interface FeedReport {
   readonly name: string;
   readonly store: string;
   readonly path: string;
+  /** Where it publishes: a topic, or a path of a Store as a URI. */
+  readonly topic: string | undefined;
+  readonly to: string | undefined;
+  readonly delayMs: number;
   /** A state of the feed chart. */
   readonly state: string;
   /** The Log partitions whose keys this process publishes. */
@@ -60,6 +65,7 @@ export interface FeedReport {
 /** One feed in one process. It notes changes in every role, and publishes where the Log is consumed. */
 export class Feed implements LogFollower, JournaledFeed {
   readonly name: string;
+  readonly store: string;
   readonly settings: FeedSettings;
   readonly filter: ChangeFilter;
   readonly rows: FeedRows;
@@ -85,6 +91,7 @@ export class Feed implements LogFollower, JournaledFeed {
     const view = new FeedView(store, options.projector, projection, clock);
     const rows = new FeedRows(store.store.rows, { name, store: store.name, path }, partitions, environment);
     this.name = name;
+    this.store = store.name;
     this.settings = settings;
     this.rows = rows;
     this.backlog = new FeedBacklog(rows, clock);
@@ -156,11 +163,14 @@ export class Feed implements LogFollower, JournaledFeed {
   }
 
   report(): FeedReport {
-    const { name, path, maxOutstanding } = this.settings;
+    const { name, path, destination, delayMs, maxOutstanding } = this.settings;
     return {
       name,
-      store: this.#options.store.name,
+      store: this.store,
       path,
+      topic: destination.kind === "topic" ? destination.topic.name : undefined,
+      to: destination.kind === "store" ? `${SCHEME}${destination.storeName}/${destination.path}` : undefined,
+      delayMs,
       state: this.#actor?.state ?? "passive",
       partitions: this.#actor?.partitions ?? [],
       backlog: this.backlog.changes,

@@ -52,6 +52,9 @@ export const kafkaKeys = {
   max_queued_bytes: size.optional(),
 };
 
+/** For a section that may leave the connection to its Store's Log. */
+export const optionalKafkaKeys = { ...kafkaKeys, brokers: kafkaKeys.brokers.optional() };
+
 export function kafkaOptions(
   kafka: z.output<z.ZodObject<typeof kafkaKeys>>,
   key: string,

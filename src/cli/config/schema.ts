@@ -9,12 +9,15 @@ import {
   mergeSection,
   writersSection,
 } from "./actor-sections.js";
+import { feedsSection } from "./feeds-section.js";
 import type { ConfigFiles } from "./files.js";
 import { httpSection } from "./http-section.js";
 import { limitsSection } from "./limits-section.js";
 import { luaSection } from "./lua-section.js";
 import { gatewaySection, loggingSection, memorySection, shutdownSection } from "./process-sections.js";
+import { sourcesSection } from "./sources-section.js";
 import { metadataField, storesSection } from "./stores-section.js";
+import { streamFaults } from "./stream-rules.js";
 import { section, text } from "./values.js";
 
 const DEFAULT_STORES = { local: { storage: { driver: "embedded" }, log: { driver: "embedded" } } } as const;
@@ -22,6 +25,8 @@ const DEFAULT_STORES = { local: { storage: { driver: "embedded" }, log: { driver
 export const configSchema = section({
   http: httpSection.prefault({}),
   stores: storesSection.prefault(DEFAULT_STORES),
+  sources: sourcesSection.default({}),
+  feeds: feedsSection.default({}),
   metadata_field: metadataField.default("__sink"),
   programs: text.optional(),
   lua: luaSection.prefault({}),
@@ -46,6 +51,10 @@ export const configSchema = section({
   .refine(({ http, limits }) => !(http.max_transfer_bytes < limits.max_request_bytes), {
     path: ["http", "max_transfer_bytes"],
     error: "must be at least limits.max_request_bytes",
+  })
+  .superRefine((config, context) => {
+    if (context.issues.length > 0) return;
+    for (const fault of streamFaults(config)) context.addIssue({ code: "custom", ...fault });
   });
 
 export type Config = z.output<typeof configSchema> & { readonly files: ConfigFiles };

@@ -87,3 +87,11 @@ export const storesSection = z
 export type StoreConfig = z.output<typeof store>;
 export type StorageConfig = NonNullable<StoreConfig["storage"]>;
 export type LogConfig = NonNullable<StoreConfig["log"]>;
+
+export function topicOf(store: string, log: LogConfig): string {
+  return log.topic ?? `${store}-writes`;
+}
+
+export function groupOf(store: string, log: LogConfig): string {
+  return log.group ?? `sluice-${store}`;
+}

@@ -67,6 +67,24 @@ export const httpUrl = z.url({
   error: "must be a URL that starts http:// or https://",
 });
 
+/** Of a source or a feed. Marks, rows and headers go by it. */
+export const streamName = z
+  .string()
+  .regex(
+    /^[A-Za-z0-9][\w.-]{0,63}$/,
+    "is no name: use at most 64 letters, digits, dots, dashes and underscores",
+  );
+
+/** Text that `parse` turns into a value, or else into what is wrong with it. */
+export function parsedBy<Value extends object>(parse: (given: string) => Value | string) {
+  return z.string().transform((given, context) => {
+    const parsed = parse(given);
+    if (typeof parsed !== "string") return parsed;
+    context.issues.push({ code: "custom", input: given, message: parsed });
+    return z.NEVER;
+  });
+}
+
 export function listOf<Item extends z.ZodType>(item: Item) {
   return z.array(item).min(1, "must list at least one");
 }

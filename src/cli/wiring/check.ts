@@ -2,6 +2,7 @@ import type { Role } from "../../http/services.js";
 import type { Config } from "../config/schema.js";
 import { systemClock } from "../system-environment.js";
 import { prepareLog, prepareStorage } from "./drivers.js";
+import { prepareFeed } from "./feeds.js";
 import { chosenStores, plannedStores } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { gatewaySettings, serverSettings } from "./settings.js";
@@ -26,6 +27,12 @@ export async function checkConfig(
     prepareStorage(config, store);
     if (store.log) prepareLog(config, store.name, store.log);
   }
-  const programs = role === "gateway" ? [] : loadPrograms(config, await startLua(config, systemClock)).keys();
-  return { stores: chosen.map(([name]) => name), programs: [...programs] };
+  const stores = chosen.map(([name]) => name);
+  if (role === "gateway") return { stores, programs: [] };
+  const lua = await startLua(config, systemClock);
+  const programs = loadPrograms(config, lua);
+  for (const [name, feed] of Object.entries(config.feeds)) {
+    if (stores.includes(feed.from.store)) prepareFeed(config, name, feed, lua);
+  }
+  return { stores, programs: [...programs.keys()] };
 }

@@ -2,6 +2,7 @@ import { IngestWindow } from "../../actors/consumer/ingest-window.js";
 import { StoreActor } from "../../actors/store-actor.js";
 import { StoreLog } from "../../actors/store-log.js";
 import type { HealthCheck } from "../../http/health.js";
+import { feedMetrics } from "../../http/metrics/feed-metrics.js";
 import { logMetrics } from "../../http/metrics/log-metrics.js";
 import { luaMetrics } from "../../http/metrics/lua-metrics.js";
 import type { Metrics } from "../../http/metrics/metrics.js";
@@ -14,8 +15,9 @@ import type { RequestContext, Target } from "../../model/request-context.js";
 import type { Store } from "../../storage/store.js";
 import { CommandError } from "../command-error.js";
 import type { Config } from "../config/schema.js";
-import { prepareLog, prepareStorage } from "./drivers.js";
-import { type Duty, type PlannedStore, plannedStores } from "./plan.js";
+import { type OpenLog, prepareLog, prepareStorage } from "./drivers.js";
+import { Feeds, type OpenStore } from "./feeds.js";
+import { type Duty, feedTargets, type PlannedStore, plannedStores } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { logSettings, requestLimits, storeSettings } from "./settings.js";
 
@@ -46,7 +48,8 @@ export async function openCore(
   const planned = plannedStores(config, duty);
   const lua = await startLua(config, environment.clock);
   const programs = loadPrograms(config, lua);
-  const { backends, closeBackends } = await openBackends(config, planned, environment);
+  const toOpen = [...planned, ...feedTargets(config, duty, planned)];
+  const { backends, connect, closeBackends } = await openBackends(config, toOpen, environment);
 
   const targets = new Map<string, Target>();
   const requestContext: RequestContext = {
@@ -60,7 +63,7 @@ export async function openCore(
     maxBytes: config.consumers.max_bytes,
     maxReadAheadBytes: config.consumers.max_read_ahead_bytes,
   });
-  const stores = new Map<string, ServedStore>();
+  const opened = new Map<string, OpenStore>();
   for (const { planned, store, log } of backends) {
     const { name } = planned;
     const shared = { merger: lua, environment };
@@ -72,22 +75,45 @@ export async function openCore(
       settings: storeSettings(config, planned),
       onCommit,
     });
-    targets.set(name, { rules: actor.rules, check: (address) => store.check(address) });
     const settings = planned.log && logSettings(config, name, planned.log);
-    stores.set(name, {
+    opened.set(name, {
+      planned,
       actor,
       log:
         log && settings && new StoreLog({ ...shared, store: actor, log, requestContext, window, settings }),
     });
   }
+  const allActors = [...opened.values()].map(({ actor }) => actor);
+  const allLogs = [...opened.values()].flatMap(({ log }) => log ?? []);
+  const parts = { stores: opened, connect, environment };
+  let feeds: Feeds;
+  try {
+    feeds = await Feeds.open(config, lua, parts);
+  } catch (error) {
+    await Promise.all(allActors.map((actor) => actor.stop()));
+    await closeBackends();
+    throw error;
+  }
+
+  const stores = new Map<string, ServedStore>();
+  for (const [name, { actor, log }] of opened) {
+    if (!planned.some((served) => served.name === name)) continue;
+    stores.set(name, { actor, log, feeds: feeds.of(name) });
+    targets.set(name, { rules: actor.rules, check: (address) => actor.store.check(address) });
+  }
   const actors = [...stores.values()].map(({ actor }) => actor);
   const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
-  metrics.add([...storeMetrics(actors), ...logMetrics(logs), ...luaMetrics(lua)]);
-  await Promise.all(logs.map((log) => openTopics(log, environment)));
+  metrics.add([
+    ...storeMetrics(allActors),
+    ...logMetrics(logs),
+    ...feedMetrics(feeds.all),
+    ...luaMetrics(lua),
+  ]);
+  await Promise.all(allLogs.map((log) => openTopics(log, environment)));
 
   let consumersStopped: Promise<unknown> | undefined;
   const stopConsuming = async (): Promise<void> => {
-    await (consumersStopped ??= Promise.all(logs.map((log) => log.stop())));
+    await (consumersStopped ??= Promise.all(allLogs.map((log) => log.stop())).then(() => feeds.stop()));
   };
   return {
     stores,
@@ -101,6 +127,7 @@ export async function openCore(
       ...logs.map((log) => ({ store: log.name, label: "the Log is unavailable", run: () => log.failure })),
     ],
     start() {
+      feeds.start();
       if (duty.role !== "engine") return logs.forEach((log) => log.consume());
       for (const { name } of planned.filter(({ log }) => log?.driver === "embedded")) {
         environment.logger.warn(
@@ -112,7 +139,8 @@ export async function openCore(
     stopConsuming,
     async close() {
       await stopConsuming();
-      await Promise.all(actors.map((actor) => actor.stop()));
+      await Promise.all(allActors.map((actor) => actor.stop()));
+      await feeds.settled();
       await closeBackends();
     },
   };
@@ -150,7 +178,8 @@ async function openBackends(config: Config, stores: readonly PlannedStore[], env
     await closeBackends();
     throw outcome.reason;
   }
-  return { backends, closeBackends };
+  const connect = async (open: OpenLog, key: string): Promise<Log> => keep(await open(environment), key);
+  return { backends, connect, closeBackends };
 }
 
 /** Synchronous writes need no Log, so one that is down does not stop the start. Readiness fails until it is back. */

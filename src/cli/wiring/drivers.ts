@@ -1,13 +1,18 @@
+import type { KafkaLogOptions } from "../../mailboxes/kafka/kafka-options.js";
 import type { Log } from "../../mailboxes/log.js";
 import type { Environment } from "../../model/environment.js";
 import type { Failure } from "../../model/failure.js";
 import type { Store } from "../../storage/store.js";
 import { kafkaOptions, readPems } from "../config/connections.js";
+import type { FeedConfig } from "../config/feeds-section.js";
 import type { Config } from "../config/schema.js";
+import type { SourceConfig } from "../config/sources-section.js";
 import type { LogConfig } from "../config/stores-section.js";
 import type { PlannedStore } from "./plan.js";
 
 // Preparing reads the files that the settings name, and is all that `config check` does. Only opening loads a driver.
+
+export type OpenLog = (environment: Environment) => Promise<Log | Failure>;
 
 export function prepareStorage(config: Config, store: PlannedStore): () => Promise<Store | Failure> {
   const { name, storage } = store;
@@ -48,16 +53,8 @@ export function prepareStorage(config: Config, store: PlannedStore): () => Promi
   }
 }
 
-export function prepareLog(
-  config: Config,
-  store: string,
-  log: LogConfig,
-): (environment: Environment) => Promise<Log | Failure> {
-  if (log.driver === "kafka") {
-    const options = kafkaOptions(log, `stores.${store}.log`, config.files);
-    return async (environment) =>
-      (await import("../../mailboxes/kafka/kafka-log.js")).openKafkaLog(options, environment);
-  }
+export function prepareLog(config: Config, store: string, log: LogConfig): OpenLog {
+  if (log.driver === "kafka") return prepareKafka(kafkaOptions(log, `stores.${store}.log`, config.files));
   const options = {
     path: config.files.dataPath(log.path, `${store}-log`),
     maxTopicBytes: log.max_topic_bytes,
@@ -65,4 +62,19 @@ export function prepareLog(
   };
   return async (environment) =>
     (await import("../../mailboxes/embedded/embedded-log.js")).openEmbeddedLog(options, environment);
+}
+
+/** Undefined for a source or a feed that shares the connection of its Store's Log. */
+export function prepareBrokers(
+  config: Config,
+  key: string,
+  own: SourceConfig | FeedConfig,
+): OpenLog | undefined {
+  const { brokers } = own;
+  return brokers && prepareKafka(kafkaOptions({ ...own, brokers }, key, config.files));
+}
+
+function prepareKafka(options: KafkaLogOptions): OpenLog {
+  return async (environment) =>
+    (await import("../../mailboxes/kafka/kafka-log.js")).openKafkaLog(options, environment);
 }

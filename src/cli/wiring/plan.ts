@@ -2,7 +2,7 @@ import { closest } from "fastest-levenshtein";
 import type { Role } from "../../http/services.js";
 import { CommandError } from "../command-error.js";
 import type { Config } from "../config/schema.js";
-import type { LogConfig, StorageConfig, StoreConfig } from "../config/stores-section.js";
+import { type StorageConfig, type StoreConfig, topicOf } from "../config/stores-section.js";
 
 /** What one process does with a configuration that several may share. */
 export interface Duty {
@@ -42,12 +42,21 @@ export function plannedStores(config: Config, duty: Duty): PlannedStore[] {
   return planned;
 }
 
-export function topicOf(store: string, log: LogConfig): string {
-  return log.topic ?? `${store}-writes`;
-}
-
-export function groupOf(store: string, log: LogConfig): string {
-  return log.group ?? `sluice-${store}`;
+/**
+ * The Stores that a process was not asked to serve, and opens because its feeds write there. Such a Store's Log is
+ * never consumed here, and is opened only to take markers or to place the changes of that Store's own feeds.
+ */
+export function feedTargets(config: Config, duty: Duty, served: readonly PlannedStore[]): PlannedStore[] {
+  const serves = (store: string): boolean => served.some(({ name }) => name === store);
+  const feeds = Object.values(config.feeds);
+  return Object.entries(config.stores).flatMap(([name, { storage, log, ...store }]) => {
+    const into = feeds.filter(({ from, to }) => to?.store === name && serves(from.store));
+    if (duty.role === "engine" || serves(name) || into.length === 0 || storage === undefined) return [];
+    const needsLog = into.some(
+      ({ markers, to }) => markers || feeds.some(({ from }) => from.store === name && from.path === to?.path),
+    );
+    return { ...store, name, storage, log: needsLog ? log : undefined };
+  });
 }
 
 /** Two Stores on one topic would each dead-letter the other's records. */

@@ -7,8 +7,8 @@ import type { RequestLimits } from "../../model/request-context.js";
 import { CommandError } from "../command-error.js";
 import { readPems } from "../config/connections.js";
 import type { Config } from "../config/schema.js";
-import type { LogConfig, StoreConfig } from "../config/stores-section.js";
-import { chosenStores, type Duty, groupOf, topicOf } from "./plan.js";
+import { groupOf, type LogConfig, type StoreConfig, topicOf } from "../config/stores-section.js";
+import { chosenStores, type Duty } from "./plan.js";
 
 /** Room in an engine's answer for all that is not a document. */
 const RESULT_BYTES = 64 * 1024;

@@ -9,6 +9,7 @@ import { Problem } from "../problem.js";
 import { defineRoute, Encoded, type Route } from "../route.js";
 import { type ServedStore, storeOf } from "../services.js";
 import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
+import { feedEntry } from "./feeds.js";
 import { partitionEntries } from "./partitions.js";
 import { documentShape, failureShape, uriShape } from "./shapes.js";
 import { writerEntries } from "./writers.js";
@@ -111,7 +112,7 @@ export const actorRoutes: Route[] = [
 ];
 
 function entriesOf(
-  { actor, log }: ServedStore,
+  { actor, log, feeds }: ServedStore,
   { kind = "address", sort, limit }: z.output<typeof listQuery>,
 ): ActorEntry[] {
   const store = actor.name;
@@ -122,6 +123,8 @@ function entriesOf(
       return log ? partitionEntries(log) : [];
     case "writer":
       return log ? writerEntries(log) : [];
+    case "feed":
+      return feeds.map(feedEntry);
     case "store": {
       const { state, queue, counters, lastFailure } = actor.report();
       const { operations, commits, conflicts } = counters;
