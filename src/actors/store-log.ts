@@ -195,10 +195,13 @@ export class StoreLog {
   /** Without a topic, the Log's own. `source` tells apart two sources that read topics of one name. */
   async resume(order: ResumeOrder & { topic?: string; source?: string }): Promise<Resumption | Failure> {
     const { topic, source } = order;
-    const named = this.#consumers.filter(({ context: { consumed } }) => {
-      if (source !== undefined && (consumed.origin !== "source" || consumed.name !== source)) return false;
-      return consumed.topic === (topic ?? (source === undefined ? this.topics.writes : consumed.topic));
-    });
+    const named = this.#consumers.filter(({ context: { consumed } }) =>
+      source === undefined
+        ? consumed.topic === (topic ?? this.topics.writes)
+        : consumed.origin === "source" &&
+          consumed.name === source &&
+          consumed.topic === (topic ?? consumed.topic),
+    );
     const [consumer, another] = named;
     if (consumer && !another) return resumePartition(consumer.context, order);
     const all = this.#consumers.map(

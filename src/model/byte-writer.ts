@@ -121,6 +121,13 @@ export class ByteWriter {
     return taken;
   }
 
+  /** What was written, with no copy, and so only until the next write. The writer starts afresh. */
+  lend(): Buffer {
+    const lent = this.bytes.subarray(0, this.length);
+    this.reset();
+    return lent;
+  }
+
   /** What was written, as text. The writer starts afresh. */
   takeText(): string {
     const text = this.bytes.toString("utf8", 0, this.length);

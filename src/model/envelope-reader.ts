@@ -32,8 +32,8 @@ export interface EnvelopeReader {
   boolean(): boolean | undefined;
   /** A whole number, as a bigint only where a number would not be exact. */
   integer(): number | bigint | undefined;
-  /** The next value must be an object. */
-  document(rules: Omit<DocumentRules, "reservedFields">): Document | Failure;
+  /** The next value must be an object. A `borrowed` one may be overwritten by the next read. */
+  document(rules: Omit<DocumentRules, "reservedFields">, borrowed?: boolean): Document | Failure;
   skip(): void;
   /** Moves to the end of the input, where nothing may be left. */
   finish(): void;

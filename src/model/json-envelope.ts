@@ -79,9 +79,9 @@ export class JsonEnvelope implements EnvelopeReader {
     return digits.length <= 15 ? Number(digits) + 0 : narrowed(BigInt(digits));
   }
 
-  document(rules: Omit<DocumentRules, "reservedFields">): Document | Failure {
+  document(rules: Omit<DocumentRules, "reservedFields">, borrowed?: boolean): Document | Failure {
     const start = this.#json.at;
-    const document = readJsonDocument(this.#json, rules.dialect, rules.maxDepth, rules.maxBytes);
+    const document = readJsonDocument(this.#json, rules.dialect, rules.maxDepth, rules.maxBytes, borrowed);
     if (document instanceof Failure) {
       // Only if the skip passes is it one bad document rather than broken JSON.
       this.#json.at = start;

@@ -25,7 +25,13 @@ class JsonTranscoder {
   /** Open objects and arrays, wrappers included. */
   #nesting = 0;
 
-  read(json: Json.JsonScanner, dialect: Dialect, maxDepth: number, maxBytes: number): Document | Failure {
+  read(
+    json: Json.JsonScanner,
+    dialect: Dialect,
+    maxDepth: number,
+    maxBytes: number,
+    borrowed: boolean,
+  ): Document | Failure {
     if (json.peek() !== Json.OPEN_BRACE) return invalid("A document must be a JSON object");
     this.#dialect = dialect;
     this.#maxDepth = Math.min(maxDepth, DEPTH_CEILING);
@@ -34,7 +40,7 @@ class JsonTranscoder {
       json.sawNonAscii = false;
       this.#object(json, 1, false);
       if (this.#out.length > maxBytes) throw tooBig(maxBytes);
-      return this.#out.take();
+      return borrowed ? this.#out.lend() : this.#out.take();
     } catch (error) {
       this.#out.reset();
       this.#names.reset();
@@ -170,8 +176,9 @@ export function readJsonDocument(
   dialect: Dialect,
   maxDepth: number,
   maxBytes: number,
+  borrowed = false,
 ): Document | Failure {
-  return transcoder.read(json, dialect, maxDepth, maxBytes);
+  return transcoder.read(json, dialect, maxDepth, maxBytes, borrowed);
 }
 
 /** The text is one object: Extended JSON in the `bson` dialect, plain JSON in the other. */

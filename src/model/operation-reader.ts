@@ -33,6 +33,8 @@ export class OperationDraft {
   #program: string | undefined;
   #source: string | undefined;
   #document: Document | undefined;
+  /** A Put's document that was made ready as it was read. */
+  #put: Document | Failure | undefined;
   /** A document that came before the address, which decides how it is read. */
   #unread: Piece | undefined;
   #returnDocument = false;
@@ -125,11 +127,13 @@ export class OperationDraft {
     }
     const { rules } = this.#target;
     const given =
-      this.#document ?? (this.#unread && envelopeOf(this.#unread.bytes, encoding).document(rules));
+      this.#put ??
+      this.#document ??
+      (this.#unread && envelopeOf(this.#unread.bytes, encoding).document(rules));
     if (given === undefined) return invalid(`"document" is missing; the action ${action} needs an object`);
     if (given instanceof Failure) return given;
     if (action !== "merge") {
-      const document = preparePut(given, address.key, rules);
+      const document = this.#put ?? preparePut(given, address.key, rules);
       return document instanceof Failure ? document : { action, address, returnDocument, document };
     }
     const program = this.#findProgram(programs);
@@ -167,8 +171,14 @@ export class OperationDraft {
       this.#unread = reader.pieceFrom(start);
       return;
     }
-    const document = reader.document(this.#target.rules);
+    const { rules } = this.#target;
+    const action = this.#action;
+    // Such a Put is copied to get its `_id`. A first copy would stay alive with it, in the same slab of Node's pool.
+    const copied =
+      rules.dialect === "bson" && (action === "upsert" || action === "create" || action === "replace");
+    const document = reader.document(rules, copied);
     if (document instanceof Failure) this.#failure = document;
+    else if (copied && this.#address) this.#put = preparePut(document, this.#address.key, rules);
     else this.#document = document;
   }
 

@@ -6,15 +6,16 @@ export interface WindowLimits {
   readonly maxReadAheadBytes: number;
 }
 
+/** With its address actor and its commit, a record in flight takes several times its own size. */
 export const DEFAULT_WINDOW_LIMITS: WindowLimits = {
-  maxRecords: 30_000,
-  maxBytes: 32 * 1024 * 1024,
-  maxReadAheadBytes: 24 * 1024 * 1024,
+  maxRecords: 20_000,
+  maxBytes: 24 * 1024 * 1024,
+  maxReadAheadBytes: 8 * 1024 * 1024,
 };
 
 /**
  * Bounds what all the partition consumers of a process hold, however many they are. The limits go to whoever comes
- * first. Half as much again is divided equally, so that stuck partitions cannot starve the others.
+ * first. A quarter as much again is divided equally, so that stuck partitions cannot starve the others.
  */
 export class IngestWindow {
   readonly limits: WindowLimits;
@@ -63,7 +64,7 @@ export class WindowShare {
     if (records < limits.maxRecords && bytes < limits.maxBytes) return true;
     // Every share may overshoot by a record, which adds up over many partitions of large records.
     if (records >= 2 * limits.maxRecords || bytes >= 2 * limits.maxBytes) return false;
-    return this.#records * 2 * shares < limits.maxRecords && this.#bytes * 2 * shares < limits.maxBytes;
+    return this.#records * 4 * shares < limits.maxRecords && this.#bytes * 4 * shares < limits.maxBytes;
   }
 
   take(bytes: number): void {

@@ -107,7 +107,10 @@ export class DeadLetterReader {
   }
 
   /** Goes through the partitions in turn, each up to where it ended when the walk began. A Failure ends it. */
-  async *walk(filter: LetterFilter, from: Position | undefined): AsyncGenerator<Step | Failure> {
+  async *walk(
+    filter: LetterFilter,
+    from: Position | undefined,
+  ): AsyncGenerator<Step | Failure, void, undefined> {
     const { log, letters } = this.#topics;
     const all = await this.#watermarks();
     if (all instanceof Failure) return yield all;

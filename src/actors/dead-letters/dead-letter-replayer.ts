@@ -114,7 +114,7 @@ export class DeadLetterReplayer {
     );
   }
 
-  async *#select(selection: Selection): AsyncGenerator<[Position, Letter | Failure]> {
+  async *#select(selection: Selection): AsyncGenerator<[Position, Letter | Failure], void, undefined> {
     const { reader } = this.#parts;
     if ("positions" in selection) {
       for (const position of selection.positions) yield [position, await reader.at(position)];
