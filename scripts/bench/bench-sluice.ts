@@ -20,7 +20,7 @@ let profiles = 0;
 
 /** The built command, serving one Store. A gateway has no dataset. */
 export async function launchSluice(
-  { name, profileFolder }: Settings,
+  { name, profileFolder, onLaunch }: Settings,
   dataset: Dataset | undefined,
   { role = "all", store, config }: Setup = {},
 ): Promise<BenchSluice> {
@@ -35,6 +35,7 @@ export async function launchSluice(
       : [],
   });
   const startUpMs = performance.now() - spawnedMs;
+  onLaunch?.(sluice.pid!);
   return Object.assign(sluice as BenchSluice, {
     async [Symbol.asyncDispose]() {
       const died = !sluice.running;

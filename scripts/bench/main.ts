@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
-import { InvalidArgumentError, program } from "commander";
-import { startShared } from "../servers/control.js";
+import { program } from "commander";
+import { atLeast } from "./arguments.js";
 import { describeMachine, formatResults, medianRound, missesTarget, type Result } from "./report.js";
+import { runWorkloads } from "./run-workloads.js";
 import type { Outcome, Workload } from "./workload.js";
 import { cpuWorkload } from "./workloads/cpu.js";
 import { kafkaWorkloads } from "./workloads/kafka.js";
@@ -30,14 +31,6 @@ interface Options {
   readonly json?: string;
   readonly check?: boolean;
   readonly list?: boolean;
-}
-
-function atLeast(least: number, { whole = false } = {}) {
-  return (text: string): number => {
-    const value = Number(text);
-    if (value >= least && (whole ? Number.isInteger(value) : Number.isFinite(value))) return value;
-    throw new InvalidArgumentError(`It must be a ${whole ? "whole " : ""}number, at least ${least}.`);
-  };
 }
 
 /** A name selects that workload. Failing that, it selects the group whose names start with it. */
@@ -93,25 +86,7 @@ if (options.list) {
   process.exit(0);
 }
 
-const unavailable = await startShared([...new Set(chosen.flatMap(({ servers }) => servers))], {
-  untilExit: true,
-});
-const results: Result[] = [];
-const failed: string[] = [];
-for (const workload of chosen) {
-  console.error(`${workload.name}: ${workload.description}`);
-  try {
-    const missing = workload.servers.find((server) => unavailable.includes(server));
-    if (missing) throw new Error(`It needs ${missing}`);
-    results.push(await measure(workload, options));
-  } catch (error) {
-    failed.push(workload.name);
-    console.error(`${workload.name} FAILED:`, error, "\n");
-  }
-}
-
-if (results.length > 0) console.log(`${describeMachine()}\n\n${formatResults(results)}`);
-if (failed.length > 0) console.log(`\nFailed: ${failed.join(", ")}`);
+const { results, failed } = await runWorkloads(chosen, (workload) => measure(workload, options));
 if (options.json) {
   await writeFile(
     options.json,

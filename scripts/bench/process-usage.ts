@@ -19,9 +19,14 @@ export function cpuUs(pids: readonly number[]): number {
   }, 0);
 }
 
+/** NaN once the process has ended. */
+export function memoryMiB(pid: number, field: "VmHWM" | "RssAnon"): number {
+  return Number(new RegExp(`^${field}:\\s*(\\d+)`, "m").exec(procFile(pid, "status"))?.[1]) / 1024;
+}
+
 /** The kernel's high-water mark of resident memory, so that no peak falls between samples. */
 export function peakMiB(pids: readonly number[]): number {
-  return Math.max(...pids.map((pid) => Number(/^VmHWM:\s*(\d+)/m.exec(procFile(pid, "status"))?.[1]) / 1024));
+  return Math.max(...pids.map((pid) => memoryMiB(pid, "VmHWM")));
 }
 
 export function usageSince(

@@ -1,7 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import type { Figure, Measurement, Outcome } from "./workload.js";
 
-const MEMORY_LIMIT_MIB = 512;
+export const MEMORY_LIMIT_MIB = 512;
 
 export interface Result extends Outcome {
   readonly name: string;
@@ -57,7 +57,8 @@ export function formatResults(results: readonly Result[]): string {
   );
   const judged = results.flatMap(({ name, figures }) =>
     figures.map((figure) => {
-      const mark = (value?: number) => (value === undefined ? "" : `${figure.atMost ? "≤ " : ""}${value}×`);
+      const mark = (value?: number) =>
+        value === undefined ? "" : `${figure.atMost ? "≤ " : ""}${value}${figure.unit}`;
       const { label, value, unit, must, goal } = figure;
       return [name, label, digits(value) + unit, mark(must), mark(goal), verdict(figure)];
     }),

@@ -8,6 +8,8 @@ export interface Settings {
   /** The length of a backlog, and of the file to import. */
   readonly records: number;
   readonly profileFolder: string | undefined;
+  /** Is told of each Sluice process, once it is ready. */
+  readonly onLaunch?: (pid: number) => void;
 }
 
 export interface Measurement {

@@ -17,6 +17,13 @@ const LAUNCHERS: Record<ServerName, (shared: SharedPlace) => Promise<ServerProce
   elasticsearch: async (shared) => (await launchElasticsearch({ shared })).process,
 };
 
+/** A signal would end the process without its exit handlers, which kill the servers that it has started. */
+export function exitOnSignals(): void {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.once(signal, () => process.exit(128 + constants.signals[signal]));
+  }
+}
+
 /**
  * Starts, empty, those that do not run yet, and returns those that cannot run here.
  * With `untilExit`, the ones that it started stop when this process ends.
@@ -25,10 +32,7 @@ export async function startShared(
   names: readonly ServerName[],
   { untilExit = false } = {},
 ): Promise<ServerName[]> {
-  // A signal ends the process without its exit handlers, which kill what is half started.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    process.once(signal, () => process.exit(128 + constants.signals[signal]));
-  }
+  exitOnSignals();
   const failed: ServerName[] = [];
   const missing = names.filter((name) => runningPid(name) === undefined);
   await Promise.all(

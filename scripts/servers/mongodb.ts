@@ -10,6 +10,7 @@ export interface MongoOptions {
   readonly version?: "8.0" | "7.0";
   /** The first member starts as the primary. */
   readonly members?: number;
+  readonly electionTimeoutMs?: number;
   /** More arguments for each `mongod`. */
   readonly args?: readonly string[];
   readonly shared?: SharedPlace;
@@ -48,7 +49,7 @@ export async function adminCommand(uri: string, command: Document): Promise<Docu
 async function startReplicaSet(
   deployment: Deployment,
   setName: string,
-  { version = "8.0", members: count = 1, args = [], shared }: MongoOptions,
+  { version = "8.0", members: count = 1, electionTimeoutMs = 3000, args = [], shared }: MongoOptions,
 ): Promise<MongoMember[]> {
   const program = join(await installMongo(version), "mongod");
   const members: MongoMember[] = [];
@@ -78,7 +79,7 @@ async function startReplicaSet(
       _id: setName,
       configsvr: args.includes("--configsvr"),
       members: members.map((member, _id) => ({ _id, host: hostOf(member) })),
-      settings: { electionTimeoutMillis: 3000, heartbeatIntervalMillis: 500 },
+      settings: { electionTimeoutMillis: electionTimeoutMs, heartbeatIntervalMillis: 500 },
     },
   });
   await waitFor(`${setName} to elect a primary`, async () => {

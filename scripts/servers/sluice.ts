@@ -12,7 +12,7 @@ import { waitFor } from "./wait-for.js";
 export interface RunOptions {
   readonly cwd?: string;
   readonly env?: Record<string, string | undefined>;
-  /** Runs `dist`, not `src` through tsx. It is the default under `npm test`, which builds first. */
+  /** Runs `dist` (or `$SLUICE_DIST`), not `src` through tsx. It is the default under `npm test`, which builds first. */
   readonly built?: boolean;
   readonly nodeArgs?: readonly string[];
 }
@@ -39,7 +39,7 @@ const tsxLoader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).h
 export function spawnSluice(args: readonly string[], options: RunOptions) {
   const { cwd, env, built = Boolean(process.env.SLUICE_TEST_BUILT), nodeArgs = [] } = options;
   const entry = built
-    ? [join(root, "dist/cli/main.js")]
+    ? [join(process.env.SLUICE_DIST ?? join(root, "dist"), "cli/main.js")]
     : ["--import", tsxLoader, join(root, "src/cli/main.ts")];
   const child = spawn(...dyingWithParent(process.execPath, [...nodeArgs, ...entry, ...args]), {
     cwd,

@@ -1,0 +1,82 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { SeededRandom } from "../../test/fakes/seeded-random.js";
+import { waitFor } from "../servers/wait-for.js";
+import { checkFeed } from "./checker/check-feed.js";
+import type { Call, FeedEvent, History, LogRecord, Position } from "./checker/history.js";
+import { collectionOf } from "./load/keys.js";
+import { Line, type LineOptions, STORE } from "./load/line.js";
+import type { Backend } from "./servers/backend.js";
+import { TOPICS } from "./servers/kafka-cluster.js";
+import { type Delivered, TopicReader } from "./topic-reader.js";
+
+/** A feed looks again a minute after a commit whose outcome nobody saw. */
+const FEED_PATIENCE_MS = 90_000;
+const FEED_QUIET_MS = 1500;
+const KEYS_PER_READ = 100;
+
+/** Lets Sluice finish what the load gave it, then reads the Store and the topics from the servers themselves. */
+export async function collectHistory(
+  calls: readonly Call[],
+  brokers: readonly string[],
+  options: LineOptions & { backend: Backend },
+): Promise<History> {
+  await using topics = await TopicReader.open(brokers, Object.values(TOPICS));
+  const line = new Line(options, new SeededRandom(0));
+  const keys = [...new Set(calls.map(({ key }) => key))];
+  const readLog = async () => (await topics.read(TOPICS.log)).filter(({ key }) => key !== null).map(recordOf);
+
+  let log: LogRecord[];
+  let stored: History["stored"];
+  let settledMs: number;
+  // An append whose answer was lost may still arrive.
+  do {
+    log = await readLog();
+    await waitFor("a flush", async () => (await line.post("/v1/flush", { store: STORE }))?.status === 200);
+    await touch(line, keys);
+    settledMs = performance.now();
+    stored = await options.backend.dump();
+  } while ((await readLog()).length > log.length);
+
+  const fedKeys = keys.filter((key) => collectionOf(key) === "fed");
+  const readEvents = async () => (await topics.read(TOPICS.feed)).map(eventOf);
+  let events = await readEvents();
+  for (let quiet = false; performance.now() < settledMs + FEED_PATIENCE_MS;) {
+    if (quiet && checkFeed({ events, fedKeys, stored }).length === 0) break;
+    await delay(FEED_QUIET_MS);
+    const before = events.length;
+    events = await readEvents();
+    quiet = events.length === before;
+  }
+  const deadLetters = (await topics.read(TOPICS.deadLetters)).map(originOf);
+  return { calls, log, deadLetters, events, fedKeys, settledMs, stored };
+}
+
+/** A killed process may leave a Delete half done, which the next load of that document finishes. */
+async function touch(line: Line, keys: readonly string[]): Promise<void> {
+  for (let first = 0; first < keys.length; first += KEYS_PER_READ) {
+    const uris = keys.slice(first, first + KEYS_PER_READ).map((key) => line.uriOf(key));
+    await waitFor("a read of every document", async () =>
+      (await line.post("/v1/read", { uris }))?.results?.every(({ failure }) => !failure),
+    );
+  }
+}
+
+function recordOf({ key, value, headers, partition, offset }: Delivered): LogRecord {
+  const { document } = JSON.parse(String(value)) as { document?: { ids: string[] } };
+  return {
+    key: String(key).split("/s:")[1]!,
+    id: document?.ids[0],
+    writerTag: headers?.["sluice-writer"]?.toString(),
+    partition,
+    offset: Number(offset),
+  };
+}
+
+function originOf({ headers }: Delivered): Position {
+  const { partition, offset } = JSON.parse(String(headers?.["sluice-dead-letter"])) as Position;
+  return { partition, offset };
+}
+
+function eventOf({ key, value }: Delivered): FeedEvent {
+  return { key: String(key), ids: value && (JSON.parse(String(value)) as { ids: string[] }).ids };
+}

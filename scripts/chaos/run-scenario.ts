@@ -1,0 +1,70 @@
+import { SeededRandom } from "../../test/fakes/seeded-random.js";
+import { checkHistory } from "./checker/check-history.js";
+import type { History } from "./checker/history.js";
+import { collectHistory } from "./collect.js";
+import { Fleet } from "./fleet.js";
+import { STORE } from "./load/line.js";
+import { Load } from "./load/load.js";
+import { carryOut, planFaults, type Strike } from "./plan.js";
+import type { Scenario } from "./scenarios.js";
+import type { Backend } from "./servers/backend.js";
+import { type KafkaCluster, startKafkaCluster, TOPICS } from "./servers/kafka-cluster.js";
+import { TIMEOUT_MS } from "./timeouts.js";
+
+export interface RunOptions {
+  readonly seed: number;
+  readonly faults: number;
+  onStrike(strike: Strike): void;
+}
+
+export interface Run {
+  readonly strikes: readonly Strike[];
+  /** Undefined when the run could not be brought to its end. */
+  readonly history: History | undefined;
+  readonly problems: readonly string[];
+  readonly logs: Fleet["logs"];
+}
+
+export async function runScenario(scenario: Scenario, { seed, faults, onStrike }: RunOptions): Promise<Run> {
+  const [startingBackend, startingKafka] = [scenario.startBackend(), startKafkaCluster(scenario.brokers)];
+  await Promise.allSettled([startingBackend, startingKafka]);
+  await using backend = await startingBackend;
+  await using kafka = await startingKafka;
+  await using fleet = await Fleet.create(configOf(backend, kafka));
+  await fleet.start();
+
+  const random = new SeededRandom(seed);
+  const target = { backend, engineUrl: (preferred: number) => fleet.engineUrl(preferred) };
+  await using load = new Load(target, random);
+  const strikes: Strike[] = [];
+  const problems: string[] = [];
+  let history: History | undefined;
+  try {
+    await load.untilAllSucceed();
+    await carryOut(
+      planFaults([...fleet.faults, ...backend.faults, ...kafka.faults], faults, random),
+      (strike) => {
+        strikes.push(strike);
+        onStrike(strike);
+      },
+    );
+    await load.untilAllSucceed();
+    await load.stop();
+    history = await collectHistory(load.recorder.calls, kafka.brokers, target);
+    problems.push(...checkHistory(history).map(({ kind, key, detail }) => `${kind}: ${key}: ${detail}`));
+  } catch (error) {
+    problems.push(`the run did not finish: ${(error as Error).stack}`);
+  }
+  problems.push(...load.recorder.surprises, ...fleet.crashed.map((name) => `${name} exited by itself`));
+  return { strikes, history, problems, logs: fleet.logs };
+}
+
+function configOf(backend: Backend, { log }: KafkaCluster): object {
+  return {
+    stores: { [STORE]: { storage: backend.storage, log } },
+    feeds: {
+      latest: { from: `sink://${STORE}/${backend.pathOf("fed")}`, topic: TOPICS.feed, delay: "500ms" },
+    },
+    limits: { request_timeout: `${TIMEOUT_MS}ms` },
+  };
+}

@@ -1,0 +1,17 @@
+import type { Backend } from "./servers/backend.js";
+import { startMongoBackend } from "./servers/mongo-backend.js";
+import { startSearchBackend } from "./servers/search-backend.js";
+
+export interface Scenario {
+  startBackend(): Promise<Backend>;
+  readonly brokers: 1 | 3;
+}
+
+/** Each replicates the one server that it kills. */
+export const SCENARIOS = {
+  mongodb: { startBackend: () => startMongoBackend(3), brokers: 1 },
+  kafka: { startBackend: () => startMongoBackend(1), brokers: 3 },
+  search: { startBackend: startSearchBackend, brokers: 1 },
+} satisfies Record<string, Scenario>;
+
+export type ScenarioName = keyof typeof SCENARIOS;

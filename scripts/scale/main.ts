@@ -1,0 +1,62 @@
+import { program } from "commander";
+import { atLeast } from "../bench/arguments.js";
+import { verdict } from "../bench/report.js";
+import { runWorkloads } from "../bench/run-workloads.js";
+import { addresses } from "./addresses.js";
+import { backlog } from "./backlog.js";
+import { metadata } from "./metadata.js";
+import { documentSize, requestSize } from "./sizes.js";
+import { soak } from "./soak.js";
+
+interface Options {
+  readonly addresses: number;
+  readonly records: number;
+  readonly duration: number;
+  readonly soakMinutes: number;
+}
+
+const size = atLeast(1000, { whole: true });
+const options = program
+  .name("npm run scale --")
+  .description("Checks that memory and the cost of an operation do not grow with the size of the work")
+  .argument(
+    "[checks...]",
+    "addresses, backlog, document-size, request-size, metadata or soak; by default all",
+  )
+  .option("--addresses <count>", "the larger number of addresses", size, 1_000_000)
+  .option("--records <count>", "the longer backlog", size, 2_000_000)
+  .option(
+    "--duration <seconds>",
+    "how long each document size and request size is measured",
+    atLeast(0.1),
+    15,
+  )
+  .option("--soak-minutes <minutes>", "how long the soak lasts", atLeast(0.01), 20)
+  .parse()
+  .opts<Options>();
+
+const all = [
+  addresses(options.addresses),
+  backlog,
+  documentSize,
+  requestSize,
+  metadata,
+  soak(options.soakMinutes * 60_000),
+];
+const select = (wanted: string) =>
+  all.find(({ name }) => name === wanted) ?? program.error(`No check is named ${wanted}. --help lists them.`);
+const durationMs = options.duration * 1000;
+const settings = { durationMs, warmUpMs: durationMs / 3, records: options.records, profileFolder: undefined };
+
+const { results, failed } = await runWorkloads(
+  program.args.length > 0 ? program.args.map(select) : all,
+  async (check) => ({
+    name: check.name,
+    ...(await check.run({ name: check.name, ...settings })),
+  }),
+);
+const missed = results.some(({ figures }) =>
+  figures.some((figure) => !["met", ""].includes(verdict(figure))),
+);
+// A check that failed may have left a connection open.
+process.exit(missed || failed.length > 0 ? 1 : 0);
