@@ -12,8 +12,9 @@ import {
   type ServerError,
   type Suspect,
 } from "./search-failures.js";
-import { indexUrl } from "./search-names.js";
-import { hasPosition, type Position, routingOf, versionOf } from "./search-version.js";
+import { indexUrl, PROBE_ID } from "./search-names.js";
+import { hasPosition, type Position, routedBy, routingOf, termOf, versionOf } from "./search-version.js";
+import { ShardTerms, type Terms } from "./shard-terms.js";
 
 export interface BulkItem {
   readonly action: "create" | "index" | "delete";
@@ -30,6 +31,7 @@ export interface BulkTarget {
   /** Where the writes must land. */
   readonly index: string;
   readonly uuid: string;
+  readonly shards?: number;
   /** Further parameters, each after an `&`. */
   readonly query?: string;
   /** Sends a bulk that waits for a refresh. */
@@ -56,10 +58,17 @@ type BulkReply = { items?: (Partial<Record<BulkItem["action"], ItemReply>> | nul
 
 const COMMITTED: CommitOutcome = { kind: "committed" };
 const CONFLICT: CommitOutcome = { kind: "conflict" };
+const PERHAPS_RETRIED: CommitOutcome = {
+  kind: "unknown",
+  failure: unavailable(
+    "the shard may have changed its primary during the write, so its conflict proves nothing",
+  ),
+};
 
 /** Sends items as bulks that the cluster can take, and gives each its outcome. Only a 413 is ever sent again. */
 export class BulkSender {
   readonly #cluster: SearchCluster;
+  readonly #terms = new ShardTerms();
   #maxBytes: number;
 
   constructor(cluster: SearchCluster, maxBytes: number) {
@@ -91,11 +100,10 @@ export class BulkSender {
   }
 
   async #sendOne(target: BulkTarget, frames: readonly Frame[], bytes: number): Promise<BulkOutcome[]> {
-    const body = Buffer.allocUnsafe(bytes);
-    let at = 0;
-    for (const frame of frames) at += body.write(frame.text, at);
-    const reply = await this.#post(target, body);
-    if (reply.kind === "answered" && reply.status === 200) return outcomesOf(target, frames, reply.body);
+    const termsBefore = this.#terms.of(target.uuid);
+    const reply = await this.#post(target, bodyOf(frames, bytes));
+    if (reply.kind === "answered" && reply.status === 200)
+      return this.#outcomesOf(target, frames, repliesOf(frames, reply.body), termsBefore);
     if (reply.kind !== "answered" || reply.status !== 413) {
       const outcome = classifyReply(reply);
       return frames.map(() => outcome);
@@ -112,6 +120,56 @@ export class BulkSender {
     // Later bulks start small enough. This never falls below half of the cluster's real limit.
     this.#maxBytes = Math.min(this.#maxBytes, bytes >> 1);
     return this.#sendWithin(target, frames, this.#maxBytes);
+  }
+
+  /**
+   * When a shard loses its primary, the cluster itself sends the bulk again, and a write that had landed then
+   * conflicts with itself. So a conflict counts only if its shard is still in a term that it had before the bulk.
+   */
+  async #outcomesOf(
+    target: BulkTarget,
+    frames: readonly Frame[],
+    replies: readonly (ItemReply | undefined)[],
+    termsBefore: Terms,
+  ): Promise<BulkOutcome[]> {
+    const outcomes = frames.map(({ item }, n) => outcomeOf(target, item, replies[n]));
+    const onlyTerm =
+      target.shards === 1 ? replies.find((reply) => reply?._primary_term)?._primary_term : undefined;
+    if (onlyTerm) this.#terms.note(target.uuid, "0", onlyTerm);
+
+    const conflicts = frames.flatMap(({ item }, n) => {
+      const shard = replies[n]?.error?.shard;
+      return outcomes[n]?.kind === "conflict" && shard !== undefined && item.id !== PROBE_ID
+        ? { item, n, shard }
+        : [];
+    });
+    if (conflicts.length === 0) return outcomes;
+    const terms = onlyTerm
+      ? new Map([["0", onlyTerm]])
+      : await this.#askTerms(target, new Map(conflicts.map(({ shard, item }) => [shard, item])));
+    for (const { item, n, shard } of conflicts) {
+      const before = Math.max(termOf(item.condition), termsBefore.get(shard) ?? 1);
+      if ((terms.get(shard) ?? Infinity) > before) outcomes[n] = PERHAPS_RETRIED;
+    }
+    return outcomes;
+  }
+
+  /** Deletes an `_id` that never exists, on the shard of each item. Nothing else tells a term with no privilege. */
+  async #askTerms(target: BulkTarget, itemsByShard: ReadonlyMap<string, BulkItem>): Promise<Terms> {
+    const frames = [...itemsByShard.values()].map(({ id, condition }) =>
+      frameOf({ action: "delete", id: PROBE_ID, condition: routedBy(routingOf(condition) ?? id) }),
+    );
+    const bytes = frames.reduce((total, frame) => total + frame.bytes, 0);
+    const reply = await this.#post({ ...target, visibly: undefined }, bodyOf(frames, bytes));
+    const replies = reply.kind === "answered" && reply.status === 200 ? repliesOf(frames, reply.body) : [];
+    const terms = new Map<string, number>();
+    [...itemsByShard.keys()].forEach((shard, n) => {
+      const term = replies[n]?._primary_term;
+      if (!term) return;
+      terms.set(shard, term);
+      this.#terms.note(target.uuid, shard, term);
+    });
+    return terms;
   }
 
   #post({ name, query = "", visibly }: BulkTarget, body: Buffer): Promise<Reply> {
@@ -137,12 +195,17 @@ function frameOf(item: BulkItem): Frame {
   return { item, text, bytes: Buffer.byteLength(text) };
 }
 
-function outcomesOf(target: BulkTarget, frames: readonly Frame[], body: Buffer): BulkOutcome[] {
+function bodyOf(frames: readonly Frame[], bytes: number): Buffer {
+  const body = Buffer.allocUnsafe(bytes);
+  let at = 0;
+  for (const frame of frames) at += body.write(frame.text, at);
+  return body;
+}
+
+function repliesOf(frames: readonly Frame[], body: Buffer): (ItemReply | undefined)[] {
   const replies = (parseJson(body) as BulkReply)?.items;
   const aligned = Array.isArray(replies) && replies.length === frames.length;
-  return frames.map(({ item }, n) =>
-    outcomeOf(target, item, aligned ? replies[n]?.[item.action] : undefined),
-  );
+  return aligned ? frames.map(({ item }, n) => replies[n]?.[item.action]) : [];
 }
 
 function outcomeOf(target: BulkTarget, item: BulkItem, reply: ItemReply | undefined): BulkOutcome {

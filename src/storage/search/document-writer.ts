@@ -75,11 +75,12 @@ export class DocumentWriter {
 
   /** The concrete index: were the alias to move now, a condition could match a stranger in the next one. */
   #targetOf(layout: IndexLayout, visible: boolean): BulkTarget {
-    const { index, uuid } = layout;
+    const { index, uuid, shards } = layout;
     return {
       name: index,
       index,
       uuid,
+      shards,
       visibly: visible ? (send) => this.#waiters.run(layout, send) : undefined,
     };
   }

@@ -7,6 +7,7 @@ export interface ServerError {
   readonly type?: string;
   readonly reason?: string | null;
   readonly caused_by?: ServerError;
+  readonly shard?: string;
 }
 
 /** Permanent for the operation. Nothing was written. */

@@ -81,6 +81,7 @@ export class SearchRows implements Rows {
       name: this.#alias,
       index: layout.index,
       uuid: layout.uuid,
+      shards: layout.shards,
       query: "&require_alias=true",
     };
     const outcomes = await this.#parts.bulks.send(target, entries);

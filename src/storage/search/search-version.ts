@@ -37,5 +37,10 @@ export function routingOf(condition: string): string | undefined {
   return at < 0 ? undefined : (JSON.parse(condition.slice(at + ROUTING.length)) as string);
 }
 
+/** The primary term of the version that a condition names, or 1, the first, where it names none. */
+export function termOf(condition: string): number {
+  return Number(/^,"if_seq_no":\d+,"if_primary_term":(\d+)/.exec(condition)?.[1] ?? 1);
+}
+
 /** No document is ever at this position. */
 export const IMPOSSIBLE_CONDITION = `,"if_seq_no":${Number.MAX_SAFE_INTEGER},"if_primary_term":${Number.MAX_SAFE_INTEGER}`;
