@@ -8,6 +8,7 @@ import { type PartitionRegistry, type Registration, type Stop, stopAt } from "./
 import type { PartitionReport, RunReport } from "./partition-report.js";
 import { PartitionRun, type RunStart } from "./partition-run.js";
 import { nextGeneration, type Standing, standingOf } from "./partition-standing.js";
+import { stopByWitness } from "./witness.js";
 
 const STOPPED_POLL_MS = 500;
 
@@ -118,11 +119,15 @@ export class PartitionConsumer {
     }
     if (stop) return this.#awaitOperator(registry, stop);
 
-    const found = this.#foundStop ?? stopAt(committed, watermarks);
+    const found =
+      this.#foundStop ??
+      stopAt(committed, watermarks) ??
+      (await stopByWitness(this.#context.consumed, partition, standing));
+    if (found instanceof Failure) return found;
     const suspect = this.#suspect;
     this.#suspect = found && { committed };
     if (!found && committed !== undefined) {
-      return { partition, partitions, source: registration.source, offset: committed };
+      return { partition, partitions, registry, source: registration.source, offset: committed };
     }
     // The previous holder's last commit may have landed between our two questions to the Log.
     if (!suspect || suspect.committed !== committed) return undefined;

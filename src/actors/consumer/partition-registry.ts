@@ -9,12 +9,17 @@ const VERSION = 1;
 const offset = z.int().nonnegative();
 
 const stopSchema = z.object({
-  cause: z.enum(["no_committed_offset", "offsets_lost", "past_the_end"]),
+  cause: z.enum(["no_committed_offset", "offsets_lost", "past_the_end", "other_records"]),
   message: z.string(),
 });
 
 /** Why a partition cannot go on without an operator's decision. */
 export type Stop = z.infer<typeof stopSchema>;
+
+const witnessSchema = z.object({ offset, timestamp_ms: z.number(), bytes: z.number() });
+
+/** Enough of a record that was read to tell whether its offset still holds it. */
+export type Witness = z.infer<typeof witnessSchema>;
 
 const registrationSchema = z.object({
   generation: z.int().positive(),
@@ -23,6 +28,7 @@ const registrationSchema = z.object({
   since_ms: z.number(),
   /** Records below this offset may have been passed over unread. */
   read_from: offset,
+  witness: witnessSchema.optional(),
   stop: stopSchema.optional(),
   /** An operator's order, for whichever process holds the partition. */
   resume_at: offset.optional(),

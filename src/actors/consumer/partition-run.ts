@@ -14,10 +14,11 @@ import { type Admissible, Intake } from "./intake.js";
 import { OffsetCommitter } from "./offset-committer.js";
 import { OffsetTracker } from "./offset-tracker.js";
 import type { PartitionEvent } from "./partition-chart.js";
-import { NO_COMMITTED_OFFSET, type Stop, stopAt } from "./partition-registry.js";
+import { NO_COMMITTED_OFFSET, type PartitionRegistry, type Stop, stopAt } from "./partition-registry.js";
 import type { Blocker, RunReport } from "./partition-report.js";
 import { detached } from "./detached-record.js";
 import { OperationInFlight, RecordInFlight, type SettlingSource } from "./record-in-flight.js";
+import { WitnessKeeper } from "./witness.js";
 
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
 const TURN_RECORDS = 1000;
@@ -26,6 +27,7 @@ const TURN_BYTES = 2 * 1024 * 1024;
 const DETACH_AFTER_MS = 2000;
 
 export interface RunStart extends PartitionPlace {
+  readonly registry: PartitionRegistry;
   readonly source: string;
   readonly offset: number;
 }
@@ -51,6 +53,7 @@ export class PartitionRun implements SettlingSource {
   readonly #bundles: Bundles;
   readonly #committer: OffsetCommitter;
   readonly #failed: FailedRecords;
+  readonly #witness: WitnessKeeper;
   #taken = 0;
   #turnDue = false;
   #tickDue = false;
@@ -84,8 +87,12 @@ export class PartitionRun implements SettlingSource {
       arrived: this.#wake,
       outOfRange: (position, watermarks) => this.#mustStop(stopAt(position, watermarks)),
     });
+    this.#witness = new WitnessKeeper(start.registry, start.source, environment.clock, signal);
     this.#committer = new OffsetCommitter(assignment, start.offset, view, environment, signal, {
-      committed: this.#wake,
+      committed: () => {
+        this.#witness.committed();
+        this.#wake();
+      },
       vanished: () => this.#mustStop(NO_COMMITTED_OFFSET),
     });
     this.#failed = new FailedRecords(context, start.partition, this, signal, (entry) => {
@@ -192,6 +199,7 @@ export class PartitionRun implements SettlingSource {
         this.#bundles.close(record.offset + 1);
       }
       this.#backlog.shift();
+      if (taken === 0 || !this.#backlog.next) this.#witness.saw(record);
       this.#taken++;
     }
     return true;

@@ -3,6 +3,7 @@ import { Failure, invalid } from "../../model/failure.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import { type Stop, stopAt } from "./partition-registry.js";
 import { nextGeneration, type Standing, standingOf } from "./partition-standing.js";
+import { stopByWitness } from "./witness.js";
 
 const CONFIRM_POLL_MS = 100;
 const CONFIRM_POLLS = 30;
@@ -28,14 +29,16 @@ export async function resumePartition(
   const standing = await standingOf(context, order.partition);
   if (standing instanceof Failure) return standing;
   const { registry, registered, committed, watermarks } = standing;
-  const stop = registered && (registered.registration.stop ?? stopAt(committed, watermarks));
+  const replaced = await stopByWitness(context.consumed, order.partition, standing);
+  if (replaced instanceof Failure) return replaced;
+  const stop = registered && (registered.registration.stop ?? stopAt(committed, watermarks) ?? replaced);
   if (!registered || !stop) {
     return new Failure(
       "CONFLICT",
       `Partition ${order.partition} of ${context.consumed.topic} has not stopped.`,
     );
   }
-  const offset = offsetFor(order, stop, standing);
+  const offset = offsetFor(order, replaced ?? stop, standing);
   if (offset instanceof Failure) return offset;
 
   const old = registered.registration;
@@ -59,7 +62,8 @@ export async function resumePartition(
 function offsetFor(order: ResumeOrder, stop: Stop, { committed, watermarks }: Standing): number | Failure {
   const { start, end } = watermarks;
   const undecided = stop.cause === "no_committed_offset" && order.offset === undefined;
-  if (!order.newGeneration && (undecided || stop.cause === "past_the_end")) return invalid(stop.message);
+  const replaced = stop.cause === "past_the_end" || stop.cause === "other_records";
+  if (!order.newGeneration && (undecided || replaced)) return invalid(stop.message);
   const offset = order.offset ?? (order.newGeneration ? start : Math.max(start, committed ?? start));
   if (offset < start || offset > end) {
     return invalid(`Offset ${offset} is outside the partition. Give one from ${start} to ${end}.`);

@@ -1,0 +1,86 @@
+import type { LogRecord } from "../../mailboxes/log.js";
+import { recordBytes } from "../../mailboxes/record-size.js";
+import { type Clock, sleep } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import { readRecord } from "../acceptance/read-range.js";
+import type { ConsumedTopic } from "./consumed-topic.js";
+import { type PartitionRegistry, type Stop, stopAt, type Witness } from "./partition-registry.js";
+import type { Standing } from "./partition-standing.js";
+
+// A group's offset can be set from outside, so it cannot tell a rewind from a topic that was made again or
+// restored. A record that was read can: after a rewind it is still where it was.
+
+const STORE_EVERY_MS = 5000;
+
+function witnessOf(record: LogRecord): Witness {
+  const { offset, timestampMs, key, value } = record;
+  return { offset, timestamp_ms: timestampMs, bytes: recordBytes({ key, value }) };
+}
+
+/** Why the partition is not the one that its marks speak of. A witness that was trimmed or compacted proves nothing. */
+export async function stopByWitness(
+  { log, topic }: ConsumedTopic,
+  partition: number,
+  { registered, watermarks }: Standing,
+): Promise<Stop | Failure | undefined> {
+  const witness = registered?.registration.witness;
+  if (!witness || witness.offset < watermarks.start) return undefined;
+  if (witness.offset >= watermarks.end) return stopAt(witness.offset + 1, watermarks);
+  const record = await readRecord(log, topic, partition, witness.offset);
+  if (!record || record instanceof Failure) return record;
+  const found = witnessOf(record);
+  if (found.timestamp_ms === witness.timestamp_ms && found.bytes === witness.bytes) return undefined;
+  return {
+    cause: "other_records",
+    message:
+      `Offset ${witness.offset} holds another record than the one that was read there, so the topic was made ` +
+      "again or cut short. Its new records would look old: resume with a new generation.",
+  };
+}
+
+/** Keeps a recent record of one run in the partition's row. Nothing waits for it. */
+export class WitnessKeeper {
+  readonly #registry: PartitionRegistry;
+  readonly #source: string;
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  #seen: Witness | undefined;
+  #due: Witness | undefined;
+  #storing = false;
+
+  constructor(registry: PartitionRegistry, source: string, clock: Clock, signal: AbortSignal) {
+    this.#registry = registry;
+    this.#source = source;
+    this.#clock = clock;
+    this.#signal = signal;
+  }
+
+  saw(record: LogRecord): void {
+    this.#seen = witnessOf(record);
+  }
+
+  /** The group's offset was still there, so what has been seen is of this generation's topic. */
+  committed(): void {
+    this.#due = this.#seen;
+    if (!this.#storing) void this.#storeWhileDue();
+  }
+
+  async #storeWhileDue(): Promise<void> {
+    this.#storing = true;
+    for (let due = this.#due; due && !this.#signal.aborted; due = this.#due) {
+      if ((await this.#store(due)) && due === this.#due) this.#due = undefined;
+      await sleep(this.#clock, STORE_EVERY_MS, this.#signal);
+    }
+    this.#storing = false;
+  }
+
+  /** False means try again. */
+  async #store(witness: Witness): Promise<boolean> {
+    const row = await this.#registry.read();
+    if (row instanceof Failure) return false;
+    if (!row || this.#signal.aborted) return true;
+    const { source, stop, witness: kept } = row.registration;
+    if (source !== this.#source || stop || (kept && kept.offset >= witness.offset)) return true;
+    return (await this.#registry.write({ ...row.registration, witness }, row)) === true;
+  }
+}
