@@ -37,17 +37,24 @@ export async function flush(
   const { signal } = ended;
   let markers: (number | undefined)[] = [];
   let committed: readonly (number | undefined)[] = [];
+  /** Committed offsets from before the markers. On a topic that was cut short, one can be past its marker unread. */
+  let unmoved: readonly (number | undefined)[] = [];
   let failure: Failure | undefined;
   const waiting = (): Unflushed[] =>
     markers
       .map((markerOffset, partition) => ({ partition, markerOffset, committedOffset: committed[partition] }))
-      .filter(({ markerOffset, committedOffset }) => (committedOffset ?? 0) <= (markerOffset ?? Infinity));
+      .filter(
+        ({ partition, markerOffset, committedOffset }) =>
+          unmoved[partition] !== undefined || (committedOffset ?? 0) <= (markerOffset ?? Infinity),
+      );
 
   const step = async (): Promise<Failure | undefined> => {
     if (markers.length === 0) {
       // Another process may already write to partitions that were added a moment ago.
-      const info = await view.describe();
+      const [info, before] = await Promise.all([view.describe(), view.committed()]);
       if (info instanceof Failure) return topics.outage(info);
+      if (before instanceof Failure) return topics.outage(before);
+      committed = unmoved = before;
       markers = Array.from({ length: info.partitions }, () => undefined);
     }
     const unmarked = waiting().filter(({ markerOffset }) => markerOffset === undefined);
@@ -59,6 +66,7 @@ export async function flush(
     const offsets = await view.committed();
     if (offsets instanceof Failure) return offsets;
     committed = offsets;
+    unmoved = unmoved.map((offset, partition) => (offset === offsets[partition] ? offset : undefined));
     return outcomes.find((outcome) => outcome instanceof Failure);
   };
   const run = async (): Promise<void> => {
