@@ -81,6 +81,16 @@ describe("a dead letter", () => {
     },
   );
 
+  it("is a reference that fits, whatever another producer's replay header holds", async () => {
+    const rig = new LogRig({ cluster: { maxRecordBytes: 5000 } });
+    const worker = await rig.worker();
+    const names = { name: "n".repeat(2400), topic: "t".repeat(2400) };
+    const provenance = { version: 1, id: "x", origin: "log", ...names, partition: 0, timestamp_ms: 0 };
+    rig.produce([foreign("a", Buffer.from("?"), { "sluice-replay": JSON.stringify(provenance) })]);
+    await rig.drained();
+    expect(await worker.letters()).toMatchObject([{ note: { id: "x", reference: true } }]);
+  });
+
   it("is sent again, and never applied, when its record comes again", async () => {
     const rig = new LogRig();
     const first = await rig.worker();

@@ -14,6 +14,8 @@ import { isOversize, type PlacedRecord, publish, repeatableFailure } from "../ac
 const MAX_MESSAGE_LENGTH = 2000;
 /** A reference must fit any topic. */
 const MAX_REFERENCE_TEXT_LENGTH = 200;
+/** Longer than any topic's. Only another producer's `sluice-replay` header can give more. */
+const MAX_REFERENCE_NAME_LENGTH = 255;
 const WARN_EVERY_MS = 10_000;
 
 export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed" | "replay"> {
@@ -94,6 +96,8 @@ function referenceLetter(letter: OutgoingLetter, partitions: number, nowMs: numb
   const whole = noteOf(letter, nowMs);
   const note: DeadLetterNote = {
     ...whole,
+    name: whole.name.slice(0, MAX_REFERENCE_NAME_LENGTH),
+    topic: whole.topic.slice(0, MAX_REFERENCE_NAME_LENGTH),
     uri: whole.uri !== undefined && whole.uri.length <= MAX_REFERENCE_TEXT_LENGTH ? whole.uri : undefined,
     message: whole.message.slice(0, MAX_REFERENCE_TEXT_LENGTH),
     reference: true,
