@@ -18,6 +18,7 @@ class JsonTranscoder {
   readonly #out = new ByteWriter(16 * 1024);
   readonly #names = new FieldNames();
   #dialect: Dialect = "json";
+  #extended = false;
   #maxDepth = 0;
   #maxBytes = 0;
   /** Open Extended JSON wrappers, whose text may be longer than the value that it stands for. */
@@ -31,9 +32,11 @@ class JsonTranscoder {
     maxDepth: number,
     maxBytes: number,
     borrowed: boolean,
+    extended = dialect === "bson",
   ): Document | Failure {
     if (json.peek() !== Json.OPEN_BRACE) return invalid("A document must be a JSON object");
     this.#dialect = dialect;
+    this.#extended = extended;
     this.#maxDepth = Math.min(maxDepth, DEPTH_CEILING);
     this.#maxBytes = maxBytes;
     try {
@@ -88,7 +91,7 @@ class JsonTranscoder {
   }
 
   #objectOrWrapper(json: Json.JsonScanner, depth: number): number {
-    const wrapper = this.#dialect === "bson" ? wrapperAt(json) : undefined;
+    const wrapper = this.#extended ? wrapperAt(json) : undefined;
     if (wrapper === undefined) {
       this.#object(json, depth, false);
       return OBJECT;
@@ -189,7 +192,22 @@ export function documentFromJson(
   maxBytes = 2 ** 30 - 1,
 ): Document | Failure {
   const json = new Json.JsonScanner(typeof text === "string" ? bytesOf(text) : text);
-  const document = readJsonDocument(json, dialect, maxDepth, maxBytes);
+  return whole(json, readJsonDocument(json, dialect, maxDepth, maxBytes));
+}
+
+/** The text is one object in plain JSON whatever the dialect, so a name such as `$date` is only a name. */
+export function documentFromPlainJson(
+  text: Buffer,
+  dialect: Dialect,
+  maxDepth: number,
+  maxBytes: number,
+  borrowed = false,
+): Document | Failure {
+  const json = new Json.JsonScanner(text);
+  return whole(json, transcoder.read(json, dialect, maxDepth, maxBytes, borrowed, false));
+}
+
+function whole(json: Json.JsonScanner, document: Document | Failure): Document | Failure {
   try {
     if (!(document instanceof Failure)) json.expectEnd();
     return document;

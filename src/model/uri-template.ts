@@ -1,6 +1,6 @@
 import { type Address, escapeSegment, parseAddress, SCHEME, STORE_NAME } from "./address.js";
 import * as Bson from "./bson-types.js";
-import { type BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
+import { BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
 import { type Document, JSON_NUMBER } from "./document.js";
 import { Failure, invalid } from "./failure.js";
 import { doubleText } from "./json-number.js";
@@ -9,8 +9,8 @@ import { quote } from "./quote.js";
 
 /** What a template is filled from. `key` and `keyDocument` are two readings of one record key. */
 export interface TemplateInput {
-  /** For `{key}`. Bytes must be UTF-8, unless the placeholder is the whole of a `b:` key. */
-  readonly key?: Buffer | string | null | undefined;
+  /** For `{key}`. Bytes must be UTF-8, unless the placeholder is the whole of a `b:` key. A walker stands on a decoded key. */
+  readonly key?: Buffer | string | BsonWalker | null | undefined;
   /** For `{key.field}`. */
   readonly keyDocument?: Document | undefined;
   readonly value?: Document | undefined;
@@ -124,11 +124,18 @@ function find(slot: Slot, input: TemplateInput): Buffer | string | Failure {
       input.headers !== undefined && Object.hasOwn(input.headers, name) ? input.headers[name] : undefined;
     return header ?? cannotFill(slot, `there is no header ${quote(name)}`);
   }
-  if (names.length === 0) return input.key ?? cannotFill(slot, "there is no key");
+  if (names.length === 0) {
+    const { key } = input;
+    return key instanceof BsonWalker ? scalarFor(slot, key) : (key ?? cannotFill(slot, "there is no key"));
+  }
   const document = root === "key" ? input.keyDocument : input.value;
   if (document === undefined) return cannotFill(slot, `the ${root} is missing, or is not an object`);
   const field = findField(document, 0, names);
   if (field === undefined) return cannotFill(slot, `the ${root} has no field ${quote(names.join("."))}`);
+  return scalarFor(slot, field);
+}
+
+function scalarFor(slot: Slot, field: BsonWalker): Buffer | string | Failure {
   return (
     scalarOf(field) ??
     cannotFill(slot, `it is ${Bson.typeName(field.type) ?? "unknown"}, not text or a number`)

@@ -6,6 +6,7 @@ import { prepareFeed } from "./feeds.js";
 import { chosenStores, plannedStores } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { gatewaySettings, serverSettings } from "./settings.js";
+import { prepareSource } from "./sources.js";
 
 /** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */
 export async function checkConfig(
@@ -31,6 +32,9 @@ export async function checkConfig(
   if (role === "gateway") return { stores, programs: [] };
   const lua = await startLua(config, systemClock);
   const programs = loadPrograms(config, lua);
+  for (const [name, source] of Object.entries(config.sources)) {
+    if (stores.includes(source.uri.store)) await prepareSource(config, name, source, programs);
+  }
   for (const [name, feed] of Object.entries(config.feeds)) {
     if (stores.includes(feed.from.store)) prepareFeed(config, name, feed, lua);
   }

@@ -20,6 +20,7 @@ import { Feeds, type OpenStore } from "./feeds.js";
 import { type Duty, feedTargets, type PlannedStore, plannedStores } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { logSettings, requestLimits, storeSettings } from "./settings.js";
+import { addSources } from "./sources.js";
 
 /** All that lies behind the HTTP server. */
 export interface Core {
@@ -88,6 +89,7 @@ export async function openCore(
   const parts = { stores: opened, connect, environment };
   let feeds: Feeds;
   try {
+    await addSources(config, programs, parts);
     feeds = await Feeds.open(config, lua, parts);
   } catch (error) {
     await Promise.all(allActors.map((actor) => actor.stop()));

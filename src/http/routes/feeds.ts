@@ -32,7 +32,7 @@ const feedShape = z.object({
   last_refused: z.object({ uri: uriShape, failure: failureShape }).nullable(),
 });
 
-type FeedJson = z.output<typeof feedShape>;
+export type FeedJson = z.output<typeof feedShape>;
 
 /** Of several processes' states, the feed's is the last in this list. */
 const STATES = ["stopped", "passive", "waiting", "publishing", "blocked"];

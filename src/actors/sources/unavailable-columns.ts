@@ -1,0 +1,93 @@
+import { hash } from "node:crypto";
+import * as Bson from "../../model/bson-types.js";
+import { BsonWalker, int32At } from "../../model/bson-walker.js";
+import { ByteWriter } from "../../model/byte-writer.js";
+import type { Document } from "../../model/document.js";
+import { uuidText } from "../../model/logical-types.js";
+import type { Program } from "../../model/operation.js";
+import { binaryData } from "../../model/plain-json.js";
+
+export const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";
+
+/** Stores a row whose marked columns keep the values that they have. */
+export const KEEP_COLUMNS: Program = {
+  name: "sluice.debezium",
+  source: `return function(current, row)
+  for name, value in pairs(row) do
+    if value == "${DEFAULT_PLACEHOLDER}" then row[name] = current and current[name] end
+  end
+  return row
+end`,
+};
+
+const out = new ByteWriter();
+
+/** Finds the columns that a change event has a placeholder for: large ones that the update left alone. */
+export class UnavailableColumns {
+  readonly #bytes: Buffer;
+  /** How it is spelt in a column of text, of bytes, of a map as JSON, and of UUIDs. */
+  readonly #texts: ReadonlySet<string>;
+  readonly #longestBytes: number;
+
+  /** `placeholder` is as the connector's setting has it: text, or `hex:` and bytes. */
+  constructor(placeholder = DEFAULT_PLACEHOLDER) {
+    const bytes = placeholder.startsWith("hex:")
+      ? Buffer.from(placeholder.slice(4), "hex")
+      : Buffer.from(placeholder);
+    const text = bytes.toString();
+    const uuid = hash("md5", bytes, "buffer");
+    uuid.writeUInt8((uuid.readUInt8(6) & 0x0f) | 0x30, 6);
+    uuid.writeUInt8((uuid.readUInt8(8) & 0x3f) | 0x80, 8);
+    const texts = [
+      text,
+      bytes.toString("base64"),
+      bytes.toString("hex"),
+      JSON.stringify({ [text]: text }),
+      uuidText(uuid),
+    ];
+    this.#bytes = bytes;
+    this.#texts = new Set(texts);
+    this.#longestBytes = Math.max(...texts.map((spelling) => Buffer.byteLength(spelling))) + 5;
+  }
+
+  /** Undefined when the row is whole. Otherwise the row with those columns marked for `KEEP_COLUMNS`, or left out. */
+  rewrite(row: Document, how: "mark" | "omit"): Document | undefined {
+    let found = false;
+    const start = out.open();
+    for (const column = new BsonWalker(row); column.next();) {
+      if (!this.#isPlaceholder(column)) {
+        out.copy(row, column.start, column.end);
+        continue;
+      }
+      found = true;
+      if (how === "omit") continue;
+      out.element(Bson.STRING, column.name());
+      out.string(DEFAULT_PLACEHOLDER);
+    }
+    out.close(start);
+    return found ? out.take() : void out.reset();
+  }
+
+  #isPlaceholder(value: BsonWalker): boolean {
+    if (value.type !== Bson.ARRAY && value.type !== Bson.OBJECT) return this.#isScalarPlaceholder(value);
+    const member = new BsonWalker(value.bytes, value.valueStart);
+    if (!member.next()) return false;
+    if (this.#isScalarPlaceholder(member))
+      return (value.type === Bson.ARRAY || this.#texts.has(member.name())) && !member.next();
+    // An array of integers holds the placeholder's bytes.
+    return (
+      value.type === Bson.ARRAY &&
+      this.#bytes.every((byte, index) => {
+        const isInteger = member.type === Bson.INT32 || member.type === Bson.INT64;
+        const same = isInteger && int32At(member.bytes, member.valueStart) === (byte << 24) >> 24;
+        return same && member.next() === index < this.#bytes.length - 1;
+      })
+    );
+  }
+
+  #isScalarPlaceholder(value: BsonWalker): boolean {
+    if (value.end - value.valueStart > this.#longestBytes) return false;
+    if (value.type === Bson.STRING) return this.#texts.has(value.string());
+    return value.type === Bson.BINARY && binaryData(value).equals(this.#bytes);
+  }
+}
