@@ -21,15 +21,22 @@ const { seed, runs, marks, trace } = new Command("npm run sim --")
 const lua = await instantLua();
 const paths = new Map<string, { times: number; seeds: number }>();
 
-for (let current = seed; current < seed + runs; current++) {
+let current = seed;
+
+function fail(complaints: readonly unknown[]): never {
+  for (const complaint of complaints) console.error(complaint);
+  console.error(
+    `Seed ${current} failed. Replay it: npm run sim -- --seed ${current} --runs 1 --trace${marks ? "" : " --no-marks"}`,
+  );
+  process.exit(1);
+}
+
+// An actor that throws would end a real process, so that is a finding too, and needs its seed.
+process.on("uncaughtException", (error) => fail([error]));
+
+for (; current < seed + runs; current++) {
   const outcome = await simulate({ seed: current, lua, marks, print: trace && console.log });
-  if (outcome.violations.length > 0) {
-    for (const violation of outcome.violations) console.error(violation);
-    console.error(
-      `Seed ${current} failed. Replay it: npm run sim -- --seed ${current} --runs 1 --trace${marks ? "" : " --no-marks"}`,
-    );
-    process.exit(1);
-  }
+  if (outcome.violations.length > 0) fail(outcome.violations);
   for (const [path, times] of outcome.paths) {
     const total = paths.get(path) ?? { times: 0, seeds: 0 };
     paths.set(path, { times: total.times + times, seeds: total.seeds + 1 });
