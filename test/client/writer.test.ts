@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { unavailable } from "../../src/model/failure.js";
 import { append, LOGGED, rejection, served } from "./served.js";
 
 const range = (count: number) => Array.from({ length: count }, (_, index) => index);
@@ -102,6 +103,58 @@ test("a replay from the first batch doubles nothing", async () => {
   }
   await (await client.openWriter("local", "job")).publish([step(7)]);
   expect(await seen()).toEqual(range(8));
+});
+
+test.each([1, 12])("a replay meets the refusals of its first run again, %i batches later", async (later) => {
+  const { client, step, seen } = await start();
+  const oversize = step(99, { pad: "x".repeat(1_000_000) });
+  for (const reach of [later, later + 1]) {
+    const onRefused = vi.fn();
+    const writer = await client.openWriter("local", "job", {
+      start: "replay",
+      batchOperations: 2,
+      onRefused,
+    });
+    expect(await rejection(writer.publish([oversize]))).toMatchObject({ status: 413 });
+    await writer.buffer(oversize);
+    for (const n of range(1 + 2 * reach)) await writer.buffer(step(n));
+    await writer.close();
+    expect(onRefused).toHaveBeenCalledOnce();
+  }
+  expect(await seen()).toEqual(range(3 + 2 * later));
+});
+
+test("a batch whose reservation was stored without an answer is kept, and reopen finishes it first", async () => {
+  const { client, sluice, step, seen } = await start({ retry: { attempts: 1 } });
+  const writer = await client.openWriter("local", "job", NO_TIMER);
+  const { rows } = sluice.services.stores.get("local").actor.store;
+  const write = rows.write.bind(rows);
+  const spy = vi.spyOn(rows, "write").mockImplementation(async (table, writes) => {
+    const outcomes = await write(table, writes);
+    return table === "writers" ? [{ kind: "unknown", failure: unavailable("no reply") }] : outcomes;
+  });
+  const published = rejection(writer.publish([step(0)]));
+  await writer.buffer(step(1));
+  const error = await published;
+  spy.mockRestore();
+  await writer.reopen();
+  expect([error.outcomeUnknown, await seen()]).toEqual([true, [0, 1]]);
+});
+
+test("a publish that is fenced after its records are in the Log says that they may be", async () => {
+  const { client, sluice, step, seen } = await start();
+  const old = await client.openWriter("local", "job");
+  const { log } = sluice.services.stores.get("local").log.topics;
+  const append = log.append.bind(log);
+  vi.spyOn(log, "append").mockImplementationOnce(async (...args) => {
+    await client.openWriter("local", "job");
+    return append(...args);
+  });
+  expect(await rejection(old.publish([step(0)]))).toMatchObject({
+    outcomeUnknown: true,
+    problem: { reason: "fenced" },
+  });
+  expect(await seen()).toEqual([0]);
 });
 
 test("an oversize record is refused, its buffered neighbours land, and the writer goes on", async () => {

@@ -1,5 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { add, isCommit, merge, must, OUTAGE, replace, upsert } from "../actors/rig.js";
+import { partitionOf } from "../../src/model/partitioner.js";
+import { add, address, isCommit, merge, must, OUTAGE, replace, upsert } from "../actors/rig.js";
+import { MemoryPartition } from "../fakes/memory-cluster.js";
 import { APPEND, LETTERS, LogRig, range, TOPIC } from "./log-rig.js";
 
 const isWriterWrite = (call) => call.kind === "writeRows" && call.table === "writers";
@@ -126,9 +128,27 @@ describe("a writer", () => {
     const { rig, a, epoch, send } = await opened();
     if (which === 1) a.node.on(isWriterWrite, ({ perform }) => perform());
     a.node.cutReply(isWriterWrite);
-    await send(a, epoch, 0, appends(0));
+    expect(await send(a, epoch, 0, appends(0))).toMatchObject(
+      which === 0 ? { outcomeUnknown: true } : { offsets: [[0, 0, 0]] },
+    );
     expect((await send(a, epoch, 0, appends(0))).offsets).toEqual([[0, 0, 0]]);
     expect(rig.records()).toHaveLength(1);
+  });
+
+  it("loses nothing when partitions are added, and a later batch is applied before an earlier one", async () => {
+    const { rig, a, b, epoch, send } = await opened();
+    const key = range(9)
+      .map((n) => `k${n}`)
+      .find((key) => partitionOf(address(key).uri, 2) === 1);
+    rig.cluster.topics.get(TOPIC).partitions.push(new MemoryPartition());
+    await rig.settle(a.log.topics.refresh());
+    // `b` has not noticed yet. So the key's batches lie on both partitions, in whichever order those are read.
+    for (const [sequence, process] of [a, b, a, b].entries())
+      await send(process, epoch, sequence, [add(key, 1)]);
+    expect([rig.records(0).length, rig.records(1).length]).toEqual([2, 2]);
+    await rig.worker();
+    await rig.drained();
+    expect(rig.stored(key)).toEqual({ n: 4 });
   });
 
   it("tells a publish that was fenced on its way", async () => {
@@ -138,7 +158,7 @@ describe("a writer", () => {
     await rig.clock.advance(100);
     expect(await open(a)).toEqual({ epoch: epoch + 1, nextSequence: 0, unfinished: true });
     await send(b, epoch + 1, 0, appends(0));
-    expect(await rig.settle(slow)).toMatchObject({ reason: "fenced" });
+    expect(await rig.settle(slow)).toMatchObject({ reason: "fenced", outcomeUnknown: true });
     expect(await applied()).toEqual([0]);
   });
 

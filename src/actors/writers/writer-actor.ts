@@ -159,16 +159,22 @@ export class WriterActor {
       const { state } = row;
       if (!state) return UNKNOWN_WRITER;
       const verdict = judge(state, identity);
-      if (verdict instanceof WriterRefusal) return verdict;
-      if (verdict.kind === "duplicate") return this.#duplicate(row, state, verdict.offsets);
+      if (verdict instanceof WriterRefusal) {
+        if (verdict.reason !== "different_body") return verdict;
+      } else if (verdict.kind === "duplicate" && verdict.offsets) {
+        return this.#duplicate(row, state, verdict.offsets);
+      }
 
-      const earlier = verdict.kind === "resend" ? verdict.reservation : undefined;
+      const earlier = "reservation" in verdict ? verdict.reservation : undefined;
       const plan = earlier ?? {
         at_ms: Math.floor(environment.clock.nowMs()),
         partitions: open.writes.partitions,
       };
       const tagged = this.#tag(state.name, sequence, operations, open, plan);
+      // A refused batch left its sequence to the next. A replay must meet that refusal again, or it falls out of step.
       if (tagged instanceof BadOperation) return tagged;
+      if (verdict instanceof WriterRefusal) return verdict;
+      if (verdict.kind === "duplicate") return this.#duplicate(row, state, []);
       const from = earlier?.from ?? (await appender.starts(tagged.records));
       if (from instanceof Failure) return from;
       const reservation = { ...plan, epoch, hash, from };
@@ -188,22 +194,21 @@ export class WriterActor {
   }
 
   /** The write keeps a producer that is only sending old batches again from expiring. */
-  async #duplicate(
-    row: WriterRow,
-    state: WriterState,
-    offsets: readonly OffsetRange[] = [],
-  ): Promise<Published> {
+  async #duplicate(row: WriterRow, state: WriterState, offsets: readonly OffsetRange[]): Promise<Published> {
     if (this.#parts.rows.halfExpired(state)) await this.#write(state, row);
     return { offsets, duplicate: true };
   }
 
   #tag(
-    writer: string,
+    name: string,
     sequence: number,
     operations: readonly Operation[],
     open: OpenTopics,
     { at_ms, partitions }: Pick<Reservation, "at_ms" | "partitions">,
   ): TaggedBatch | BadOperation {
+    // With another count a key lies on another partition, whose records may be applied first. Under one mark, they
+    // would make the earlier ones look like copies.
+    const writer = `${name}@${partitions}`;
     const asReserved = { ...open, writes: { ...open.writes, partitions } };
     const records: PlacedRecord[] = [];
     for (const [rank, operation] of operations.entries()) {
@@ -228,10 +233,10 @@ export class WriterActor {
         break;
       }
       const { state } = row;
-      if (!state) return UNKNOWN_WRITER;
+      if (!state) return UNKNOWN_WRITER.afterAppend();
       // Meanwhile the writer may have been opened again, or a resend elsewhere may have finished the batch.
       const verdict = judge(state, identity);
-      if (verdict instanceof WriterRefusal) return verdict;
+      if (verdict instanceof WriterRefusal) return verdict.afterAppend();
       if (verdict.kind === "duplicate")
         return { offsets: verdict.offsets ?? [], duplicate: failure === CONTENDED };
       const next: WriterState =

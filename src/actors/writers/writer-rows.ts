@@ -1,6 +1,6 @@
 import { escapeSegment } from "../../model/address.js";
 import type { Clock } from "../../model/environment.js";
-import { Failure } from "../../model/failure.js";
+import { Failure, withUnknownOutcome } from "../../model/failure.js";
 import { parseStoredJson } from "../../model/stored-json.js";
 import type { CommitOutcome, Rows, RowWrite, Version } from "../../storage/store.js";
 import { WRITER_STATE_VERSION, type WriterState, writerStateSchema } from "./writer-state.js";
@@ -53,7 +53,7 @@ export class WriterRows {
     return { state: state.expires_at_ms > this.#clock.nowMs() ? state : undefined, version: row.version };
   }
 
-  /** Replaces that row, and renews the writer's life. After a Failure the write may have landed. */
+  /** Replaces that row, and renews the writer's life. A Failure says whether the write may have landed. */
   async write(id: string, next: WriterState, over: WriterRow): Promise<WriterRow | "conflict" | Failure> {
     const expiresAtMs = Math.floor(this.#clock.nowMs()) + this.#idleMs;
     const state = { ...next, expires_at_ms: expiresAtMs };
@@ -70,6 +70,8 @@ export class WriterRows {
       this.#clock.defer(() => void this.#send());
     });
     if (outcome.kind === "committed") return { state, version: outcome.version };
+    // A reservation that did land binds its sequence to that batch, so the producer must keep the batch.
+    if (outcome.kind === "unknown") return withUnknownOutcome(outcome.failure);
     return outcome.kind === "conflict" ? "conflict" : outcome.failure;
   }
 

@@ -49,13 +49,20 @@ export type WriterState = z.infer<typeof writerStateSchema>;
 export type RefusalReason =
   "unknown" | "fenced" | "closed" | "failed" | "out_of_sequence" | "different_body" | "given_up";
 
-/** The request does not fit the writer's state, and has changed nothing. */
+/** The request does not fit the writer's state. Unless `outcomeUnknown`, it has changed nothing. */
 export class WriterRefusal {
   constructor(
     readonly reason: RefusalReason,
     readonly message: string,
     readonly expected?: { readonly epoch: number; readonly nextSequence: number },
+    readonly outcomeUnknown = false,
   ) {}
+
+  /** For a publish that the change of state overtook. */
+  afterAppend(): WriterRefusal {
+    const message = `${this.message} This batch was under way, and may be in the Log.`;
+    return new WriterRefusal(this.reason, message, this.expected, true);
+  }
 }
 
 export interface BatchIdentity {

@@ -159,10 +159,11 @@ function badOperation(index: number, failure: Failure): Problem {
   return new Problem(status, detail, { ...members, field: `operations.${index}`, index });
 }
 
-function refusalProblem({ reason, message, expected }: WriterRefusal): Problem {
+function refusalProblem({ reason, message, expected, outcomeUnknown }: WriterRefusal): Problem {
   return new Problem(expected ? 409 : 404, message, {
     code: expected ? "CONFLICT" : "NOT_FOUND",
     retryable: false,
+    ...(outcomeUnknown && { outcome_unknown: true }),
     reason,
     ...(expected && { epoch: expected.epoch, next_sequence: expected.nextSequence }),
   });
