@@ -14,6 +14,7 @@ const ELASTICSEARCH_VERSION = "8.19.4";
 const cacheFolder = process.env.SLUICE_SERVERS_CACHE ?? join(homedir(), ".cache", "sluice-servers");
 
 const TOOLS = {
+  chromium: "Chromium",
   micromamba: "micromamba (https://mamba.readthedocs.io)",
   mvn: "Maven",
   java: "Java 17 or later",

@@ -1,6 +1,7 @@
 import { openApiDocument } from "./openapi.js";
 import { defineRoute, type Route } from "./route.js";
 import { actorRoutes } from "./routes/actors.js";
+import { consoleRoutes } from "./routes/console.js";
 import { deadLetterRoutes } from "./routes/dead-letters.js";
 import { documentRoutes } from "./routes/documents.js";
 import { feedRoutes } from "./routes/feeds.js";
@@ -24,6 +25,7 @@ export const ROUTES: readonly Route[] = [
   ...feedRoutes,
   ...actorRoutes,
   ...healthRoutes,
+  ...consoleRoutes,
   defineRoute({
     method: "GET",
     path: "/openapi.json",

@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { spawnSluice } from "../../servers/sluice.js";
 import { type BenchSluice, launchSluice, PROGRAMS } from "../bench-sluice.js";
 import type { Caller } from "../closed-loop.js";
-import { STORE } from "../dataset.js";
+import { type Dataset, STORE, uriOf } from "../dataset.js";
 import { idOf } from "../documents.js";
 import { measureSluice } from "../measure-http.js";
 import { openMongo } from "../mongo-dataset.js";
@@ -15,8 +15,20 @@ import { compared, type Measurement, ratio, type Settings, type Workload } from 
 
 const servers = ["mongodb8"] as const;
 
-/** What an open console asks for every second, and a scrape as often. The browser's own work is not the server's. */
-const WATCHED_PATHS = ["/metrics", "/v1/actors?limit=20", `/v1/actors/stores/${STORE}`];
+/** A scrape, and all that an open console polls. The browser's own work is not the server's. */
+function watchedPaths(dataset: Dataset): string[] {
+  const actor = `/v1/actors/address?uri=${encodeURIComponent(uriOf(dataset, 0))}`;
+  return [
+    "/metrics",
+    "/readyz",
+    "/v1/actors?kind=store&limit=10000",
+    "/v1/actors?sort=operations&limit=10",
+    "/v1/actors/partitions",
+    "/v1/actors/feeds",
+    actor,
+    `${actor}&document=true`,
+  ];
+}
 
 const gateway: Workload = {
   name: "gateway",
@@ -34,13 +46,13 @@ const gateway: Workload = {
     ),
 };
 
-async function watchers(sluice: BenchSluice): Promise<Caller[] & Disposable> {
+async function watchers(sluice: BenchSluice, dataset: Dataset): Promise<Caller[] & Disposable> {
   const watcher = (path: string) => async () => {
     const { status, text } = await sluice.get(path);
     if (status !== 200) throw new Error(`${path} answered ${status}: ${text}`);
     return delay(1000, 0);
   };
-  return Object.assign(WATCHED_PATHS.map(watcher), { [Symbol.dispose]() {} });
+  return Object.assign(watchedPaths(dataset).map(watcher), { [Symbol.dispose]() {} });
 }
 
 const watched: Workload = {

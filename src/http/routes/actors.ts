@@ -26,6 +26,8 @@ const addressShape = z.object({
   last_failure: failureShape.nullable(),
 });
 
+export type AddressJson = z.output<typeof addressShape>;
+
 const counts = z.record(z.string(), z.number());
 
 const storeShape = z.object({
@@ -145,7 +147,7 @@ function entriesOf(
   }
 }
 
-function addressJson(report: AddressReport): z.output<typeof addressShape> {
+function addressJson(report: AddressReport): AddressJson {
   const { uri, state, mailbox, operations, commits, conflicts, revision, lastFailure } = report;
   return {
     uri,

@@ -1,0 +1,34 @@
+// The answers that the page reads, in the routes' own types, so that a change to a route fails the page's type check.
+import type { AddressJson } from "../routes/actors.js";
+import type { LetterJson, ReplayJson, WholeLetterJson } from "../routes/dead-letters.js";
+import type { FeedJson } from "../routes/feeds.js";
+import type { PartitionJson } from "../routes/partitions.js";
+import type { ChartOutline } from "./chart-outline.js";
+
+/** A gateway says where each entry comes from, and whom it could not ask. */
+type Located<Entry> = Entry & { process?: string };
+export interface Surveyed {
+  unreachable?: { process: string; reason: string }[];
+}
+
+export type { ChartOutline };
+export type Failure = LetterJson["failure"];
+export type Actor = Located<AddressJson>;
+export type StoreActor = Omit<Actor, "uri" | "revision" | "marks"> & { store: string };
+export type Partition = Located<PartitionJson>;
+export type Feed = Located<FeedJson>;
+export type Letter = LetterJson;
+export type WholeLetter = WholeLetterJson;
+export type Replay = ReplayJson;
+
+export interface LetterPage {
+  dead_letters: Letter[];
+  unreadable: number;
+  next_cursor: string | null;
+}
+
+export interface Readiness {
+  status: "ready" | "unready" | "draining";
+  role: string;
+  stores: Record<string, string>;
+}
