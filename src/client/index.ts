@@ -1,4 +1,5 @@
 // The package's entry point. Nothing that it reaches may import server code.
+/// <reference types="node" preserve="true" />
 export { Binary, Decimal128, ObjectId } from "bson";
 export type { Failure, FailureCode } from "../model/failure.js";
 export type { Action, CompletionMode } from "../model/operation.js";
