@@ -75,14 +75,15 @@ export class StoreActor implements StorePort {
     const lifecycle = (this.#lifecycle = new StoreLifecycle(name, environment.logger));
     const admission = (this.#admission = new Admission(name, clock, settings));
     const onCall = (failure: Failure | undefined): void => lifecycle.called(failure);
-    const backend = (this.#backend = new Backend({ store, environment, settings, counters, onCall }));
+    const onRoom = (): void => this.#directory.turns.wake();
+    const backend = (this.#backend = new Backend({ store, environment, settings, counters, onCall, onRoom }));
     const sides = new SideEntries(backend, clock, markRetentionMs);
     const loader = new DocumentLoader({ backend, sides, clock, counters, markRetentionMs });
     this.#services = {
       environment,
       merger,
       loader,
-      committer: new DocumentCommitter({ backend, sides, loader, environment, markRetentionMs }),
+      committer: new DocumentCommitter({ backend, sides, loader, environment, counters, markRetentionMs }),
       rules: this.rules,
       traits,
       counters,
@@ -100,8 +101,11 @@ export class StoreActor implements StorePort {
       timeoutCause: () => this.#timeoutCause(),
     };
     this.#reads = { ...host, backend, loader };
-    const directory = (this.#directory = new ActorDirectory(this.#services, settings, (busy) =>
-      this.#setBusy(busy),
+    const directory = (this.#directory = new ActorDirectory(
+      this.#services,
+      settings,
+      () => backend.room,
+      (busy) => this.#setBusy(busy),
     ));
     const opaqueSources = new OpaqueSources(name, backend, clock, markRetentionMs);
     this.#writer = new SyncWriter({ host, clock, directory, opaqueSources });

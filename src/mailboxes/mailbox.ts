@@ -28,6 +28,10 @@ export class Mailbox<T> {
     return this.#items[this.#head];
   }
 
+  some(matches: (item: T) => boolean): boolean {
+    return this.#items.some((item) => item !== undefined && matches(item));
+  }
+
   shift(): void {
     this.#items[this.#head++] = undefined;
     if (this.#head * 2 < this.#items.length) return;

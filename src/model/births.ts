@@ -1,23 +1,42 @@
+import { crc32 } from "node:zlib";
 import { NO_FAILURES, type Mark, type Marks } from "./marks.js";
 
-// A marked create leaves a mark of its own, which names that life of the document. It reaches the side entry when
-// the document is deleted. That is how a copy that an operator restores from a backup is told from a ghost.
+// A marked create leaves a mark of its own, which names the place and the life of the document. That is how a copy
+// that an operator restores or moves here is told from a ghost, though both are born under an old generation.
 
 const BIRTH = "born:";
-const NAME_BYTES = 9;
+const NAME_BYTES = 6;
 /** A document that is created and deleted all day long must not grow. */
 const BIRTHS_KEPT = 8;
+/** A ghost is made within this time of the delete that it missed, however the clocks differ. */
+export const GHOST_WINDOW_MS = 3600 * 1000;
 
-export function isBirth({ source }: Mark): boolean {
+/** A side entry, as far as births concern it. */
+export interface Place {
+  readonly key: string;
+  /** The time when its marks last rose, or a little more, so that it rises even across the entry's expiry. */
+  readonly generation: number;
+  readonly marks: Marks;
+}
+
+function isBirth({ source }: Mark): boolean {
   return source.startsWith(BIRTH);
+}
+
+function prefixOf({ key }: Place): string {
+  return `${BIRTH}${crc32(key).toString(36)}.`;
+}
+
+export function nextGeneration({ generation }: Place, nowMs: number): number {
+  return Math.max(generation + 1, nowMs);
 }
 
 export function withoutBirths(marks: Marks): Marks {
   return marks.filter((mark) => !isBirth(mark));
 }
 
-export function withBirth(marks: Marks, revision: Buffer, atMs: number): Marks {
-  const source = BIRTH + revision.toString("base64url", 0, NAME_BYTES);
+export function withBirth(marks: Marks, place: Place, revision: Buffer, atMs: number): Marks {
+  const source = prefixOf(place) + revision.toString("base64url", 0, NAME_BYTES);
   return [...withoutBirths(marks), { source, sequence: 0, rank: 0, atMs, failures: NO_FAILURES }];
 }
 
@@ -26,8 +45,11 @@ export function withLatestBirths(marks: Marks): Marks {
   return [...withoutBirths(marks), ...births.slice(0, BIRTHS_KEPT)];
 }
 
-/** Whether the document has lived before, or is too old for the side entry to know. */
-export function isRestored(document: Marks, side: Marks, oldestMs: number): boolean {
-  const birth = document.find(isBirth);
-  return birth !== undefined && (birth.atMs < oldestMs || side.some(({ source }) => source === birth.source));
+/** Whether a document was inserted by a process that had missed a delete. In doubt it is not, and so is kept. */
+export function isGhost(born: number | undefined, marks: Marks, place: Place): boolean {
+  if (born === undefined || born >= place.generation) return false;
+  const birth = marks.find(isBirth);
+  if (!birth?.source.startsWith(prefixOf(place))) return false;
+  const hasLived = place.marks.some(({ source }) => source === birth.source);
+  return !hasLived && Math.abs(place.generation - birth.atMs) <= GHOST_WINDOW_MS;
 }

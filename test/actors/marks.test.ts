@@ -108,6 +108,35 @@ describe.each([
     expect(await node.read("a")).toEqual([{ n: 1 }]);
   });
 
+  test.each([
+    ["from a backup that is older than a failed record", "a", 2 * 3600_000],
+    ["from another collection", "other/a", 0],
+  ])("a document that is put here %s is no ghost", async (_, madeAt, ageMs) => {
+    const rig = new Rig(traits);
+    const node = rig.node();
+    await node.consume(0, [add(madeAt, 1)]);
+    const copy = rig.store.peek(address(madeAt));
+    rig.store.outsideDelete(address(madeAt));
+    await rig.clock.advance(ageMs);
+    expect(await node.consume(1, [replace("a", { n: 5 })])).toEqual(["PRECONDITION_FAILED"]);
+    rig.store.rollBack(address("a"), copy);
+    expect(await node.read("a")).toEqual([{ n: 1 }]);
+  });
+
+  test("a generation rises across its side entry's expiry", async () => {
+    const rig = new Rig(traits);
+    await rig.node().consume(0, [remove("a")]);
+    const frozen = rig.node();
+    const held = frozen.hold(isCommit("insert"));
+    const late = frozen.deliver(1, [add("a", 1)]);
+    await rig.until(() => held.reached);
+    expect(await rig.store.rows.expire("sides", Infinity, 10)).toBe(1);
+    await rig.node().consume(1, [add("a", 1), remove("a")]);
+    held.release();
+    await rig.settle(late);
+    expect(rig.stored("a")).toBeUndefined();
+  });
+
   test("a side entry does not grow with the lives of its document", async () => {
     const rig = new Rig(traits);
     const node = rig.node();
@@ -251,6 +280,15 @@ test("copies of a writer's record, and of a replay that worked, have one effect"
   const replays = [merge("a", FAIL, {}, { once }), add("a", 10, { once }), add("a", 10, { once })];
   expect(await node.consume(5, replays)).toEqual(["INVALID_ARGUMENT", "applied", "applied"]);
   expect(rig.stored("a")).toEqual({ n: 13 });
+});
+
+test("a writer's batches all apply when added partitions let a later one overtake", async () => {
+  const rig = new Rig();
+  const batch = (sequence, more = {}) =>
+    add("a", 1, { once: { kind: "writer", writer: "w", sequence, rank: 0 }, ...more });
+  await rig.node().consume(0, [batch(6, { from: { name: "p4", revoked: false, committedOffset: 0 } })]);
+  await rig.node().consume(0, [batch(5)]);
+  expect(rig.stored("a")).toEqual({ n: 2 });
 });
 
 test("failures go once the committed offset passes them, and marks and side entries after the retention", async () => {

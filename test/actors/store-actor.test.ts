@@ -54,6 +54,25 @@ describe("batching", () => {
 });
 
 describe("bounds", () => {
+  test("logged records wait in their mailboxes for room at the backend, and a caller goes ahead of them", async () => {
+    const rig = rigWith({ batchMaxOperations: 5, maxCallsInFlight: 2 });
+    const node = rig.node();
+    const held = node.hold(isLoad);
+    const settled = node.deliver(
+      0,
+      many(200, (key) => add(key, 1)),
+    );
+    await rig.until(() => held.reached);
+    expect(node.actor.busiest("mailbox", 200).filter(({ state }) => state !== "idle")).toHaveLength(10);
+    expect([await node.write([add("k199", 1)]), rig.stored("k199"), rig.stored("k150")]).toEqual([
+      ["APPLIED"],
+      { n: 2 },
+      undefined,
+    ]);
+    held.release();
+    expect(await rig.settle(settled)).toEqual(many(200, () => "applied"));
+  });
+
   test("with the Store down, queues stay bounded, callers get retryable failures, and it recovers", async () => {
     const rig = rigWith({ maxQueuedOperations: 10, maxMailboxOperations: 4 });
     const node = rig.node();
@@ -76,6 +95,21 @@ describe("bounds", () => {
     expect([await node.write([add("hot", 1)]), rig.stored("hot")]).toEqual([["APPLIED"], { n: 1 }]);
     await rig.until(() => node.actor.report().state === "idle");
     expect(node.actor.report().queue).toMatchObject({ operations: 0, bytes: 0 });
+  });
+
+  test("a hot document recovers from a stalled load while its traffic goes on", async () => {
+    const rig = rigWith({ requestTimeoutMs: 1000 });
+    const node = rig.node();
+    node.on(isLoad, ({ perform }) => sleep(rig.clock, 1200).then(perform));
+    node.on(isLoad, ({ perform }) => sleep(rig.clock, 12).then(perform), Infinity);
+    const sent = [];
+    for (let count = 0; count < 600; count++) {
+      sent.push(node.send([add("a", 1)]));
+      await rig.clock.advance(5);
+    }
+    const results = (await rig.settle(Promise.all(sent))).flat().map(brief);
+    expect(new Set(results.slice(300))).toEqual(new Set(["APPLIED"]));
+    expect(rig.stored("a")).toEqual({ n: results.filter((result) => result === "APPLIED").length });
   });
 
   test("a read of a stalled Store ends at its deadline", async () => {

@@ -33,8 +33,8 @@ export function strictTransactions(world: World): Workload {
     const transaction = { source: "strict", txid: ++txid, mode: "strict" } as const;
     const startMs = history.nowMs;
     const task = async (): Promise<Result[]> => (await send(world, intents, transaction)) ?? task();
-    const [results, ...repeats] = await Promise.all(random.chance(0.3) ? [task(), task()] : [task()]);
-    if (random.chance(0.3)) repeats.push(await task());
+    const [results, rival] = await Promise.all([task(), random.chance(0.3) ? task() : undefined]);
+    const repeats = [rival ?? results, random.chance(0.3) ? await task() : results];
     for (const [index, intent] of intents.entries()) {
       history.answered(intent, startMs, results[index]);
       if (repeats.every((repeat) => repeat[index]?.status === results[index]?.status)) continue;

@@ -20,6 +20,7 @@ export class AddressActor implements Activation {
   readonly #mailbox: Mailbox<Task>;
   #state: AddressState = "idle";
   #running = 0;
+  #callersCame = false;
   snapshot: Snapshot | undefined;
   base: Snapshot | undefined;
   working: Document | undefined;
@@ -40,6 +41,10 @@ export class AddressActor implements Activation {
     return this.#mailbox.size + this.#running;
   }
 
+  get hasCallers(): boolean {
+    return (this.#callersCame &&= this.#mailbox.some((task) => !task.logged));
+  }
+
   get bytes(): number {
     const { stored, marks } = this.snapshot ?? {};
     const text = this.address.uri.length * 2 + (stored?.metadata?.marks?.length ?? 0) * 2;
@@ -51,6 +56,7 @@ export class AddressActor implements Activation {
   receive(task: Task): boolean {
     if (task.logged) this.#mailbox.push(task);
     else if (!this.#mailbox.offer(task)) return false;
+    this.#callersCame ||= !task.logged;
     this.operations++;
     return true;
   }

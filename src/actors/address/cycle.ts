@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type { Merger } from "../../lua/merger.js";
 import type { Address } from "../../model/address.js";
+import { GHOST_WINDOW_MS } from "../../model/births.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import { backoffMs, sleep, type Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
@@ -19,6 +20,8 @@ import type { Task } from "./task.js";
 /** How often a logged Merge may use up its CPU time before it is dead-lettered. */
 const TIMEOUT_STRIKES = 3;
 const FIRST_CONFLICT_BACKOFF_MS = 2;
+/** A process that was frozen this long loads again, since others would no longer know its insert for a ghost. */
+const STALE_MS = GHOST_WINDOW_MS / 6;
 
 /** What all cycles of one Store share. */
 export interface CycleServices {
@@ -58,6 +61,7 @@ export class Cycle implements Waiter {
   readonly visible: boolean;
   readonly #actor: Activation;
   readonly #services: CycleServices;
+  readonly #startMs: number;
   #run: readonly Task[];
   /** The tasks that this cycle's write, and no earlier one, has put in doubt. */
   #doubted: Task[] | undefined;
@@ -66,6 +70,7 @@ export class Cycle implements Waiter {
     this.#actor = actor;
     this.#run = run;
     this.#services = services;
+    this.#startMs = services.environment.clock.nowMs();
     this.visible = run[0]?.visible ?? false;
   }
 
@@ -113,6 +118,7 @@ export class Cycle implements Waiter {
   pass(): boolean {
     // A task that has been told "not written" must not be written now.
     if (!this.#run.every((task) => task.wanted)) return false;
+    if (this.#services.environment.clock.nowMs() - this.#startMs > STALE_MS) return false;
     this.#doubted ??= this.#run.filter((task) => !task.inDoubt);
     for (const task of this.#doubted) task.inDoubt = true;
     return true;
@@ -180,6 +186,9 @@ export class Cycle implements Waiter {
     this.#clearDoubt();
     if (outcome.kind === "conflict") return this.#conflict(cached);
     if (outcome.kind === "unavailable") return this.#backOff(outcome.failure);
+    // One task's deadline has withdrawn the write. Under steady traffic the next oldest would do so again, for good.
+    const tookMs = this.#services.environment.clock.nowMs() - this.#startMs;
+    for (const task of this.#run) task.resume(tookMs * 2);
   }
 
   #answer(results: readonly Result[], document: Document | undefined): void {
@@ -304,7 +313,7 @@ export class Cycle implements Waiter {
     for (const task of this.#run) task.hold(failure);
     actor.send("wait");
     await sleep(clock, backoffMs(random, ++actor.setbacks));
-    for (const task of this.#run) task.resume();
+    for (const task of this.#run) task.resume(0);
   }
 }
 

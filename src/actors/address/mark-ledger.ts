@@ -106,7 +106,8 @@ export class MarkLedger {
     const { once } = claim;
     if (once === undefined) return undefined;
     if (once.kind === "replay") return this.#marks.has(`replay:${once.identity}`) ? DUPLICATE : undefined;
-    const writer = `writer:${once.writer}${this.#context.scope}`;
+    // Batches keep their order only within a partition, and an address changes partition when some are added.
+    const writer = `writer:${once.writer}/${claim.source.name}${this.#context.scope}`;
     const seen = this.#marks.get(writer);
     if (seen && (once.sequence === seen.sequence ? once.rank <= seen.rank : once.sequence < seen.sequence)) {
       return DUPLICATE;

@@ -52,8 +52,8 @@ export interface Task {
   abandon(cause: Failure): void;
   /** Notes why it is still waiting. */
   hold(failure: Failure): void;
-  /** After a backoff. A task that has too little time left for another try fails now, while it is certain. */
-  resume(): void;
+  /** Before another try, which may take `tryMs`. A task with too little time left fails now, while that is certain. */
+  resume(tryMs: number): void;
   /** The actor has let go of it. Called once. */
   release(): void;
 }

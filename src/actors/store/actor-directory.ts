@@ -4,11 +4,12 @@ import type { CycleServices } from "../address/cycle.js";
 import type { Task } from "../address/task.js";
 import type { AddressOrder } from "../store-report.js";
 import type { StoreSettings } from "../store-settings.js";
+import { TurnQueue, type Turn } from "./turn-queue.js";
 
 // Retiring a little more than needed keeps it from happening on every commit.
 const BUDGET_AFTER_SWEEP = 0.9;
 
-interface Entry {
+interface Entry extends Turn {
   readonly actor: AddressActor;
   /** It is in a cycle, or due for one. */
   busy: boolean;
@@ -26,12 +27,18 @@ export class ActorDirectory {
   readonly #entries = new Map<string, Entry>();
   /** Longest idle first. */
   readonly #idle = new Set<Entry>();
-  #due: Entry[] = [];
+  readonly turns: TurnQueue<Entry>;
   #busy = 0;
   #idleBytes = 0;
   #epoch = 0;
 
-  constructor(services: CycleServices, settings: StoreSettings, onBusyChange: (busy: boolean) => void) {
+  constructor(
+    services: CycleServices,
+    settings: StoreSettings,
+    room: () => number,
+    onBusyChange: (busy: boolean) => void,
+  ) {
+    this.turns = new TurnQueue(services.environment.clock, room, (entry) => this.#turn(entry));
     this.#services = services;
     this.#settings = settings;
     this.#onBusyChange = onBusyChange;
@@ -45,11 +52,12 @@ export class ActorDirectory {
   deliver(task: Task): boolean {
     const entry = this.#entries.get(task.step.address.uri) ?? this.#spawn(task.step.address);
     if (!entry.actor.receive(task)) return false;
+    if (!task.logged && entry.due === "paced") this.turns.add(entry, "prompt");
     if (entry.busy) return true;
     entry.busy = true;
     if (this.#idle.delete(entry)) this.#idleBytes -= entry.bytes;
     if (this.#busy++ === 0) this.#onBusyChange(true);
-    this.#schedule(entry);
+    this.turns.add(entry, task.logged ? "paced" : "prompt");
     return true;
   }
 
@@ -89,26 +97,16 @@ export class ActorDirectory {
 
   #spawn(address: Address): Entry {
     const actor = new AddressActor(address, this.#settings.maxMailboxOperations);
-    const entry = { actor, busy: false, epoch: this.#epoch, idleSinceMs: 0, bytes: 0 };
+    const entry = { actor, due: undefined, busy: false, epoch: this.#epoch, idleSinceMs: 0, bytes: 0 };
     this.#entries.set(address.uri, entry);
     return entry;
-  }
-
-  /** Turns wait for the I/O that is ready, so that every request already received joins the same run. */
-  #schedule(entry: Entry): void {
-    if (this.#due.push(entry) > 1) return;
-    this.#services.environment.clock.defer(() => {
-      const due = this.#due;
-      this.#due = [];
-      for (const next of due) this.#turn(next);
-    });
   }
 
   #turn(entry: Entry): void {
     if (entry.epoch !== this.#epoch) entry.actor.snapshot = undefined;
     entry.epoch = this.#epoch;
     void entry.actor.turn(this.#services).then(() => {
-      if (entry.actor.mailbox > 0) this.#schedule(entry);
+      if (entry.actor.mailbox > 0) this.turns.add(entry, entry.actor.hasCallers ? "prompt" : "paced");
       else this.#rest(entry);
     });
   }

@@ -50,9 +50,12 @@ export class Admission {
     this.#cancelTimer ??= this.#clock.after(requestTimeoutMs, () => this.#expire());
   }
 
-  nearlyDue(request: Expiring): boolean {
+  nearlyDue(request: Expiring, tryMs = 0): boolean {
     const leftMs = (this.#deadlines.get(request) ?? 0) - this.#clock.elapsedMs();
-    return leftMs < Math.min(LAST_TRY_MS, this.#settings.requestTimeoutMs / 4);
+    const { requestTimeoutMs } = this.#settings;
+    return (
+      leftMs < Math.max(Math.min(LAST_TRY_MS, requestTimeoutMs / 4), Math.min(tryMs, requestTimeoutMs * 0.75))
+    );
   }
 
   close(request: Expiring): void {

@@ -50,6 +50,7 @@ export interface BackendOptions {
   readonly counters: StoreCounters;
   /** After each call: why none of it worked, or undefined when some did. */
   onCall(failure: Failure | undefined): void;
+  onRoom(): void;
 }
 
 /** A Store, one item at a time. Items are gathered into bulk calls, which run under the window. */
@@ -81,6 +82,7 @@ export class Backend {
       maxItems: () => settings.batchMaxOperations,
       idle: () => this.window.inFlight === 0,
       run: (call) => this.window.run(call),
+      onRoom: () => options.onRoom(),
     };
     this.#loads = new Lanes({
       ...shared,
@@ -105,6 +107,13 @@ export class Backend {
   /** How many documents one load asks for. Their size is not known beforehand, so it follows the last ones. */
   get loadLimit(): number {
     return this.#loadLimit;
+  }
+
+  /** How many more items are worth queueing now: at most a bulk, and no more than the widest window carries. */
+  get room(): number {
+    const { batchMaxOperations, maxCallsInFlight } = this.#options.settings;
+    const queued = this.#loads.size + this.#commits.size + this.#rowGets.size + this.#rowWrites.size;
+    return Math.min(batchMaxOperations, batchMaxOperations * maxCallsInFlight - queued);
   }
 
   load(address: Address): Promise<LoadOutcome> {

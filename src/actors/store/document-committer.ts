@@ -1,11 +1,12 @@
 import type { Address } from "../../model/address.js";
-import { withBirth } from "../../model/births.js";
+import { nextGeneration, withBirth } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, encodeMarks, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
 import { sameVersion, type Metadata, type Stored, type Write } from "../../storage/store.js";
 import type { Working } from "../address/fold.js";
+import type { StoreCounters } from "../store-report.js";
 import type { Backend, SendOutcome } from "./backend.js";
 import type { DocumentLoader, Snapshot } from "./document-loader.js";
 import type { SideEntries, SideEntry } from "./side-entries.js";
@@ -26,6 +27,7 @@ export interface CommitterOptions {
   readonly sides: SideEntries;
   readonly loader: DocumentLoader;
   readonly environment: Environment;
+  readonly counters: StoreCounters;
   readonly markRetentionMs: number;
 }
 
@@ -58,7 +60,7 @@ export class DocumentCommitter {
    * two always sees the other.
    */
   async markAside(address: Address, base: Snapshot, marks: Marks, waiter: Waiter): Promise<Commitment> {
-    const { backend, sides } = this.#options;
+    const { backend, sides, environment } = this.#options;
     const side = base.side ?? (await sides.read(sides.keyOf(address, base.home)));
     if (side instanceof Failure) return { kind: "unavailable", failure: side };
     const intent = await sides.write(side, { intent: true });
@@ -79,7 +81,7 @@ export class DocumentCommitter {
       : {
           ...side,
           version: intent.version,
-          generation: side.generation + 1,
+          generation: nextGeneration(side, environment.clock.nowMs()),
           marks: mergeMarks(side.marks, all),
           beside: NO_MARKS,
         };
@@ -112,7 +114,9 @@ export class DocumentCommitter {
     const born = !stored && live.length > 0 ? side?.generation : undefined;
     const revision = this.#revision();
     const marks =
-      born === undefined ? live : withBirth(live, revision, this.#options.environment.clock.nowMs());
+      side && born !== undefined
+        ? withBirth(live, side, revision, this.#options.environment.clock.nowMs())
+        : live;
     const metadata = { revision, marks: encodeMarks(marks), born };
     const write: Write = stored
       ? { kind: "replace", address, document, metadata, version: stored.version }
@@ -128,7 +132,10 @@ export class DocumentCommitter {
         now = await this.#options.sides.read(side.key);
       }
       if (now.generation > born) {
-        await this.#options.loader.load(address, false);
+        // If it was no ghost, it has been deleted since, and this version is gone.
+        const { version } = sent.found ?? {};
+        if (version) await this.#options.backend.commit({ kind: "remove", address, version });
+        this.#options.counters.ghosts++;
         return {
           kind: "lost",
           failure: unavailable("the document was deleted while it was created"),

@@ -1,5 +1,5 @@
 import type { Address } from "../../model/address.js";
-import { isRestored, withoutBirths } from "../../model/births.js";
+import { isGhost, nextGeneration, withoutBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, isAhead, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
@@ -57,12 +57,7 @@ export class DocumentLoader {
           return { kind: "snapshot", stored, marks: own, side: undefined, home };
         const side = await sides.read(sides.keyOf(address, home));
         if (side instanceof Failure) return { kind: "unavailable", failure: side };
-        if (
-          !stored ||
-          born === undefined ||
-          born >= side.generation ||
-          isRestored(own, side.marks, this.#oldestMs())
-        ) {
+        if (!stored || !isGhost(born, own, side)) {
           return {
             kind: "snapshot",
             stored,
@@ -90,19 +85,18 @@ export class DocumentLoader {
     home: string | undefined,
     visible = false,
   ): Promise<SendOutcome> {
-    const { backend, sides } = this.#options;
+    const { backend, sides, clock, markRetentionMs } = this.#options;
     const side = await sides.read(sides.keyOf(address, home));
     if (side instanceof Failure) return { kind: "unavailable", failure: side };
     // A process that comes late has nothing to add, and so cannot make a ghost of a newer document.
-    const live = marksSince(marks, this.#oldestMs());
-    const generation = side.generation + Number(isAhead(withoutBirths(live), side.marks));
+    const nowMs = clock.nowMs();
+    const live = marksSince(marks, nowMs - markRetentionMs);
+    const generation = isAhead(withoutBirths(live), side.marks)
+      ? nextGeneration(side, nowMs)
+      : side.generation;
     const written = await sides.write({ ...side, generation, marks: mergeMarks(side.marks, live) });
     if (written.kind !== "committed") return written;
     return backend.commit({ kind: "remove", address, version }, { visible });
-  }
-
-  #oldestMs(): number {
-    return this.#options.clock.nowMs() - this.#options.markRetentionMs;
   }
 
   async #finishDelete(

@@ -9,6 +9,7 @@ export interface LaneOptions<Item> {
   /** Nothing is in flight, so waiting would only add latency. */
   idle(): boolean;
   run(call: Call): void;
+  onRoom(): void;
   /** Never rejects. True when the backend showed strain. */
   send(lane: string, items: Item[]): Promise<boolean>;
 }
@@ -26,6 +27,9 @@ export class Lanes<Item extends { readonly bytes: number }> {
   readonly #options: LaneOptions<Item>;
   readonly #lanes = new Map<string, Lane<Item>>();
 
+  /** Items that wait or are in flight. */
+  size = 0;
+
   constructor(options: LaneOptions<Item>) {
     this.#options = options;
   }
@@ -37,6 +41,7 @@ export class Lanes<Item extends { readonly bytes: number }> {
       this.#lanes.set(name, (lane = created));
       this.#options.clock.defer(() => this.#collect(created));
     }
+    this.size++;
     lane.items.push(item);
     lane.bytes += item.bytes;
     if (lane.items.length >= this.#options.maxItems() || lane.bytes >= this.#options.maxBytes)
@@ -64,10 +69,14 @@ export class Lanes<Item extends { readonly bytes: number }> {
   }
 
   #run(lane: Lane<Item>): void {
-    this.#options.run(() => {
-      const sent = this.#options.send(lane.name, this.#take(lane));
+    this.#options.run(async () => {
+      const items = this.#take(lane);
+      const sent = this.#options.send(lane.name, items);
       if (lane.items.length > 0) this.#run(lane);
-      return sent;
+      const strained = await sent;
+      this.size -= items.length;
+      this.#options.onRoom();
+      return strained;
     });
   }
 

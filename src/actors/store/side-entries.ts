@@ -18,7 +18,7 @@ export interface SideEntry {
   readonly key: string;
   /** Undefined when there is no row. */
   readonly version: Version | undefined;
-  /** Rises whenever `marks` do. A document that was born under an earlier one is a ghost. */
+  /** Rises whenever `marks` do. A document that was born under an earlier one may be a ghost. */
   readonly generation: number;
   readonly marks: Marks;
   /** Marks of a document that exists but takes no write. They leave the generation alone. */

@@ -129,9 +129,9 @@ class SyncTask implements Task {
     this.#heldBy = failure;
   }
 
-  resume(): void {
+  resume(tryMs: number): void {
     const { host } = this.#request;
-    if (!this.inDoubt && host.admission.nearlyDue(this.#request)) this.expire(host.timeoutCause());
+    if (!this.inDoubt && host.admission.nearlyDue(this.#request, tryMs)) this.expire(host.timeoutCause());
   }
 
   release(): void {
