@@ -105,6 +105,16 @@ describe.each(DIALECTS)("in the %s dialect", (dialect) => {
     await compareWithSingleSteps(runtimes.wasm, { key: { kind: "int64", value: 4n }, rules, current, steps });
   });
 
+  test.each(LUA_ENGINES)("on %s, a step does not see where the last one's `next` stopped", async (engine) => {
+    const bodies = ["", "next(c, '_id')", "c.b = 1 c.z = #next(c, 'a') c.b = nil"];
+    await compareWithSingleSteps(runtimes[engine], {
+      key: KEY,
+      rules: rulesOf(dialect),
+      current: good(preparePut(parse('{"a":1,"long":2,"z":0}', dialect), KEY, rulesOf(dialect))),
+      steps: bodies.map((body) => stepOf(`${body} return c`)),
+    });
+  });
+
   test("the engines agree within 32-bit integers", async () => {
     let compared = 0;
     await fc.assert(
@@ -121,6 +131,16 @@ describe.each(DIALECTS)("in the %s dialect", (dialect) => {
       { ...fuzz, numRuns: Math.ceil(fuzz.numRuns / 2) },
     );
     expect(compared).toBeGreaterThan(fuzz.numRuns / 4);
+  });
+});
+
+test("the lookups of earlier steps do not decide how a float is spelt", async () => {
+  const lookups = "local _ = c.m1, c.m2, c.m3, c.m4, c.m5";
+  await compareWithSingleSteps(runtimes.wasm, {
+    key: KEY,
+    rules: rulesOf("json"),
+    current: parse(`{"float":1.5,"digits":1.10,"text":"${"x".repeat(40)}"}`),
+    steps: ["", lookups, `${lookups} c.float = 1.1`].map((body) => stepOf(`${body} return c`)),
   });
 });
 

@@ -1,6 +1,6 @@
 import * as Bson from "../../model/bson-types.js";
 import { int32At } from "../../model/bson-walker.js";
-import type { Dialect } from "../../model/document.js";
+import { type Dialect, JSON_NUMBER } from "../../model/document.js";
 import { BOOLEAN, type Engine, NUMBER, STRING, TABLE } from "../engines/engine.js";
 import { type Origin, UNTOUCHED } from "./origin.js";
 import type { TableLoader } from "./table-loader.js";
@@ -46,6 +46,8 @@ export class NumberPatcher {
   #fields(table: number, origin: Origin, origins: Origin[]): boolean {
     const lua = this.#lua;
     const key = table + 1;
+    // A kept table is loaded whole at another moment than a new one, and digits that were loaded can spell a result.
+    if (this.#dialect === "json" && holdsDigits(origin)) return false;
     let missing = 0;
     for (const mark of origin.marks) if (origin.whole || mark !== UNTOUCHED) missing++;
     for (lua.pushNil(); lua.next(table); lua.setTop(key)) {
@@ -94,6 +96,13 @@ export class NumberPatcher {
     if (value !== (value | 0)) return type === Bson.INT64 && Number.isSafeInteger(value);
     return type === Bson.INT32 || (type === Bson.INT64 && this.#dialect === "bson");
   }
+}
+
+function holdsDigits(origin: Origin): boolean {
+  for (let element = 0; element < origin.marks.length; element++) {
+    if (origin.typeOf(element) === JSON_NUMBER) return true;
+  }
+  return false;
 }
 
 function write(bytes: Buffer, type: number, at: number, value: number): void {

@@ -94,6 +94,8 @@ local function next(t, previous)
       position = position + 1
       if keys[position] == previous then break end
     end
+    -- So that no later execution is given this table, and its traversal with it.
+    host.changed()
     keys.position, traversals[t] = position, keys
   end
   for position = keys.position + 1, #keys do

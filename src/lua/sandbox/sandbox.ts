@@ -143,10 +143,12 @@ export class Sandbox implements WriterHost {
 
   /**
    * Takes the result by overwriting `current`, if only its numbers changed; the caller must own those bytes. Never
-   * under the watchdog, which could stop it halfway.
+   * under the watchdog, which could stop it halfway. Nor when the script left state in the prelude: the next step
+   * would find it by way of the kept tables, and a failure to renew it would run this step again, on patched bytes.
    */
   patchInPlace(current: Origin, dialect: Dialect): boolean {
-    if (this.#budget.mode === "unguarded") this.#patched = this.#patcher.patch(RESULT, current, dialect);
+    if (this.#budget.mode === "unguarded" && !this.#librariesChanged)
+      this.#patched = this.#patcher.patch(RESULT, current, dialect);
     return this.#patched !== undefined;
   }
 
