@@ -55,10 +55,20 @@ test.each([
   expect(parse(yaml, { PORT: "9000", OFF: "false", ODD: "\nhttp: {#$&'" })).toHaveProperty(path, value);
 });
 
+test.each([
+  ["http: { <<: defaults }", "<< takes only mappings"],
+  [`a: &a [1]\nb: [${"*a, ".repeat(200)}]`, "its aliases repeat too much"],
+])("YAML that cannot be resolved is explained (%#)", (yaml, cause) => {
+  expect(messageOf(yaml)).toBe(`sluice.yaml: not valid YAML: ${cause}.`);
+});
+
 describe("a fault is named with its line", () => {
   const store = (text) => `stores:\n  a:\n    ${text}`;
   test.each([
     ["http: {}\nbatchng: {}", 'line 2: unknown key "batchng". Did you mean "batching"?'],
+    ["lua: { max_time: [1s] }", "line 1: lua.max_time must be a duration"],
+    ["limits: { max_request_bytes: { toString: 1 } }", "line 1: limits.max_request_bytes must be a size"],
+    ["lua: { cache_programs: 99999999999 }", "line 1: lua.cache_programs must be a whole number from 1 to"],
     ["http:\n  port: 1\n  hots: x", 'line 3: unknown key "hots" in http. Did you mean "host"?'],
     [
       store("storage:\n      driver: embedded\n      pth: x"),

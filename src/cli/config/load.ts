@@ -36,7 +36,13 @@ export function loadConfig(file: string | undefined, options: LoadOptions = {}):
 /** Throws one error that lists every fault with its line. Relative paths start at the folder of `file`. */
 export function parseConfig(source: string, file: string, options: LoadOptions = {}): Config {
   const lineCounter = new LineCounter();
-  const document = parseDocument(source, { lineCounter, prettyErrors: false, merge: true });
+  // The parser's own warnings quote the file.
+  const document = parseDocument(source, {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+    logLevel: "error",
+  });
   const refuse = (faults: Fault[]): CommandError => {
     const lines = faults
       .sort((a, b) => a.offset - b.offset)
@@ -59,10 +65,20 @@ export function parseConfig(source: string, file: string, options: LoadOptions =
   const unresolved = resolveReferences(document, options.variables ?? process.env);
   if (unresolved.length > 0) throw refuse(unresolved);
 
-  const parsed = configSchema.safeParse(document.toJS() ?? {}, { error: plainMessage });
+  const parsed = configSchema.safeParse(valueOf(document, file) ?? {}, { error: plainMessage });
   if (!parsed.success) throw refuse(parsed.error.issues.flatMap((issue) => faultsOf(issue, document)));
   const files = new ConfigFiles(dirname(resolve(file)), resolve(options.dataDirectory ?? "data"));
   return { ...parsed.data, files };
+}
+
+/** What only shows once aliases are followed. The parser gives these no position. */
+function valueOf(document: Document, file: string): unknown {
+  try {
+    return document.toJS();
+  } catch (error) {
+    const cause = error instanceof ReferenceError ? "its aliases repeat too much" : "<< takes only mappings";
+    throw new CommandError(`${file}: not valid YAML: ${cause}.`);
+  }
 }
 
 /** Expands `${NAME}` after parsing, so that a variable's value is always one text and never YAML. */

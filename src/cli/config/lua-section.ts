@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DEFAULT_LUA_LIMITS as LUA, LUA_ENGINES, MIN_HEAP_BYTES } from "../../lua/limits.js";
-import { count, duration, flag, integer, section, size } from "./values.js";
+import { duration, flag, integer, section, size } from "./values.js";
 
 export const luaSection = section({
   engine: z.enum(LUA_ENGINES).default("wasm"),
@@ -13,6 +13,7 @@ export const luaSection = section({
       `must be from ${MIN_HEAP_BYTES / 2 ** 20}MiB to 1GiB`,
     )
     .default(LUA.heapBytes),
-  cache_programs: count.default(LUA.cachedPrograms),
+  // The cache reserves room for all of them at the start.
+  cache_programs: integer(1, 100_000).default(LUA.cachedPrograms),
   cache_bytes: size.default(LUA.cachedBytes),
 });

@@ -12,10 +12,15 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   });
 }
 
+/** A list or a mapping spells nothing. */
+function spelling(value: unknown): string {
+  return typeof value === "string" || typeof value === "number" ? String(value) : "";
+}
+
 function quantity(units: Record<string, number>, expected: string) {
   return z.unknown().transform((value, context) => {
     if (value === 0) return 0;
-    const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-zA-Z]+)$/.exec(String(value)) ?? [];
+    const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-zA-Z]+)$/.exec(spelling(value)) ?? [];
     const factor = Object.hasOwn(units, unit) ? units[unit] : undefined;
     if (factor !== undefined) return Number(amount) * factor;
     context.issues.push({ code: "custom", input: value, message: `must be ${expected}` });
@@ -37,7 +42,7 @@ export const retention = anyDuration.refine((ms) => ms >= 1, "must be at least 1
 /** In bytes. A bare number counts bytes. */
 export const size = z
   .preprocess(
-    (value) => (/^\d+$/.test(String(value)) ? `${String(value)}B` : value),
+    (value) => (/^\d+$/.test(spelling(value)) ? `${spelling(value)}B` : value),
     quantity(SIZE_UNITS, "a size such as 900KiB, 64MiB or 1GiB"),
   )
   .transform(Math.floor)
