@@ -1,5 +1,12 @@
-import { describe, expect, it } from "vitest";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { add } from "../actors/rig.js";
+import { add as increment, serve, uriOf } from "../http/harness.js";
+import { dropTopics, withAdmin } from "../support/kafka.js";
+import { uniqueName } from "../support/names.js";
+import { describeOn, servers } from "../support/servers.js";
 import { adding, CALLER, GROUP, LogRig, range, TOPIC } from "./log-rig.js";
 
 async function consumed() {
@@ -83,4 +90,60 @@ describe("a partition whose offsets may name other records", () => {
       { partition: 0, markerOffset: 1, committedOffset: 5 },
     ]);
   });
+});
+
+describeOn(["kafka"], "on Kafka, with the group set to the start from outside", () => {
+  it("a rewind goes on, and a topic that was made again stops", async () => {
+    const { brokers } = servers.kafka;
+    const topic = uniqueName("replaced");
+    const path = await mkdtemp(join(tmpdir(), "sluice-replaced-"));
+    onTestFinished(() => rm(path, { recursive: true, force: true }));
+    onTestFinished(() => dropTopics(brokers, topic));
+    const log = { driver: "kafka", brokers, topic, group: topic, partitions: 1, replication_factor: 1 };
+    const start = (role = "all") =>
+      serve({ stores: { local: { storage: { driver: "embedded", path }, log } } }, { role });
+    const accept = (sluice, count) =>
+      sluice.write(
+        range(count).map(() => increment("a")),
+        { completion_mode: "RETURN_AFTER_ACCEPTED" },
+      );
+    const flushed = async (sluice) => {
+      expect((await sluice.post("/v1/flush", { store: "local", timeout_ms: 90_000 })).status).toBe(200);
+      return (await sluice.read(uriOf("a")))[0].document.n;
+    };
+    const rewind = () =>
+      withAdmin(brokers, (admin) =>
+        admin.setOffsets({ groupId: topic, topic, partitions: [{ partition: 0, offset: "0" }] }),
+      );
+
+    const first = await start();
+    await accept(first, 3);
+    expect(await flushed(first)).toBe(3);
+    const { rows } = first.services.stores.get("local").actor.store;
+    await expect
+      .poll(async () => JSON.stringify(await rows.list("partitions", "", undefined, 1)))
+      .toContain("witness");
+    await first.stop();
+
+    await rewind();
+    const second = await start();
+    expect(await flushed(second)).toBe(3);
+    await second.stop();
+
+    await withAdmin(brokers, (admin) => admin.deleteTopics({ topics: [topic], timeout: 60_000 }));
+    const engine = await start("engine");
+    const { topics } = engine.services.stores.get("local").log;
+    await expect
+      .poll(() => topics.refresh().then(() => topics.log.watermarks(topic)))
+      .toEqual([{ start: 0, end: 0 }]);
+    expect((await accept(engine, 10)).body.results[9].status).toBe("ACCEPTED");
+    await engine.stop();
+    await rewind();
+    const third = await start();
+    await expect
+      .poll(async () => (await third.get("/v1/actors/partitions")).body.partitions[0])
+      .toMatchObject({ state: "stopped", stopped: { cause: "other_records" } });
+    await third.post("/v1/partitions/resume", { store: "local", partition: 0, new_generation: true });
+    expect(await flushed(third)).toBe(13);
+  }, 240_000);
 });
