@@ -91,13 +91,21 @@ describe.each([
   test("an operation that did not finish holds back those after it, and a replay finishes them", async () => {
     const rig = new Rig(traits);
     const batch = [add("a", 1), merge("a", `${ADD} -- slow`, { n: 10 }), add("a", 100)];
-    expect(await rig.node(stoppingLua(() => "cpu")).write(batch, strict(1))).toEqual([
+    expect(await rig.node(stoppingLua(() => "starved")).write(batch, strict(1))).toEqual([
       "APPLIED",
       "RESOURCE_EXHAUSTED",
       "UNAVAILABLE",
     ]);
     expect(await rig.node().write(batch, strict(1))).toEqual(["duplicate", "APPLIED", "APPLIED"]);
     expect(rig.stored("a")).toEqual({ n: 111 });
+  });
+
+  test("a script that always runs out of time fails for good, so that its producer can go on", async () => {
+    const rig = new Rig(traits);
+    const batch = [merge("a", `${ADD} -- slow`, { n: 10 }), add("a", 1)];
+    const [{ failure }] = await rig.settle(rig.node(stoppingLua(() => "cpu")).send(batch, strict(1)));
+    expect(failure).toMatchObject({ code: "RESOURCE_EXHAUSTED", retryable: false });
+    expect(await rig.node().write(batch, strict(1))).toEqual(["RESOURCE_EXHAUSTED", "duplicate"]);
   });
 
   test.each([strict, opaque])("two processes that race with one txid count it once: %o", async (mode) => {
@@ -168,12 +176,13 @@ describe.each([
     expect(await node.read("a", "changed")).toEqual([{ n: 3 }, { n: 106 }]);
   });
 
-  test("a document that cannot be restored fails the repeat, by name", async () => {
+  test("a document that cannot be restored fails the repeat, by name, and nothing changes", async () => {
     const { rig, node } = await at123(opaque);
+    await node.write([add("a", 50), add("c", 1)], opaque(123));
     await node.write([add("a", 1)]);
     const [{ failure }] = await rig.settle(node.send([add("b", 1)], opaque(123)));
     expect([failure.code, failure.message]).toEqual(["CONFLICT", expect.stringContaining(address("a").uri)]);
-    expect(await node.read("a", "b")).toEqual([{ n: 101 }, undefined]);
+    expect(await node.read("a", "b", "c")).toEqual([{ n: 101 }, undefined, { n: 1 }]);
   });
 
   test("a first try that arrives after its repeat changes nothing", async () => {

@@ -17,7 +17,7 @@ import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
 import type { Task } from "./task.js";
 
-/** How often a logged Merge may use up its CPU time before it is dead-lettered. */
+/** How often a logged or transactional Merge may use up its CPU time before it fails for good. */
 const TIMEOUT_STRIKES = 3;
 const FIRST_CONFLICT_BACKOFF_MS = 2;
 /** A process that was frozen this long loads again, since others would no longer know its insert for a ghost. */
@@ -270,8 +270,8 @@ export class Cycle implements Waiter {
     if (!task) return;
     this.#run = [task];
     this.#actor.lastFailure = failure;
-    if (!task.logged)
-      return task.abandon(new Failure(failure.code, failure.message, starved || task.claim !== undefined));
+    if (!task.logged && (starved || !task.claim))
+      return task.abandon(new Failure(failure.code, failure.message, starved));
     if (starved || ++task.strikes < TIMEOUT_STRIKES) return this.#backOff(failure);
     return this.#condemn(
       base,

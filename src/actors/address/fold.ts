@@ -102,6 +102,13 @@ class FoldState {
   }
 
   take(index: number, { step, claim, observedAtMs, refused }: Foldable): void {
+    if (step.action === "restore" && step.probe) {
+      if (this.#ledger) this.#enterRequest(this.#ledger, undefined);
+      const repeat = opaqueClaim(claim);
+      const refusal = repeat && this.#ledger?.probeRepeat(repeat, this.#document);
+      this.#results[index] = refusal ? failed(refusal) : APPLIED;
+      return;
+    }
     if (this.#ledger) {
       this.#enterRequest(this.#ledger, opaqueClaim(claim));
       const recalled = claim && this.#ledger.admit(claim);

@@ -81,6 +81,13 @@ export class MarkLedger {
     return claim.rank === 0 && claim.attempt > mark.opaque.attempt ? undo.before : document;
   }
 
+  /** Why an opaque repeat would be refused here. It moves no mark. */
+  probeRepeat(claim: TransactionClaim, document: Document | undefined): Failure | undefined {
+    this.beginOpaque(claim, document);
+    const mark = this.#marks.get(this.#sourceOf(claim));
+    return mark && refusalOf(claim, mark);
+  }
+
   /** After those operations, if any took effect: notes how to take them back. */
   endOpaque(claim: TransactionClaim, before: Document | undefined, after: Document | undefined): void {
     const mark = this.#marks.get(this.#sourceOf(claim));
@@ -120,11 +127,10 @@ export class MarkLedger {
     const { txid, rank, attempt } = claim;
     const source = this.#sourceOf(claim);
     const mark = this.#marks.get(source);
-    if (mark && txid < mark.sequence) return failed(staleTxid(claim.source, txid, mark.sequence));
+    const refusal = mark && refusalOf(claim, mark);
+    if (refusal) return failed(refusal);
 
     const repeated = mark?.sequence === txid ? mark : undefined;
-    const refusal = repeated && refuseRepeat(claim, repeated);
-    if (refusal) return failed(refusal);
 
     const continued = (repeated?.opaque?.attempt ?? 0) === attempt ? repeated : undefined;
     if (continued && rank <= continued.rank) return this.#recall(continued, rank);
@@ -184,7 +190,11 @@ export class MarkLedger {
   }
 }
 
-function refuseRepeat({ txid, mode, attempt }: TransactionClaim, { opaque }: Mark): Failure | undefined {
+function refusalOf(
+  { source, txid, mode, attempt }: TransactionClaim,
+  { sequence, opaque }: Mark,
+): Failure | undefined {
+  if (txid !== sequence) return txid < sequence ? staleTxid(source, txid, sequence) : undefined;
   const first = opaque ? "opaque" : "strict";
   if (mode !== first) {
     return new Failure(

@@ -6,6 +6,8 @@ import type { LoggedOperation } from "../store-port.js";
 /** Takes back what an opaque txid did to a document that its repeat leaves out. */
 export interface Restore {
   readonly action: "restore";
+  /** Only asks whether it could be done. */
+  readonly probe: boolean;
   readonly address: Address;
   readonly returnDocument: false;
 }
@@ -44,7 +46,7 @@ export interface Task {
   started: boolean;
   /** A commit that holds it may have landed. */
   inDoubt: boolean;
-  /** Tries used up: lost races for a synchronous Merge, Lua timeouts for a logged one. */
+  /** Tries used up: a synchronous Merge's lost races, and Lua timeouts that do not end the task at once. */
   strikes: number;
   /** Does nothing once the task is no longer wanted. */
   finish(result: Result): void;

@@ -1,21 +1,26 @@
 import { hash } from "node:crypto";
+import { z } from "zod";
 import type { Clock } from "../../model/environment.js";
-import { Failure, unavailable } from "../../model/failure.js";
+import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import type { Transaction } from "../../model/operation.js";
+import { quote } from "../../model/quote.js";
+import { parseStoredJson } from "../../model/stored-json.js";
 import type { RowWrite } from "../../storage/store.js";
 import { staleTxid } from "../address/mark-ledger.js";
 import type { Backend, Gate } from "./backend.js";
 
 const FORMAT_VERSION = 1;
 
-interface SourceRow {
-  readonly format: number;
-  readonly source: string;
-  readonly txid: string;
-  readonly attempt: number;
+/** Repeats that each name other documents add up. */
+const MAX_LEFT_OUT = 10_000;
+
+const rowSchema = z.object({
+  source: z.string(),
+  txid: z.string().regex(/^\d+$/),
+  attempt: z.number(),
   /** Every document that some request of this txid may have changed. */
-  readonly uris: readonly string[];
-}
+  uris: z.array(z.string()),
+});
 
 export interface OpaqueAttempt {
   readonly attempt: number;
@@ -49,21 +54,21 @@ export class OpaqueSources {
     const key = `${this.#store.slice(0, 200)}/${hash("sha256", source, "base64url")}`;
     const row = await this.#backend.getRow("transactions", key);
     if (row instanceof Failure) return row;
-    const last = row && (JSON.parse(row.value) as SourceRow);
-    if (last && last.format !== FORMAT_VERSION) {
-      return new Failure(
-        "INTERNAL",
-        `the source's row has format version ${last.format}; upgrade Sluice`,
-        true,
-      );
-    }
+    const last =
+      row && parseStoredJson(`The row of the source ${quote(source)}`, row.value, FORMAT_VERSION, rowSchema);
+    if (last instanceof Failure) return last;
     if (last && txid < BigInt(last.txid)) return staleTxid(source, txid, BigInt(last.txid));
 
     const repeated = last?.txid === String(txid) ? last : undefined;
     const attempt = (repeated?.attempt ?? 0) + 1;
     const leftOut = repeated?.uris.filter((uri) => !uris.has(uri)) ?? [];
-    const next: SourceRow = {
-      format: FORMAT_VERSION,
+    if (leftOut.length > MAX_LEFT_OUT) {
+      return tooLarge(
+        `the tries of txid ${txid} have named over ${MAX_LEFT_OUT} documents that this one leaves out`,
+      );
+    }
+    const next = {
+      version: FORMAT_VERSION,
       source,
       txid: String(txid),
       attempt,
@@ -81,6 +86,6 @@ export class OpaqueSources {
     if ("failure" in outcome) return outcome.failure;
     if (outcome.kind === "withdrawn")
       return unavailable("the Store answered too late to begin the transaction");
-    return unavailable(`another request of source ${JSON.stringify(source)} began at the same time`);
+    return unavailable(`another request of source ${quote(source)} began at the same time`);
   }
 }

@@ -1,9 +1,11 @@
 import { hash } from "node:crypto";
+import { z } from "zod";
 import type { Address } from "../../model/address.js";
 import { withLatestBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
+import { parseStoredJson } from "../../model/stored-json.js";
 import type { Version } from "../../storage/store.js";
 import type { Backend, Gate, SendOutcome } from "./backend.js";
 
@@ -25,14 +27,13 @@ export interface SideEntry {
   readonly beside: Marks;
 }
 
-interface StoredEntry {
-  readonly format: number;
-  readonly generation: number;
-  readonly marks?: string | undefined;
-  readonly beside?: string | undefined;
+const entrySchema = z.object({
+  generation: z.number(),
+  marks: z.string().optional(),
+  beside: z.string().optional(),
   /** Someone is about to add marks, provided that the document is still as they loaded it. */
-  readonly intent?: true | undefined;
-}
+  intent: z.literal(true).optional(),
+});
 
 /** Reads and writes side entries, always conditionally. */
 export class SideEntries {
@@ -58,14 +59,8 @@ export class SideEntries {
       const row = await this.#backend.getRow("sides", key);
       if (row instanceof Failure) return row;
       if (!row) return { key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
-      const stored = JSON.parse(row.value) as StoredEntry;
-      if (stored.format !== FORMAT_VERSION) {
-        return new Failure(
-          "INTERNAL",
-          `a side entry has format version ${stored.format}; upgrade Sluice`,
-          true,
-        );
-      }
+      const stored = parseStoredJson("The document's side entry", row.value, FORMAT_VERSION, entrySchema);
+      if (stored instanceof Failure) return new Failure("INTERNAL", stored.message, true);
       const marks = decodeMarks(stored.marks);
       if (marks instanceof Failure) return marks;
       const beside = decodeMarks(stored.beside);
@@ -82,8 +77,8 @@ export class SideEntries {
   write(entry: SideEntry, { intent, gate }: { intent?: true; gate?: Gate } = {}): Promise<SendOutcome> {
     const nowMs = this.#clock.nowMs();
     const oldestMs = nowMs - this.#retentionMs;
-    const stored: StoredEntry = {
-      format: FORMAT_VERSION,
+    const stored = {
+      version: FORMAT_VERSION,
       generation: entry.generation,
       marks: encodeMarks(withLatestBirths(marksSince(entry.marks, oldestMs))),
       beside: encodeMarks(marksSince(entry.beside, oldestMs)),

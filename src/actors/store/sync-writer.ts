@@ -5,7 +5,7 @@ import type { Operation, Result, Transaction } from "../../model/operation.js";
 import type { Restore, Step } from "../address/task.js";
 import type { WriteOptions } from "../store-port.js";
 import type { ActorDirectory } from "./actor-directory.js";
-import type { OpaqueSources } from "./opaque-sources.js";
+import type { OpaqueAttempt, OpaqueSources } from "./opaque-sources.js";
 import { SyncWrite, type SyncHost } from "./sync-write.js";
 
 export interface SyncWriterOptions {
@@ -55,22 +55,23 @@ export class SyncWriter {
     const pass = (): boolean => !request.options.caller.left && !host.admission.nearlyDue(request);
     const begun = await opaqueSources.begin(transaction, uris, { pass });
     if (begun instanceof Failure) return failAll(request, begun);
-    const unrestored = await this.#restore(begun.leftOut, request.options, begun.attempt);
+    const restore = (probe: boolean) => this.#restore(begun, request.options, probe);
+    const unrestored = (await restore(true)) ?? (await restore(false));
     if (unrestored) return failAll(request, unrestored);
     this.#deliver(request, begun.attempt);
   }
 
   /** A document that the repeat leaves out has no result of its own, so its failure is the whole request's. */
   async #restore(
-    uris: readonly string[],
+    { leftOut: uris, attempt }: OpaqueAttempt,
     options: WriteOptions,
-    attempt: number,
+    probe: boolean,
   ): Promise<Failure | undefined> {
     const steps: Restore[] = [];
     for (const uri of uris) {
       const address = parseAddress(uri);
       if (address instanceof Failure) return address;
-      steps.push({ action: "restore", address, returnDocument: false });
+      steps.push({ action: "restore", probe, address, returnDocument: false });
     }
     for (const [index, result] of (await this.#start(steps, options, attempt)).entries()) {
       if (!("failure" in result)) continue;
