@@ -4,7 +4,7 @@ export const WRITER_HEADER = "sluice-writer";
 
 /** Names one record of one writer's batch, however many copies of it the Log holds. */
 export interface WriterTag {
-  /** The writer's id with its incarnation, and how many partitions its batch was spread over. */
+  /** The writer's id with its incarnation. */
   readonly writer: string;
   readonly sequence: number;
   readonly rank: number;

@@ -200,15 +200,12 @@ export class WriterActor {
   }
 
   #tag(
-    name: string,
+    writer: string,
     sequence: number,
     operations: readonly Operation[],
     open: OpenTopics,
     { at_ms, partitions }: Pick<Reservation, "at_ms" | "partitions">,
   ): TaggedBatch | BadOperation {
-    // With another count a key lies on another partition, whose records may be applied first. Under one mark, they
-    // would make the earlier ones look like copies.
-    const writer = `${name}@${partitions}`;
     const asReserved = { ...open, writes: { ...open.writes, partitions } };
     const records: PlacedRecord[] = [];
     for (const [rank, operation] of operations.entries()) {
