@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { LIKE_SEARCH } from "../fakes/memory-store.js";
-import { OUTAGE, Rig, add, isCommit, isLoad, remove, upsert } from "./rig.js";
+import { OUTAGE, Rig, add, brief, create, isCommit, isLoad, remove, upsert } from "./rig.js";
 
 const dropRequest = ({ unknown }) => unknown(OUTAGE);
 
@@ -99,4 +99,19 @@ test("a write that was answered as not written is never sent afterwards", async 
   held.release();
   await rig.until(() => node.report("b").state === "idle");
   expect(rig.stored("b")).toBeUndefined();
+});
+
+test("no result rests on an operation that was answered as not written", async () => {
+  const rig = new Rig();
+  const node = rig.node();
+  const [firstLoad, secondLoad] = [node.hold(isLoad), node.hold(isLoad)];
+  void node.send([remove("a")]);
+  await rig.until(() => firstLoad.reached);
+  const early = node.send([create("a", { n: 1 })]);
+  await rig.clock.advance(9000);
+  const late = node.send([create("a", { n: 2 }), remove("a")]);
+  firstLoad.release();
+  await rig.settle(early);
+  secondLoad.release();
+  expect((await rig.settle(late)).map(brief)).toEqual(["APPLIED", "APPLIED"]);
 });

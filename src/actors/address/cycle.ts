@@ -101,6 +101,7 @@ export class Cycle implements Waiter {
     if (!this.#needsCommit(base, folded)) {
       // No condition has checked a cached state, so the next cycle confirms these results by a read.
       if (cached) return;
+      if (!this.#run.every((task) => task.wanted)) return this.#withdrawn();
       actor.snapshot = base.stored && base;
       if (!this.visible || base.stored) return this.#answer(folded.results, folded.document);
       const gone = await committer.awaitGone(address, this);
@@ -186,7 +187,11 @@ export class Cycle implements Waiter {
     this.#clearDoubt();
     if (outcome.kind === "conflict") return this.#conflict(cached);
     if (outcome.kind === "unavailable") return this.#backOff(outcome.failure);
-    // One task's deadline has withdrawn the write. Under steady traffic the next oldest would do so again, for good.
+    this.#withdrawn();
+  }
+
+  /** The results rest on a task that has met its deadline. Under steady traffic the next oldest would too, for good. */
+  #withdrawn(): void {
     const tookMs = this.#services.environment.clock.nowMs() - this.#startMs;
     for (const task of this.#run) task.resume(tookMs * 2);
   }
