@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer, request } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { launchChromium } from "../../scripts/servers/chromium.js";
 import { findOnPath } from "../../scripts/servers/install.js";
@@ -11,6 +13,21 @@ const ACCEPTED = { completion_mode: "RETURN_AFTER_ACCEPTED" };
 const MARKUP = `</pre><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;`;
 const replace = (key) => ({ uri: uriOf(key), action: "replace", document: { replayed: true } });
 const actorAt = (uri) => `#uri=${encodeURIComponent(uri)}`;
+
+/** Offers a Sluice under a path, as a reverse proxy may. */
+async function underPrefix({ port }) {
+  const proxy = createServer((incoming, outgoing) => {
+    const { url, method, headers } = incoming;
+    const forward = request(
+      { host: "127.0.0.1", port, method, headers, path: url.replace("/ops/sluice", "") },
+      (reply) => reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers)),
+    );
+    incoming.pipe(forward.on("error", () => outgoing.destroy()));
+  }).listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  onTestFinished(() => proxy.close().closeAllConnections());
+  return `http://127.0.0.1:${proxy.address().port}/ops/sluice`;
+}
 
 describeUnless(findOnPath("chromium") ? undefined : "it needs chromium on the PATH", "the console", () => {
   let browser;
@@ -150,10 +167,10 @@ describeUnless(findOnPath("chromium") ? undefined : "it needs chromium on the PA
     await shown("Actor").toMatch(/State idle .*"n": 4/);
   });
 
-  test("shows a bad address as text, and an absent or large document for what it is", async () => {
+  test("under a proxy's path, shows a bad address as text, and an absent or large document as such", async () => {
     const sluice = await serve();
     await sluice.write([upsert("large", { text: "x".repeat(1_000_000) })]);
-    const { page, shown, press } = await open(sluice.url, actorAt(MARKUP));
+    const { page, shown, press } = await open(await underPrefix(sluice), actorAt(MARKUP));
     await shown("Actor").toContain("<img src=x");
     for (const [key, expected] of [
       ["absent", /State passive .*There is no document at/],
@@ -194,6 +211,14 @@ describeUnless(findOnPath("chromium") ? undefined : "it needs chromium on the PA
     await shown("Lag").toContain(" 1 records behind");
     source.mockRestore();
     await shown().not.toContain("cannot move on");
+
+    const { log } = sluice.services.stores.get("local");
+    const reports = await log.inspect();
+    Object.assign(reports[2], { state: "stopped", stop: { cause: "offsets_lost", message: MARKUP } });
+    vi.spyOn(log, "inspect").mockResolvedValue(reports);
+    await shown("Partitions").toMatch(
+      /back local local-writes\/2 stopped .*offsets_lost .*sluice partition resume local --partition 2/,
+    );
   });
 
   test("pages and filters dead letters, shows one as text, and replays only when that is confirmed", async () => {

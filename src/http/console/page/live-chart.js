@@ -5,7 +5,7 @@ import { MAX_GAP_MS } from "./rates.js";
 const KEPT_SECONDS = 600;
 const MIN_SHOWN_SECONDS = 60;
 const HEIGHT = 124;
-const FONT = "11px system-ui, sans-serif";
+const FONT = "11px sans-serif";
 
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const FINE = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
@@ -118,8 +118,20 @@ function optionsFor(series) {
         stroke: () => colour(hue),
         fill: () => `${colour(hue)}20`,
         width: 2,
-        points: { show: false },
+        points: { show: false, size: 5, fill: () => colour(hue), filter: lonePoints },
       })),
     ],
   };
+}
+
+/**
+ * A value between two gaps makes no line, and so gets a dot.
+ * @param {uPlot} plot
+ * @param {number} series
+ */
+function lonePoints({ data }, series) {
+  const values = Array.from(data[series] ?? []);
+  return [...values.keys()].filter(
+    (at) => values[at] != null && values[at - 1] == null && values[at + 1] == null,
+  );
 }

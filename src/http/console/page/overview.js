@@ -68,7 +68,11 @@ export class Overview {
   }
 
   get stuckPartitions() {
-    return this.partitions.value?.partitions.filter(isStuck).length ?? 0;
+    // Only a gateway asks every process, and so knows that none holds a partition.
+    const unheld = this.readiness.value?.role === "gateway" ? "elsewhere" : undefined;
+    return (
+      this.partitions.value?.partitions.filter((row) => isStuck(row) || row.state === unheld).length ?? 0
+    );
   }
 
   get blockedFeeds() {
