@@ -77,7 +77,7 @@ export class StoreActor implements StorePort {
     const onCall = (failure: Failure | undefined): void => lifecycle.called(failure);
     const onRoom = (): void => this.#directory.turns.wake();
     const backend = (this.#backend = new Backend({ store, environment, settings, counters, onCall, onRoom }));
-    const sides = new SideEntries(backend, clock, markRetentionMs);
+    const sides = new SideEntries(name, backend, clock, markRetentionMs);
     const loader = new DocumentLoader({ backend, sides, clock, counters, markRetentionMs });
     this.#services = {
       environment,

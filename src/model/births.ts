@@ -13,6 +13,8 @@ export const GHOST_WINDOW_MS = 3600 * 1000;
 
 /** A side entry, as far as births concern it. */
 export interface Place {
+  /** Two Stores on one collection each have their own side entries. */
+  readonly store: string;
   readonly key: string;
   /** The time when its marks last rose, or a little more, so that it rises even across the entry's expiry. */
   readonly generation: number;
@@ -23,8 +25,8 @@ function isBirth({ source }: Mark): boolean {
   return source.startsWith(BIRTH);
 }
 
-function prefixOf({ key }: Place): string {
-  return `${BIRTH}${crc32(key).toString(36)}.`;
+function prefixOf({ store, key }: Place): string {
+  return `${BIRTH}${crc32(`${store}/${key}`).toString(36)}.`;
 }
 
 export function nextGeneration({ generation }: Place, nowMs: number): number {

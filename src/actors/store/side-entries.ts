@@ -17,6 +17,7 @@ const RETENTION_SLACK_MS = 3600 * 1000;
 
 /** A document's marks while it does not exist. */
 export interface SideEntry {
+  readonly store: string;
   readonly key: string;
   /** Undefined when there is no row. */
   readonly version: Version | undefined;
@@ -37,11 +38,13 @@ const entrySchema = z.object({
 
 /** Reads and writes side entries, always conditionally. */
 export class SideEntries {
+  readonly #store: string;
   readonly #backend: Backend;
   readonly #clock: Clock;
   readonly #retentionMs: number;
 
-  constructor(backend: Backend, clock: Clock, markRetentionMs: number) {
+  constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number) {
+    this.#store = store;
     this.#backend = backend;
     this.#clock = clock;
     this.#retentionMs = markRetentionMs + RETENTION_SLACK_MS;
@@ -55,17 +58,18 @@ export class SideEntries {
 
   /** An intent is cancelled first, so the entry cannot change on the strength of a look older than this call. */
   async read(key: string): Promise<SideEntry | Failure> {
+    const store = this.#store;
     for (let tries = 0; tries < ABORT_TRIES; tries++) {
       const row = await this.#backend.getRow("sides", key);
       if (row instanceof Failure) return row;
-      if (!row) return { key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
+      if (!row) return { store, key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
       const stored = parseStoredJson("The document's side entry", row.value, FORMAT_VERSION, entrySchema);
       if (stored instanceof Failure) return new Failure("INTERNAL", stored.message, true);
       const marks = decodeMarks(stored.marks);
       if (marks instanceof Failure) return marks;
       const beside = decodeMarks(stored.beside);
       if (beside instanceof Failure) return beside;
-      const entry = { key, version: row.version, generation: stored.generation, marks, beside };
+      const entry = { store, key, version: row.version, generation: stored.generation, marks, beside };
       if (!stored.intent) return entry;
       const outcome = await this.write(entry);
       if (outcome.kind === "committed") return { ...entry, version: outcome.version };
