@@ -45,8 +45,8 @@ function run(cwd: string, program: string, ...args: string[]): Promise<string> {
 }
 
 async function tarball(scratch: string): Promise<string> {
-  const name = await run(root, "npm", "pack", "--loglevel=error", "--pack-destination", scratch);
-  return join(scratch, name.trim());
+  const printed = await run(root, "npm", "pack", "--loglevel=error", "--pack-destination", scratch);
+  return join(scratch, printed.trim().split("\n").at(-1)!);
 }
 
 /** A repository of the files as they are now, committed or not. */
