@@ -16,7 +16,7 @@ export function outlineOf({ root }: AnyStateMachine): ChartOutline {
       [...node.transitions.values()]
         .flat()
         .flatMap(({ eventType, target = [] }) =>
-          target.map(({ key }) => ({ from: node.key, event: eventType, to: key })),
+          target.map(({ key }) => ({ from: node.key, event: String(eventType), to: key })),
         ),
     ),
   };
