@@ -125,6 +125,11 @@ export class StoreLog {
     return this.topics.failure ?? this.#consumers.find((consumer) => consumer.failure)?.failure;
   }
 
+  /** The same, leaving the sources out. */
+  get ownFailure(): Failure | undefined {
+    return this.topics.failure ?? this.#own.failure;
+  }
+
   /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
   addSource(source: Source): void {
     const { name, log, topic, group, fold, decoder } = source;

@@ -50,7 +50,7 @@ export interface LoggedOperation {
 
 export interface Change {
   readonly address: Address;
-  /** Undefined for no document. Reliable only on a path where the journal `needsBefore`. */
+  /** Undefined for no document. Only on a path where the journal `needsBefore` is it never left out. */
   readonly before: Document | undefined;
   readonly after: Document | undefined;
 }

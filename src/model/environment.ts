@@ -42,3 +42,14 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
 export function backoffMs(random: Random, failures: number, firstMs = 20, maxMs = 2000): number {
   return Math.min(maxMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.5 + random.fraction() / 2);
 }
+
+/** Resolves when the work has, or else after the limit. The work goes on. */
+export async function within(
+  clock: Clock,
+  limitMs: number,
+  work: Promise<unknown> | undefined,
+): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, sleep(clock, limitMs, done.signal)]);
+  done.abort();
+}

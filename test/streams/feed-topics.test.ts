@@ -1,7 +1,10 @@
 import { deserialize } from "bson";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
+import { launchKafka } from "../../scripts/servers/kafka.js";
+import { partitionOf } from "../../src/model/partitioner.js";
 import { ADD, add, metric, serve, upsert, uriOf } from "../http/harness.js";
-import { startKafkaProxy } from "../support/kafka.js";
+import { createCertificates } from "../support/certificates.js";
+import { kafkaRequest, startKafkaProxy } from "../support/kafka.js";
 import { describeOn, servers } from "../support/servers.js";
 import {
   applied,
@@ -28,6 +31,12 @@ function serveFeed(kafka, feed, more = {}) {
     ...feed,
   };
   return serve({ stores: { local: EMBEDDED }, feeds: { out }, ...more });
+}
+
+async function brokerProxy() {
+  const proxy = await startKafkaProxy(servers.kafka.port);
+  onTestFinished(() => proxy.close());
+  return proxy;
 }
 
 describeOn(["kafka"], "a feed to a topic", () => {
@@ -124,7 +133,7 @@ describeOn(["kafka"], "a feed to a topic", () => {
 
   it("with its brokers down, holds writes back at max_outstanding, and then loses nothing", async () => {
     const kafka = await kafkaTopics();
-    const proxy = await startKafkaProxy(servers.kafka.port);
+    const proxy = await brokerProxy();
     proxy.refuse();
     const sluice = await serveFeed(kafka, {
       brokers: [proxy.address],
@@ -160,8 +169,61 @@ describeOn(["kafka"], "a feed to a topic", () => {
     await expect.poll(() => kafka.latest("out")).toEqual(expected);
     await expect.poll(() => feedOf(sluice, "out")).toMatchObject({ blocked_by: null, backlog: 0 });
     expect(await lettersOf(sluice)).toEqual([]);
-    await sluice.stop();
-    await proxy.close();
+  });
+
+  it("with the Log down, notes changes, says what blocks it, and publishes them afterwards", async () => {
+    const kafka = await kafkaTopics();
+    const proxy = await brokerProxy();
+    proxy.refuse();
+    const log = kafka.storeLog("log", { brokers: [proxy.address] });
+    const sluice = await serve({
+      stores: { local: { ...EMBEDDED, log } },
+      feeds: { out: { from: FROM, topic: kafka.name("out"), delay: "50ms" } },
+    });
+    await applied(sluice, [add("a"), add("b")]);
+    expect(await feedOf(sluice, "out")).toMatchObject({
+      state: "passive",
+      blocked_by: { code: "UNAVAILABLE" },
+    });
+    proxy.accept();
+    await expect.poll(() => kafka.latest("out")).toEqual({ a: { n: 1 }, b: { n: 1 } });
+  });
+
+  it("does not hold up a shutdown while its brokers hang", async () => {
+    const kafka = await kafkaTopics();
+    const proxy = await brokerProxy();
+    const sluice = await serveFeed(kafka, { brokers: [proxy.address], request_timeout: "60s" });
+    await applied(sluice, [add("a")]);
+    await published(sluice, "out");
+    const produce = proxy.holdRequest(kafkaRequest("Produce"));
+    await applied(sluice, [add("a")]);
+    await produce.reached;
+    expect(await sluice.stop()).toBe(true);
+  });
+
+  it("publishes to other brokers than the Log's, over TLS and SASL, where a source reads it", async () => {
+    const certificates = createCertificates();
+    onTestFinished(() => certificates.remove());
+    const user = { username: "sluice", password: "a-very-secret-word" };
+    const other = await launchKafka({ tls: certificates, sasl: user });
+    onTestFinished(() => other.stop());
+    const kafka = await kafkaTopics();
+    const secured = {
+      brokers: other.saslTlsBrokers,
+      tls: { ca_file: certificates.caFile },
+      sasl: { mechanism: "scram-sha-256", ...user },
+      topic: kafka.name("out"),
+    };
+    const sluice = await serve({
+      stores: { local: { ...EMBEDDED, log: kafka.storeLog() } },
+      feeds: { out: { from: FROM, delay: "50ms", ...secured } },
+      sources: { back: { uri: "sink://local/shop/back/s:{key}", ...secured } },
+    });
+    await applied(sluice, [add("a")]);
+    await expect
+      .poll(() => sluice.read("sink://local/shop/back/s:a"))
+      .toMatchObject([{ document: { n: 1 } }]);
+    expect(await kafka.log.describe(kafka.name("out"))).toMatchObject({ code: "NOT_FOUND" });
   });
 });
 
@@ -183,14 +245,17 @@ describeOn(["kafka", "mongodb8"], "a feed from MongoDB", () => {
       (await feedOf(gateway, "out")).processes.map(({ partitions }) => partitions.length);
     await expect.poll(held).toEqual([0, 1, 1]);
 
-    const keys = ["a", "b", "c", "d"];
+    const candidates = Array.from({ length: 100 }, (_, index) => `k${index}`);
+    const keys = [0, 1].map((wanted) =>
+      candidates.find((key) => partitionOf(`${from}/s:${key}`, 2) === wanted),
+    );
     const ticks = keys.map((key) => ({ ...add(key), uri: `${from}/s:${key}` }));
     const timesOf = async (wanted) =>
       (await kafka.events("out"))
         .filter(({ key }) => String(key) === wanted)
         .map(({ timestampMs }) => timestampMs);
     let n = 0;
-    for (; n < 40 || (await timesOf("a")).length < 4; n += 2) {
+    for (; n < 40 || (await timesOf(keys[0])).length < 4; n += 2) {
       await Promise.all([
         applied(engine, ticks),
         engine.write(ticks, { completion_mode: "RETURN_AFTER_ACCEPTED" }),
@@ -207,7 +272,7 @@ describeOn(["kafka", "mongodb8"], "a feed from MongoDB", () => {
     expect(joined.processes.map(({ events }) => events > 0)).toEqual([false, true, true]);
     expect((await gateway.get("/v1/actors?kind=feed")).body.actors).toHaveLength(3);
     expect((await gateway.post("/v1/feeds/out/backfill")).body).toEqual({
-      listed: 4,
+      listed: 2,
       skipped: 0,
       done: true,
     });

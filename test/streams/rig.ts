@@ -20,8 +20,10 @@ const bytesOf = (given) =>
     : Buffer.from(typeof given === "string" ? given : JSON.stringify(given));
 
 /** Topics of one test on the shared broker. Call it before `serve`, so that they are dropped after Sluice stops. */
-export async function kafkaTopics(options = { brokers: servers.kafka.brokers }) {
-  const prefix = uniqueName("streams");
+export async function kafkaTopics(
+  options = { brokers: servers.kafka.brokers },
+  prefix = uniqueName("streams"),
+) {
   const log = await must(openKafkaLog(options, testEnvironment()));
   onTestFinished(async () => {
     await log.close();
@@ -141,5 +143,6 @@ export async function feedOf(sluice, name) {
 
 /** Waits until nothing is left to publish. */
 export async function published(sluice, name) {
-  await expect.poll(() => feedOf(sluice, name)).toMatchObject({ backlog: 0, state: "waiting" });
+  const { actor } = sluice.services.stores.get((await feedOf(sluice, name)).store);
+  await expect.poll(() => actor.store.rows.list("feeds", `changes/${name}/`, undefined, 1)).toEqual([]);
 }

@@ -24,7 +24,9 @@ export class ChangeFilter {
   }
 
   /** Fails, for now, only when it cannot learn a key that might otherwise never get its null. */
-  async keysOf(changes: readonly Change[]): Promise<ListedKey[] | Failure> {
+  async keysOf(commits: readonly Change[]): Promise<ListedKey[] | Failure> {
+    // A commit that moves only marks is no change. So a feed that a source writes back does not echo for ever.
+    const changes = commits.filter(({ before, after }) => !(before && after?.equals(before)));
     const segment = ({ address: { uri } }: Change): string => uri.slice(uri.lastIndexOf("/") + 1);
     if (!this.needsBefore) return changes.map(segment);
     const { watch, projection } = this.#settings;

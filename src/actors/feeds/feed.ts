@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Projector } from "../../lua/projection.js";
 import { SCHEME } from "../../model/address.js";
-import { sleep, type Environment } from "../../model/environment.js";
+import { sleep, within, type Environment } from "../../model/environment.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { EventEncoder } from "../../model/feed-event.js";
 import type { Marker } from "../consumer/consumed-topic.js";
@@ -25,6 +25,8 @@ import { TopicAudit } from "./topic-audit.js";
 import { TopicTarget } from "./topic-target.js";
 
 const AUDIT_MS = 2000;
+/** Lets a publish that is nearly done remove its rows. A target that hangs must not hold up a shutdown. */
+const STOP_MS = 2000;
 
 export interface FeedOptions {
   readonly settings: FeedSettings;
@@ -140,7 +142,7 @@ export class Feed implements LogFollower, JournaledFeed {
   /** Stop the Store's Log first, which takes the partitions away. What is unpublished stays in the rows. */
   async stop(): Promise<void> {
     this.#stopping.abort();
-    await this.#running;
+    await within(this.#options.environment.clock, STOP_MS, this.#running);
   }
 
   assigned(partition: number, signal: AbortSignal): void {
@@ -179,9 +181,15 @@ export class Feed implements LogFollower, JournaledFeed {
       deadLetters: this.#deadLetters,
       staleEvents: this.#audit?.stale ?? 0,
       lastPublishedAtMs: this.#lastPublishedAtMs,
-      blockedBy: this.#actor?.blockedBy ?? this.#auditFailure,
+      blockedBy: this.#blockedBy(),
       lastRefused: this.#lastRefused,
     };
+  }
+
+  /** A process that holds no partition is not held up by what failed while it did, but may be by the Log. */
+  #blockedBy(): Failure | undefined {
+    if (!this.#actor?.partitions.length) return this.#options.storeLog.ownFailure;
+    return this.#actor.blockedBy ?? this.#auditFailure;
   }
 
   async #keepAuditing(signal: AbortSignal): Promise<void> {

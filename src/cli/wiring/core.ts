@@ -9,7 +9,7 @@ import type { Metrics } from "../../http/metrics/metrics.js";
 import { storeMetrics } from "../../http/metrics/store-metrics.js";
 import type { ServedStore } from "../../http/services.js";
 import type { Log } from "../../mailboxes/log.js";
-import type { Environment } from "../../model/environment.js";
+import { type Environment, within } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import type { RequestContext, Target } from "../../model/request-context.js";
 import type { Store } from "../../storage/store.js";
@@ -33,6 +33,10 @@ export interface Core {
   stopConsuming(): Promise<void>;
   close(): Promise<void>;
 }
+
+const FEED_CLOSE_MS = 1000;
+
+type Closable = Pick<Log, "close">;
 
 interface Backends {
   readonly planned: PlannedStore;
@@ -150,7 +154,7 @@ export async function openCore(
 
 /** Opens all or none. */
 async function openBackends(config: Config, stores: readonly PlannedStore[], environment: Environment) {
-  const opened: (Store | Log)[] = [];
+  const opened: Closable[] = [];
   const closeBackends = (): Promise<unknown> => Promise.all(opened.map((backend) => backend.close()));
   const keep = <Backend extends Store | Log>(backend: Backend | Failure, what: string): Backend => {
     if (backend instanceof Failure) throw new CommandError(`${what}: ${backend.message}`);
@@ -180,7 +184,13 @@ async function openBackends(config: Config, stores: readonly PlannedStore[], env
     await closeBackends();
     throw outcome.reason;
   }
-  const connect = async (open: OpenLog, key: string): Promise<Log> => keep(await open(environment), key);
+  const connect = async (open: OpenLog, key: string): Promise<Log> => {
+    const log = await open(environment);
+    if (log instanceof Failure) throw new CommandError(`${key}: ${log.message}`);
+    // A feed publishes again what was not acknowledged, so its brokers are not waited for.
+    opened.push({ close: () => within(environment.clock, FEED_CLOSE_MS, log.close()) });
+    return log;
+  };
   return { backends, connect, closeBackends };
 }
 
