@@ -130,6 +130,34 @@ describeOn(["mongodb8"], "the MongoDB Store on a replica set of three", () => {
     expect(await patient.fieldsOf(address)).toEqual({ n: 1 });
   });
 
+  test("a new primary that has not yet learnt of an acknowledged write does not serve the one before", async () => {
+    const [patient, hasty] = [await opened(60_000), await opened(3000)];
+    const address = at("shop/items", "s:elected");
+    const first = await patient.put(patient.insert(address, { n: 1 }));
+    const { uri } = (await members()).secondaries[0]!;
+    const heir = await new MongoClient(uri, { readPreference: "nearest" }).connect();
+    onTestFinished(() => heir.close());
+    const count = (n: number, level: "local" | "majority") =>
+      heir.db("shop").collection("items").countDocuments({ _id: "elected", n }, { readConcern: level });
+    const holdCommitPoint = (mode: string) =>
+      adminCommand(uri, { configureFailPoint: "disableSnapshotting", mode });
+
+    await expect.poll(() => count(1, "majority")).toBe(1);
+    await holdCommitPoint("alwaysOn");
+    onTestFinished(async () => void (await holdCommitPoint("off")));
+    await patient.put(patient.replace(address, first, { n: 2 }));
+    await expect.poll(() => count(2, "local")).toBe(1);
+    await expect.poll(() => adminCommand(uri, { replSetStepUp: 1 })).toMatchObject({ ok: 1 });
+    await expect.poll(() => adminCommand(uri, { hello: 1 })).toMatchObject({ isWritablePrimary: true });
+    expect(await count(1, "majority")).toBe(1);
+
+    await expect
+      .poll(() => hasty.fieldsOf(address).then(JSON.stringify, String))
+      .toMatch(/unavailable.*time/);
+    await holdCommitPoint("off");
+    await expect.poll(() => patient.fieldsOf(address)).toEqual({ n: 2 });
+  });
+
   test("after the primary is killed, commits go on from the version that it gave", async () => {
     const { insert, replace, commit, put, fieldsOf } = await opened(10_000);
     const address = at("shop/items", "s:failover");

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { BSON } from "mongodb";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
+import { MAJORITY } from "./fresh-reads.js";
 import { batchOf, MongoCall } from "./mongo-call.js";
 
 const TRUSTED_MS = 5000;
@@ -49,7 +50,11 @@ async function checkShardKey(call: MongoCall, name: string): Promise<Failure | u
     { database: "config", collection: "collections" },
     call.remainingMs,
   );
-  const entries = await catalog.find({ filter: { _id: name }, projection: { key: 1 } });
+  const entries = await catalog.find({
+    filter: { _id: name },
+    projection: { key: 1 },
+    readConcern: MAJORITY,
+  });
   if (entries instanceof Failure) {
     return unavailable(
       `Cannot read the shard key of ${quote(name)} from config.collections: ${entries.message}`,

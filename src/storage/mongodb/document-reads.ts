@@ -9,7 +9,7 @@ import { Failure, invalid } from "../../model/failure.js";
 import { LOAD_OVERFLOW, MAX_LOAD_BYTES } from "../load-limit.js";
 import { splitBySize } from "../size-split.js";
 import type { LoadOutcome, ScanPage } from "../store.js";
-import { MAJORITY, type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
+import { type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
 import { fromStored, idOf } from "./stored-form.js";
 
 const MAX_QUERY_BYTES = 4 * 1024 * 1024;
@@ -43,7 +43,6 @@ export async function loadDocuments(
       filter: { _id: ids.length === 1 ? ids[0] : { $in: ids } },
       batchSize: ids.length + 1,
       collation: SIMPLE_COLLATION,
-      readConcern: MAJORITY,
     };
     let failure = bytes > MAX_LOAD_BYTES ? undefined : await call.read(query, take);
     if (bytes > MAX_LOAD_BYTES) failure ??= LOAD_OVERFLOW;

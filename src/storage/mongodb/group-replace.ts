@@ -5,6 +5,7 @@ import { unavailable } from "../../model/failure.js";
 import { type CommitOutcome, sameVersion } from "../store.js";
 import { sendWrite } from "./bulk-write.js";
 import { idValue, keyOfStored, loadDocuments } from "./document-reads.js";
+import { MAJORITY } from "./fresh-reads.js";
 import type { MongoCall, WriteReply } from "./mongo-call.js";
 import { CONFLICT, judgeItem } from "./mongo-errors.js";
 import { type Change, groupStatement } from "./statements.js";
@@ -107,5 +108,8 @@ async function traceHistory(
     // Everything of ours was in the stream before it was opened, so there is no point in following it for long.
     return ++batches === 1 || (events.length > 0 && batches < 8);
   };
-  await call.read({ aggregate: call.collection, pipeline, cursor: { batchSize: 100_000 } }, take);
+  await call.read(
+    { aggregate: call.collection, pipeline, cursor: { batchSize: 100_000 }, readConcern: MAJORITY },
+    take,
+  );
 }

@@ -6,12 +6,14 @@ import {
   type Timestamp,
 } from "mongodb";
 import { type Failure, unavailable } from "../../model/failure.js";
+import type { Deployment, FreshReads } from "./fresh-reads.js";
 import { type ItemError, judgeCommand } from "./mongo-errors.js";
 import { within } from "./time-limit.js";
 
 export interface Connection {
   readonly client: MongoClient;
-  readonly deployment: "standalone" | "replica set" | "sharded";
+  readonly deployment: Deployment;
+  readonly freshReads: FreshReads;
   readonly timeoutMs: number;
   /** An error of the driver as one line, with no secret. */
   readonly describe: (error: unknown) => string;
@@ -38,7 +40,6 @@ interface CursorReply {
 }
 
 export const DURABLE = { w: "majority", j: true } as const;
-export const MAJORITY = { level: "majority" } as const;
 export const SIMPLE_COLLATION = { locale: "simple" } as const;
 
 // Documents stay bytes, and nothing that an error quotes from one may make the reply unreadable.
@@ -79,12 +80,18 @@ export class MongoCall {
     )) as Reply;
   }
 
-  /** Hands each batch of a cursor to `take`, which says whether it wants more. The bytes are the reply's own. */
+  /**
+   * Hands each batch of a cursor to `take`, which says whether it wants more. The bytes are the reply's own. Unless
+   * the command has a read concern, it sees every write that was acknowledged before, and none that can be undone.
+   */
   async read(command: Command, take: (batch: Buffer[]) => boolean): Promise<Failure | undefined> {
     let session: ClientSession | undefined;
     try {
       session = this.connection.client.startSession({ causalConsistency: false });
-      let { cursor } = await this.command<CursorReply>(command, session);
+      const open = (readConcern: unknown) => this.command<CursorReply>({ ...command, readConcern }, session);
+      let { cursor } = await (command.readConcern
+        ? open(command.readConcern)
+        : this.connection.freshReads.run(open));
       while (take(batchOf({ cursor })) && !cursor.id.isZero()) {
         ({ cursor } = await this.command<CursorReply>(
           { getMore: cursor.id, collection: this.collection },
@@ -105,10 +112,10 @@ export class MongoCall {
     }
   }
 
-  /** Every match, at the majority commit point. For queries whose own terms bound the answer. */
+  /** Every match. For queries whose own terms bound the answer. */
   async find(query: Command): Promise<Buffer[] | Failure> {
     const batches: Buffer[][] = [];
-    const command = { find: this.collection, batchSize: 1_000_000, readConcern: MAJORITY, ...query };
+    const command = { find: this.collection, batchSize: 1_000_000, ...query };
     return (await this.read(command, (batch) => batches.push(batch) > 0)) ?? batches.flat();
   }
 

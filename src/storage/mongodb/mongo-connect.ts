@@ -1,5 +1,6 @@
 import { MongoClient } from "mongodb";
 import { type Failure, invalid, unavailable } from "../../model/failure.js";
+import { FreshReads } from "./fresh-reads.js";
 import type { Connection } from "./mongo-call.js";
 import { errorDescriber } from "./mongo-errors.js";
 
@@ -40,7 +41,7 @@ export async function connect(
     if (!hello.isWritablePrimary)
       throw new Error("it is not the primary; name the replica set, not one member");
     const deployment = hello.msg === "isdbgrid" ? "sharded" : hello.setName ? "replica set" : "standalone";
-    return { client, deployment, timeoutMs, describe };
+    return { client, deployment, freshReads: new FreshReads(client, deployment), timeoutMs, describe };
   } catch (error) {
     await client.close();
     return unavailable(`cannot use MongoDB at ${place}: ${describe(error)}`);
