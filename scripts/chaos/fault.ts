@@ -5,8 +5,6 @@ export interface Fault {
   readonly kind: string;
   /** Faults of one lane take turns, so that a majority and a process of each role stay up. Lanes overlap. */
   readonly lane: "engines" | "workers" | "network" | "servers";
-  /** How often it comes in one round of the plan. By default once. */
-  readonly weight?: number;
   /** Resolves once it has struck and all is healed. It throws where it could not strike. */
   inject(random: SeededRandom): Promise<void>;
 }

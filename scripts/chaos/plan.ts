@@ -24,8 +24,7 @@ export function planFaults(faults: readonly Fault[], count: number, random: Seed
   const plan: PlannedFault[] = [];
   const round: Fault[] = [];
   while (plan.length < count) {
-    if (round.length === 0)
-      round.push(...faults.flatMap((fault) => Array<Fault>(fault.weight ?? 1).fill(fault)));
+    if (round.length === 0) round.push(...faults);
     const fault = round.splice(random.between(0, round.length - 1), 1)[0]!;
     plan.push({ fault, gapMs: random.between(...GAP_MS), seed: nextSeed(random) });
   }

@@ -14,6 +14,8 @@ import { TIMEOUT_MS } from "./timeouts.js";
 export interface RunOptions {
   readonly seed: number;
   readonly faults: number;
+  /** By default all that the scenario has. */
+  readonly kinds?: readonly string[];
   onStrike(strike: Strike): void;
 }
 
@@ -25,29 +27,33 @@ export interface Run {
   readonly logs: Fleet["logs"];
 }
 
-export async function runScenario(scenario: Scenario, { seed, faults, onStrike }: RunOptions): Promise<Run> {
+export async function runScenario(
+  scenario: Scenario,
+  { seed, faults, kinds, onStrike }: RunOptions,
+): Promise<Run> {
   const [startingBackend, startingKafka] = [scenario.startBackend(), startKafkaCluster(scenario.brokers)];
   await Promise.allSettled([startingBackend, startingKafka]);
   await using backend = await startingBackend;
   await using kafka = await startingKafka;
   await using fleet = await Fleet.create(configOf(backend, kafka));
+  const offered = [...fleet.faults, ...backend.faults, ...kafka.faults];
+  const unknown = kinds?.find((wanted) => !offered.some(({ kind }) => kind === wanted));
+  if (unknown !== undefined) throw new Error(`This scenario has no fault named ${unknown}`);
+  const chosen = offered.filter(({ kind }) => kinds?.includes(kind) ?? true);
   await fleet.start();
 
   const random = new SeededRandom(seed);
   const target = { backend, engineUrl: (preferred: number) => fleet.engineUrl(preferred) };
-  await using load = new Load(target, random);
+  await using load = new Load(target, scenario.loadShare, random);
   const strikes: Strike[] = [];
   const problems: string[] = [];
   let history: History | undefined;
   try {
     await load.untilAllSucceed();
-    await carryOut(
-      planFaults([...fleet.faults, ...backend.faults, ...kafka.faults], faults, random),
-      (strike) => {
-        strikes.push(strike);
-        onStrike(strike);
-      },
-    );
+    await carryOut(planFaults(chosen, faults, random), (strike) => {
+      strikes.push(strike);
+      onStrike(strike);
+    });
     await load.untilAllSucceed();
     await load.stop();
     history = await collectHistory(load.recorder.calls, kafka.brokers, target);
@@ -63,7 +69,7 @@ function configOf(backend: Backend, { log }: KafkaCluster): object {
   return {
     stores: { [STORE]: { storage: backend.storage, log } },
     feeds: {
-      latest: { from: `sink://${STORE}/${backend.pathOf("fed")}`, topic: TOPICS.feed, delay: "500ms" },
+      latest: { from: `sink://${STORE}/${backend.pathOf("fed")}`, topic: TOPICS.feed, delay: "1s" },
     },
     limits: { request_timeout: `${TIMEOUT_MS}ms` },
   };

@@ -38,11 +38,10 @@ export class Wire implements AsyncDisposable {
   }
 
   /** A few requests take effect, and their replies never arrive. */
-  cutting(kind: string, match: Matcher, weight = 1): Fault {
+  cutting(kind: string, match: Matcher): Fault {
     return {
       kind,
       lane: "network",
-      weight,
       inject: async (random) => {
         for (let cuts = random.between(1, 4); cuts > 0; cuts--)
           await this.#spring(kind, match, (proxy, first) => proxy.cutReply(first));

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { chmodSync, closeSync, mkdirSync, mkdtempSync, openSync, readFileSync } from "node:fs";
+import { chmodSync, closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -46,7 +46,11 @@ export function dyingWithParent(program: string, args: readonly string[]): [stri
 }
 
 const owned = new Set<ServerProcess>();
-process.once("exit", () => owned.forEach((server) => server.signal("SIGKILL")));
+const ownedFolders = new Set<string>();
+process.once("exit", () => {
+  for (const server of owned) server.signal("SIGKILL");
+  for (const folder of ownedFolders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+});
 
 /** One process of a real server. It keeps its folder and ports, so it can be killed and started again. */
 export class ServerProcess {
@@ -133,6 +137,7 @@ export class Deployment {
     this.folder = place?.folder ?? mkdtempSync(join(runFolder, `${name}-`));
     for (const folder of [runFolder, this.folder]) chmodSync(folder, 0o755);
     this.#shared = place !== undefined;
+    if (!place) ownedFolders.add(this.folder);
   }
 
   /** Leaves nothing behind when `build` fails. */
@@ -159,6 +164,7 @@ export class Deployment {
   async #stop(): Promise<void> {
     await Promise.all(this.#processes.map((server) => server.kill()));
     await rm(this.folder, { recursive: true, force: true, maxRetries: 5 });
+    ownedFolders.delete(this.folder);
   }
 }
 

@@ -31,7 +31,7 @@ export class Load implements AsyncDisposable {
   #stopping = false;
   #abandoned = false;
 
-  constructor(options: LineOptions & { backend: Backend }, seeds: SeededRandom) {
+  constructor(options: LineOptions & { backend: Backend }, share: number, seeds: SeededRandom) {
     const { backend } = options;
     const keys = new Keys();
     const pause = async () => {
@@ -46,7 +46,11 @@ export class Load implements AsyncDisposable {
         const line = new Line(options, random);
         this.#names.push(name);
         this.#running.push(
-          this.#run(caller, { name, random, line, keys, backend, pause, recorder: this.recorder }, restMs),
+          this.#run(
+            caller,
+            { name, random, line, keys, backend, pause, recorder: this.recorder },
+            restMs / share,
+          ),
         );
       }
     }

@@ -62,7 +62,6 @@ function killingLeader(nodes: readonly Broker[]): Fault {
   return {
     kind: "kill-leader",
     lane: "servers",
-    weight: 2,
     async inject(random) {
       const { leader } = random.pick(await untilInSync());
       const others = nodes.filter(({ id }) => id !== leader);

@@ -99,7 +99,6 @@ function killingPrimary(nodes: readonly Node[]): Fault {
   return {
     kind: "kill-search-node",
     lane: "servers",
-    weight: 2,
     async inject(random) {
       const path = `/_cat/shards/${random.pick(COLLECTIONS)}?format=json`;
       const copies = await ask<{ prirep: string; node: string }[]>(manager, "GET", path);
