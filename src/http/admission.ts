@@ -1,4 +1,5 @@
 import { overloaded } from "../model/failure.js";
+import type { FullStores } from "./full-stores.js";
 import type { MemoryWatch } from "./memory-watch.js";
 import { Problem, problemOf } from "./problem.js";
 import type { Transfers } from "./transfers.js";
@@ -14,10 +15,14 @@ const SHORT_OF_MEMORY = problemOf(
   503,
 );
 
+/** Such a body may be what took memory over the watermark, and would then be refused on every try. */
+const LARGE_BODY_BYTES = 4 * 1024 * 1024;
+
 /** Lets new work into the process or turns it away, and knows when all that it let in has been answered. */
 export class Admission {
   readonly memory: MemoryWatch;
   readonly transfers: Transfers;
+  readonly fullStores: FullStores;
   readonly refused = { draining: 0, memory: 0, transfers: 0 };
   /** Readiness fails from here on, so that a load balancer can turn away before work is refused. */
   leaving = false;
@@ -25,9 +30,10 @@ export class Admission {
   #admitted = 0;
   #onDrained: (() => void) | undefined;
 
-  constructor(memory: MemoryWatch, transfers: Transfers) {
+  constructor(memory: MemoryWatch, transfers: Transfers, fullStores: FullStores) {
     this.memory = memory;
     this.transfers = transfers;
+    this.fullStores = fullStores;
   }
 
   get admitted(): number {
@@ -50,6 +56,14 @@ export class Admission {
     const noRoom = this.transfers.refusal();
     if (noRoom) this.refused.transfers++;
     return noRoom;
+  }
+
+  /** The drain may have begun while a body was on its way, or the requests that came with it have taken the memory. */
+  lateRefusal(nowMs: number, bodyBytes: number): Problem | undefined {
+    if (this.#closed) return this.refusal(nowMs);
+    if (!this.memory.isShort(nowMs) || bodyBytes > LARGE_BODY_BYTES) return undefined;
+    this.refused.memory++;
+    return SHORT_OF_MEMORY;
   }
 
   enter(): void {

@@ -12,6 +12,8 @@ export interface HealthCheck {
 /** However often it is asked, a backend sees at most one check in this time. */
 const FRESH_MS = 250;
 const CHECK_TIMEOUT_MS = 2000;
+/** The wait is taken in steps, so that one long turn of our own event loop does not pass for a silent backend. */
+const TIMEOUT_STEPS = 20;
 
 export class Health {
   readonly #checks: readonly SharedCheck[];
@@ -58,7 +60,8 @@ class SharedCheck {
       this.#staleAtMs = clock.elapsedMs() + FRESH_MS;
       ended.abort();
     });
-    await sleep(clock, CHECK_TIMEOUT_MS, ended.signal);
+    for (let step = 0; step < TIMEOUT_STEPS && !ended.signal.aborted; step++)
+      await sleep(clock, CHECK_TIMEOUT_MS / TIMEOUT_STEPS, ended.signal);
     const failure = ended.signal.aborted ? await run : unavailable(`no answer within ${CHECK_TIMEOUT_MS} ms`);
     const { store, label } = this.check;
     if (failure && !this.#failing) logger.warn({ store, reason: failure.message }, `Not ready: ${label}`);

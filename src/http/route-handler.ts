@@ -66,10 +66,9 @@ export class RouteHandler {
     encoding: Encoding,
     startedMs: number,
   ): void {
-    const { admission } = this.#services;
+    const { admission, environment } = this.#services;
     const { bringsWork, scope } = this.#route;
-    // The drain may have begun while the body was on its way.
-    const late = bringsWork && admission.closed && admission.refusal(startedMs);
+    const late = bringsWork && admission.lateRefusal(environment.clock.elapsedMs(), body.length);
     if (late) return this.#send(reply, late, startedMs);
     let answer: Answer | Promise<Answer>;
     try {

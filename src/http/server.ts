@@ -132,7 +132,10 @@ function noRoute(
 }
 
 const BROKEN_REQUESTS: Readonly<Record<string, Problem>> = {
-  ERR_HTTP_REQUEST_TIMEOUT: new Problem(408, "The request did not arrive in time (http.transfer_timeout)."),
+  ERR_HTTP_REQUEST_TIMEOUT: new Problem(408, "The request did not arrive in time (http.transfer_timeout).", {
+    code: "DEADLINE_EXCEEDED",
+    retryable: true,
+  }),
   HPE_HEADER_OVERFLOW: new Problem(431, `The path and headers are over ${MAX_HEADER_BYTES} bytes.`),
 };
 

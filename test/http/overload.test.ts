@@ -49,11 +49,16 @@ describe("memory watermarks", () => {
     const commits = stall(sluice);
     const admitted = sluice.write([add("a")]);
     await commits.reached;
+    const body = JSON.stringify(writeBody([add("b")]));
+    const halfSent = rawClient(sluice.port, postHead("/v1/write", body.length) + body.slice(0, 10));
+    await expect.poll(() => sluice.services.admission.transfers.bytes).toBeGreaterThan(0);
     const used = vi.spyOn(systemMemory, "usedBytes").mockReturnValue(2 ** 40);
     try {
       await expect.poll(async () => (await sluice.post("/v1/read", { uris: [uriOf("b")] })).status).toBe(503);
       const refused = await sluice.write([add("b")]);
       expect([refused.status, refused.headers["retry-after"]]).toEqual([503, "1"]);
+      halfSent.socket.write(body.slice(10));
+      await expect.poll(() => halfSent.received).toMatch(/^HTTP\/1.1 503/);
       for (const path of ["/livez", "/readyz", "/metrics", "/v1/actors"])
         expect((await sluice.get(path)).status).toBe(200);
       commits.release();
@@ -63,6 +68,44 @@ describe("memory watermarks", () => {
     }
     await expect.poll(() => sluice.read(uriOf("b"))).toEqual([{ status: "NOT_FOUND" }]);
   });
+});
+
+test("what arrives together with a refused write is refused unparsed, unless it has somewhere else to go", async () => {
+  const sluice = await serve({
+    stores: { local: { ...EMBEDDED, log: { driver: "embedded" } }, other: EMBEDDED },
+    limits: { max_queued_operations: 1 },
+  });
+  const commits = stall(sluice);
+  const admitted = sluice.write([add("a")]);
+  await commits.reached;
+  const text = (operations, more?) => JSON.stringify(writeBody(operations, more));
+  // Only a parser could tell that this one is cut short.
+  const broken = text([add("b")]).slice(0, -1);
+  const bodies = [
+    text([add("b")]),
+    broken,
+    text([add("b")], { completion_mode: "RETURN_AFTER_ACCEPTED" }),
+    text([add("b"), add("b", "other")]),
+  ];
+  const client = rawClient(
+    sluice.port,
+    bodies.map((body) => postHead("/v1/write", body.length) + body).join(""),
+  );
+  await expect.poll(() => client.received.match(/(?<=HTTP\/1.1 )\d+/g)?.length).toBe(4);
+  expect(client.received.match(/(?<=HTTP\/1.1 )\d+/g)).toEqual(["429", "429", "200", "200"]);
+  expect((await sluice.post("/v1/write", broken)).status).toBe(400);
+  commits.release();
+  await admitted;
+});
+
+test("a long turn of the event loop does not fail readiness", async () => {
+  const sluice = await serve();
+  vi.spyOn(sluice.services.stores.get("local").actor.store, "ping").mockImplementation(async () => {
+    await new Promise(setImmediate);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2100);
+    await new Promise(setImmediate);
+  });
+  expect(await sluice.services.health.stores()).toEqual({ local: "ok" });
 });
 
 test("work waits while connections queue to be accepted, and for no longer", () => {
@@ -109,6 +152,7 @@ describe("slow clients", () => {
     const starts = ["", "POST /v1/write HTTP/1.1\r\nhost: loc", `${postHead("/v1/write", 100)}{`];
     for (const sent of await Promise.all(starts.map((start) => rawClient(sluice.port, start).closed))) {
       expect(sent).toMatch(/^HTTP\/1.1 408[^]*application\/problem\+json/);
+      expect(sent).toContain('"retryable":true');
     }
     await expect.poll(() => sluice.services.admission.transfers.bytes).toBe(0);
   });

@@ -1,4 +1,5 @@
 import { Admission } from "../../http/admission.js";
+import { FullStores } from "../../http/full-stores.js";
 import { Gateway } from "../../http/gateway/gateway.js";
 import { Health, type HealthCheck } from "../../http/health.js";
 import { MemoryWatch } from "../../http/memory-watch.js";
@@ -97,6 +98,7 @@ function admissionOf({ memory, http, limits }: Config, environment: Environment)
   return new Admission(
     new MemoryWatch(watermarks, systemMemory, environment),
     new Transfers(transfers, environment.clock),
+    new FullStores(environment.clock),
   );
 }
 

@@ -11,6 +11,7 @@ import { Failure, FAILURE_CODES, unavailable, withUnknownOutcome } from "../../m
 import { unknownStore } from "../../model/operation-reader.js";
 import { RequestProblem } from "../../model/request-context.js";
 import { OPAQUE_SPANS_STORES } from "../by-store.js";
+import { refusalUnparsed } from "../full-stores.js";
 import { problemOf } from "../problem.js";
 import { type Answer, Encoded, type RouteRequest } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";
@@ -19,6 +20,10 @@ import { jsonOf, type Peer } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
 
 export function writeAtGateway(request: RouteRequest, gateway: Gateway): Answer | Promise<Answer> {
+  const full = refusalUnparsed(request.bytes, gateway.stores.keys(), (name) =>
+    gateway.refusal(gateway.stores.get(name) as StorePeers),
+  );
+  if (full) return problemOf(full);
   const split = splitWriteRequest(request.bytes, request.encoding, gateway.settings.limits);
   if (split instanceof RequestProblem) return split;
   // An opaque repeat restores the documents that it leaves out, so an engine must see all of it or none.

@@ -42,7 +42,7 @@ export function processMetrics({ admission, role, version }: Services): Sampled[
     ),
     {
       name: "http_refused_total",
-      help: "Requests turned away before their body was read",
+      help: "Requests turned away before their body was parsed",
       labels: ["reason"],
       sample(emit) {
         for (const [reason, count] of Object.entries(admission.refused)) emit(count, { reason });

@@ -52,6 +52,9 @@ export const writeRoutes: Route[] = [
 const addressOf = (operation: Operation): Operation["address"] => operation.address;
 
 function write(request: RouteRequest, services: Services): Answer | Promise<Answer> {
+  const { fullStores } = services.admission;
+  const stillFull = fullStores.refusal(request.bytes, services.stores);
+  if (stillFull) return problemOf(stillFull);
   const parsed = parseWriteRequest(request.bytes, request.encoding, services.requestContext);
   if (parsed instanceof RequestProblem) return parsed;
   const parts = partsByStore(services, parsed.operations, addressOf);
@@ -63,7 +66,12 @@ function write(request: RouteRequest, services: Services): Answer | Promise<Answ
   const [first] = parts;
   if (first?.items.length === parsed.operations.length) {
     const refusal = refusalOf(first, parsed);
-    return refusal ? problemOf(refusal) : submit(first, parsed, caller).then(answer);
+    if (refusal === undefined) return submit(first, parsed, caller).then(answer);
+    const { actor } = first.store;
+    // A feed holds back its own path, which says nothing of the Store's others.
+    if (!first.items.some(({ address }) => actor.heldBack(address.path)))
+      fullStores.note(actor.name, parsed.mode, { failure: refusal, bodyBytes: request.bytes.length });
+    return problemOf(refusal);
   }
   return writeParts(parts, parsed, caller, answer);
 }
