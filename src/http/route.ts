@@ -53,11 +53,10 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> {
   readonly rawBody?: z.ZodType;
   readonly answer?: z.ZodType;
   /**
-   * Has a gateway pass the request on unchanged, to a process that serves the Store. Where `store` cannot tell, each
-   * Store is asked until one answers other than 404. `consumers` asks every process that may hold a partition.
+   * Has a gateway pass the request on unchanged, to an engine of the Store. Where `store` cannot tell, each
+   * Store is asked until one answers other than 404.
    */
   readonly forward?: {
-    readonly to: "engine" | "consumers";
     store(request: NoInfer<RouteRequest<Params, Query, Body>>): string | undefined;
     /** How long the request asks to wait, on top of the gateway's own time limit. */
     waitsMs?(request: RouteRequest<Params, Query, Body>): number;

@@ -6,7 +6,6 @@ import { Problem } from "../problem.js";
 import type { Answer, Encoded, Route, RouteRequest } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";
 import { noSuchStore } from "../services.js";
-import { joinAnswers } from "./inspection.js";
 import { jsonOf, Peer, type PeerCall, type PeerOutcome, type PeerSettings } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
 
@@ -149,8 +148,6 @@ export class Gateway {
     if (named instanceof Problem) return named;
     const stores = named ? [named] : [...this.stores.values()];
     const call = this.callOf(route.method, request);
-    if (route.forward?.to === "consumers") return joinAnswers(stores, call);
-
     const timed = { ...call, timeoutMs: call.timeoutMs + (route.forward?.waitsMs?.(request) ?? 0) };
     let answer: Encoded | Failure | undefined;
     for (const store of stores) {

@@ -91,7 +91,7 @@ export const deadLetterRoutes: Route[] = [
       unreadable: z.int().describe("Records that this Sluice cannot read as dead letters"),
       next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
     }),
-    forward: { to: "engine", store: ({ params }) => params.store },
+    forward: { store: ({ params }) => params.store },
     async handle({ params, query }, services) {
       const log = logOf(services, params.store);
       if (log instanceof Problem) return log;
@@ -113,7 +113,7 @@ export const deadLetterRoutes: Route[] = [
     bringsWork: true,
     params: storeParams.extend({ position: positionShape }),
     answer: wholeLetterShape,
-    forward: { to: "engine", store: ({ params }) => params.store },
+    forward: { store: ({ params }) => params.store },
     async handle({ params }, services) {
       const log = logOf(services, params.store);
       if (log instanceof Problem) return log;
@@ -155,7 +155,7 @@ export const deadLetterRoutes: Route[] = [
         "must have exactly one of `positions`, `filter` and `all`",
       ),
     answer: replayShape,
-    forward: { to: "engine", store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
+    forward: { store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
     async handle({ params, body: { positions, filter = {} }, caller }, services) {
       const log = logOf(services, params.store);
       if (log instanceof Problem) return log;

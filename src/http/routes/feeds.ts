@@ -61,7 +61,7 @@ export const feedRoutes: Route[] = [
       skipped: z.int().describe("Those whose key no address can spell"),
       done: z.boolean(),
     }),
-    forward: { to: "engine", store: () => undefined },
+    forward: { store: () => undefined },
     handle({ params, query }, services) {
       const feeds = feedsOf(services);
       const feed = feeds.find(({ name }) => name === params.name);

@@ -22,7 +22,7 @@ export const flushRoutes: Route[] = [
       timeout_ms: z.int().min(1).max(MAX_TIMEOUT_MS).default(DEFAULT_TIMEOUT_MS),
     }),
     answer: z.object({ store: z.string(), partitions: z.int() }),
-    forward: { to: "engine", store: ({ body }) => body.store, waitsMs: ({ body }) => body.timeout_ms },
+    forward: { store: ({ body }) => body.store, waitsMs: ({ body }) => body.timeout_ms },
     async handle({ body, caller }, services) {
       const log = logOf(services, body.store);
       if (log instanceof Problem) return log;

@@ -86,7 +86,7 @@ export const partitionRoutes: Route[] = [
       offset: z.int(),
       generation: z.int(),
     }),
-    forward: { to: "engine", store: ({ body }) => body.store },
+    forward: { store: ({ body }) => body.store },
     async handle({ body }, services) {
       const { store, new_generation: newGeneration, ...order } = body;
       const log = logOf(services, store);

@@ -20,7 +20,6 @@ export const receiptRoutes: Route[] = [
       failure: failureShape.optional(),
     }),
     forward: {
-      to: "engine",
       store({ params }) {
         const receipt = parseReceipt(params.receipt);
         return receipt instanceof Failure ? undefined : receipt.store;

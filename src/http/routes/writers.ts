@@ -37,7 +37,7 @@ export const writerRoutes: Route[] = [
         .optional()
         .describe("That batch was begun: send it again, or send the next"),
     }),
-    forward: { to: "engine", store: ({ body }) => body.store },
+    forward: { store: ({ body }) => body.store },
     async handle({ body }, services) {
       const log = logOf(services, body.store);
       if (log instanceof Problem) return log;
@@ -68,7 +68,6 @@ export const writerRoutes: Route[] = [
       duplicate: z.literal(true).optional().describe("It was finished before, and nothing was appended"),
     }),
     forward: {
-      to: "engine",
       store: ({ query, bytes, encoding }) => query.store ?? storeOfBatch(bytes, encoding),
     },
     handle: publish,
@@ -83,7 +82,7 @@ export const writerRoutes: Route[] = [
     query: storeQuery,
     body: z.strictObject({ epoch: epochShape }),
     answer: z.object({}),
-    forward: { to: "engine", store: ({ query }) => query.store },
+    forward: { store: ({ query }) => query.store },
     async handle({ params: { id }, query, body: { epoch } }, services) {
       const log = await writersLog(services, query.store, id, epoch);
       if (log instanceof Problem) return log;
