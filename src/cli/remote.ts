@@ -1,5 +1,11 @@
+import { type IncomingMessage, request as plainRequest } from "node:http";
+import { request as tlsRequest } from "node:https";
+import { text as textOf } from "node:stream/consumers";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { CommandError } from "./command-error.js";
+import { printable } from "./output.js";
+
+const ANSWER_TIMEOUT_MS = 120_000;
 
 export interface RemoteOptions {
   readonly url: string;
@@ -34,43 +40,59 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
-/** The text of a successful answer. Anything else ends the command with the server's reason. */
+/**
+ * The text of a successful answer. Anything else ends the command with the server's reason. `waitsMs` is how long the
+ * request asks the server to wait.
+ */
 export async function callServer(
   options: RemoteOptions,
   method: "GET" | "POST",
   path: string,
   body?: object,
+  waitsMs = 0,
 ): Promise<string> {
   const base = baseUrl(options.url);
   if (options.token !== undefined && !/^[!-~]+$/.test(options.token)) {
     throw new CommandError("The token must be printable ASCII, without spaces.");
   }
-  let response: Response;
+  const headers = {
+    ...(options.token !== undefined && { authorization: `Bearer ${options.token}` }),
+    ...(body && { "content-type": "application/json" }),
+  };
+  const limitMs = Math.min(ANSWER_TIMEOUT_MS + waitsMs, 2 ** 31 - 1);
+  const signal = AbortSignal.timeout(limitMs);
+  let response: IncomingMessage;
   let text: string;
   try {
-    response = await fetch(base + path, {
-      method,
-      headers: {
-        ...(options.token !== undefined && { authorization: `Bearer ${options.token}` }),
-        ...(body && { "content-type": "application/json" }),
-      },
-      body: body && JSON.stringify(body),
-      redirect: "error",
+    // Not `fetch`, which gives up after five minutes whatever was asked, and refuses some ports.
+    const request = base.startsWith("https:") ? tlsRequest : plainRequest;
+    response = await new Promise((resolve, reject) => {
+      request(base + path, { method, headers, signal }, resolve)
+        .on("error", reject)
+        .end(body && JSON.stringify(body));
     });
-    text = await response.text();
+    text = await textOf(response);
   } catch (error) {
-    const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
-    const reason = (cause instanceof Error && cause.message) || "the connection failed";
+    if (signal.aborted) throw new CommandError(`No answer from ${base} within ${limitMs} ms.`);
+    const reason = (error instanceof Error && error.message) || "the connection failed";
     throw new CommandError(
       `No answer from ${base}: ${reason}. Is Sluice running there? --url names another place.`,
     );
   }
-  if (response.ok) return text;
-  const hint = response.status === 401 ? " Pass one with --token or SLUICE_TOKEN." : "";
-  throw new ServerRefusal(
-    response.status,
-    `${detailOf(text) ?? response.statusText} (HTTP ${response.status})${hint}`,
-  );
+  const { statusCode: status = 0, statusMessage } = response;
+  if (status === 200) {
+    if (response.headers["content-type"]?.startsWith("application/json")) return text;
+    throw new CommandError(`What answers at ${base} is not Sluice. --url names another place.`);
+  }
+  const hint = status === 401 ? " Pass one with --token or SLUICE_TOKEN." : "";
+  throw new ServerRefusal(status, `${detailOf(text) ?? statusMessage} (HTTP ${status})${hint}`);
+}
+
+/** Says which processes a gateway's answer lacks. */
+export function warnOfUnreachable(answer: string): void {
+  const { unreachable = [] } = JSON.parse(answer) as { unreachable?: { process: string; reason: string }[] };
+  for (const missing of unreachable)
+    process.stderr.write(`sluice: ${printable(`${missing.process} is left out: ${missing.reason}`)}\n`);
 }
 
 function baseUrl(text: string): string {

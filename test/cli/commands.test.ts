@@ -1,4 +1,5 @@
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -96,6 +97,19 @@ test("sluice get and sluice actors", async () => {
   expectOneMessage(await run("get", uriOf("b")), /no document/);
   expectOneMessage(await run("actors", "--token", "wrong"), /HTTP 401.*--token/);
   expectOneMessage(await run("actors", "--url", `http://127.0.0.1:${await freePort()}`), /Is Sluice running/);
+});
+
+test("a command takes no other server's 200 for success, and says which processes an answer lacks", async () => {
+  const lacking = { partitions: [], unreachable: [{ process: "http://worker-1", reason: "it is down" }] };
+  const server = createServer((request, response) => {
+    if (request.method === "POST") response.end("<p>Welcome</p>");
+    else response.setHeader("content-type", "application/json").end(JSON.stringify(lacking));
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void server.close());
+  const url = `http://127.0.0.1:${server.address().port}`;
+  expectOneMessage(await runSluice(["flush", "local", "--url", url]), /is not Sluice/);
+  expect((await runSluice(["partition", "list", "--url", url])).stderr).toMatch(/worker-1 is left out/);
 });
 
 test("output keeps digits, and lets no text drive the terminal", () => {

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { ACTOR_KINDS, ACTOR_ORDERS } from "../../http/routes/actor-list.js";
-import { type Cell, formatTable, indentJson, print, printable } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, wholeNumber } from "../remote.js";
+import { type Cell, formatTable, indentJson, print } from "../output.js";
+import { callServer, remoteCommand, type RemoteOptions, warnOfUnreachable, wholeNumber } from "../remote.js";
 
 interface ActorsOptions extends RemoteOptions {
   readonly kind?: string;
@@ -24,10 +24,6 @@ interface Actor {
   readonly last_failure?: { readonly code: string; readonly message: string } | null;
 }
 
-interface Surveyed {
-  readonly unreachable?: readonly { readonly process: string; readonly reason: string }[];
-}
-
 export function addActorsCommand(program: Command): void {
   remoteCommand(program, "actors [uri]")
     .description("list the busiest actors, or show the one at an address")
@@ -45,9 +41,7 @@ export function addActorsCommand(program: Command): void {
       const path = uri === undefined ? "/v1/actors" : "/v1/actors/address";
       const text = await callServer(options, "GET", `${path}?${query.toString()}`);
       print(options.json ? text : uri === undefined ? formatList(text) : formatOne(text));
-      for (const missing of (JSON.parse(text) as Surveyed).unreachable ?? []) {
-        process.stderr.write(`sluice: ${printable(`${missing.process} is left out: ${missing.reason}`)}\n`);
-      }
+      warnOfUnreachable(text);
     });
 }
 

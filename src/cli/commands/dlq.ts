@@ -112,7 +112,7 @@ async function replay(
       "Say what to replay in one way: by positions, by a filter such as --code, or with --all.",
     );
   }
-  const text = await callServer(options, "POST", `${pathOf(store)}/replay`, body);
+  const text = await callServer(options, "POST", `${pathOf(store)}/replay`, body, Infinity);
   const { replayed, refused, refusals } = JSON.parse(text) as ReplayJson;
   print(options.json ? text : `Put on the Log again: ${replayed}.`);
   if (refused === 0) return;

@@ -2,7 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { BackfillProgress } from "../../actors/feeds/backfill.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, ServerRefusal } from "../remote.js";
+import {
+  callServer,
+  remoteCommand,
+  type RemoteOptions,
+  ServerRefusal,
+  warnOfUnreachable,
+} from "../remote.js";
 
 const RETRY_MS = 1000;
 const PROGRESS_MS = 1000;
@@ -29,6 +35,7 @@ export function addFeedCommand(program: Command): void {
     .action(async (options: RemoteOptions) => {
       const text = await callServer(options, "GET", "/v1/actors/feeds");
       print(options.json ? text : formatFeeds((JSON.parse(text) as { feeds: ListedFeed[] }).feeds));
+      warnOfUnreachable(text);
     });
   remoteCommand(feed, "backfill <name>")
     .description("emit the documents that were there before the feed; it goes on where it was interrupted")

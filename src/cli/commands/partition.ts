@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { PartitionJson } from "../../http/routes/partitions.js";
 import { formatTable, print, printable } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, wholeNumber } from "../remote.js";
+import { callServer, remoteCommand, type RemoteOptions, warnOfUnreachable, wholeNumber } from "../remote.js";
 
 interface ResumeOptions extends RemoteOptions {
   readonly topic?: string;
@@ -24,6 +24,7 @@ export function addPartitionCommand(program: Command): void {
       print(
         options.json ? text : formatList((JSON.parse(text) as { partitions: PartitionJson[] }).partitions),
       );
+      warnOfUnreachable(text);
     });
 
   remoteCommand(parent, "resume <store>")
