@@ -33,7 +33,7 @@ export const DEFAULT_STORE_SETTINGS: StoreSettings = {
   maxDocumentBytes: 16 * MIB,
   maxDocumentDepth: 100,
   maxAnswerBytes: 64 * MIB,
-  maxQueuedOperations: 50_000,
+  maxQueuedOperations: 20_000,
   maxQueuedBytes: 64 * MIB,
   maxMailboxOperations: 10_000,
   batchMaxWaitMs: 2,
