@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { spawnSluice } from "../../scripts/servers/sluice.js";
 import { append, served } from "../client/served.js";
+import { serve } from "../http/harness.js";
 import { runSluice } from "../support/sluice-process.js";
 
 const URI = ["--uri", "sink://local/shop/items/s:{value.id}"];
@@ -110,6 +111,19 @@ test("rows from an open pipe land at once, and an interrupt ends it cleanly", as
     stdout: expect.stringMatching(/^Imported 1 row /),
     stderr: expect.stringContaining("No row after the one on line 1"),
   });
+});
+
+test.each([
+  [["--uri", "sink://locl/shop/items/s:{value.id}"], "no Store named"],
+  [[...URI, "--program-name", "ad"], "no program"],
+  [[...URI, "--program", "add.lua"], "configured programs only"],
+])("a mistake in %j stops it with one message, not one for each row", async (options, message) => {
+  const { url } = await serve({ lua: { inline_programs: false } });
+  const cwd = await folderWith({ "add.lua": "return function(c, i) return i end" });
+  const input = '{"id":"a"}\n{"id":"b"}\n';
+  const { code, stderr } = await runSluice(["import", "-", ...options, "--url", url], { cwd, input });
+  expect([code, stderr.split(message).length - 1]).toEqual([2, 1]);
+  expect(stderr).toMatch(/Not written: lines 1/);
 });
 
 test("a dry run prints the operations, and a missing file is one message", async () => {

@@ -7,6 +7,8 @@ export interface LaneOptions {
   readonly lanes: number;
   readonly batchOperations: number;
   write(operations: readonly PreparedOperation[]): Promise<readonly WriteResult<unknown>[]>;
+  /** Whether a failure that will not pass lies in the import's options, and not in the row. */
+  meetsEveryRow(failure: Failure): boolean;
   /** A row has been written, or has failed for a cause of its own. */
   settled(line: number, failure: Failure | undefined): void;
 }
@@ -86,7 +88,10 @@ export class Lanes {
       const failure = "failure" in result ? result.failure : undefined;
       const outage =
         failure !== undefined &&
-        (requestFailed || failure.outcomeUnknown || (failure.retryable && failure.code !== "CONFLICT"));
+        (requestFailed ||
+          failure.outcomeUnknown ||
+          (failure.retryable && failure.code !== "CONFLICT") ||
+          this.#options.meetsEveryRow(failure));
       if (!outage) return this.#options.settled(line, failure);
       this.stopped ??= failure;
       (failure.outcomeUnknown ? this.inDoubt : this.unwritten).push(line);

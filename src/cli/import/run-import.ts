@@ -5,6 +5,7 @@ import { nameProgram, type NamedProgram, type PreparedOperation } from "../../cl
 import { SluiceClient } from "../../client/sluice-client.js";
 import { Failure } from "../../model/failure.js";
 import type { Action, CompletionMode } from "../../model/operation.js";
+import { unknownStore } from "../../model/operation-reader.js";
 import { UriTemplate } from "../../model/uri-template.js";
 import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
@@ -45,6 +46,7 @@ const STOPPED = 2;
 const INTERRUPTED = 130;
 /** How often idle lanes send part-filled batches, so that rows from a slow pipe do not wait. */
 const GATHER_MS = 50;
+const NO_PROGRAM = /^(There is no program "|This Sluice runs configured programs only;)/;
 
 export async function runImport(file: string, options: ImportOptions): Promise<void> {
   const recipe = await recipeOf(options);
@@ -82,6 +84,8 @@ class ImportRun {
       lanes: options.concurrency,
       batchOperations: options.batchSize,
       write: (operations) => client.write(operations, { completion: options.mode }),
+      meetsEveryRow: ({ message }) =>
+        message === unknownStore(recipe.template.store).message || NO_PROGRAM.test(message),
       settled: (line, failure) => this.#settled(line, failure),
     });
   }
