@@ -76,6 +76,7 @@ it.each([
     source({ format: "avro", registry: "http://me:secret@127.0.0.1" }),
     /^(?!.*secret).*must hold no credentials/,
   ],
+  [source({ format: "debezium", unavailable_value: "hex:zz" }), /unavailable_value must have pairs of hex/],
   [source({ topic: "primary-writes" }), /is the Log or the dead-letter topic of the Store/],
   [source({ group: "sluice-primary" }), /also that of stores\.primary\.log/],
 ])("config check refuses %j", async (settings, expected) => {

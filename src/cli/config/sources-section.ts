@@ -39,7 +39,12 @@ const source = section({
   registry: z
     .preprocess((value) => (typeof value === "string" ? { url: value } : value), registry)
     .optional(),
-  unavailable_value: text.optional(),
+  unavailable_value: text
+    .refine(
+      (given) => !given.startsWith("hex:") || /^hex:([0-9a-f]{2})+$/i.test(given),
+      "must have pairs of hex digits after hex:",
+    )
+    .optional(),
 }).superRefine((given, context) => {
   const refuse = (key: string, message: string): void =>
     context.addIssue({ code: "custom", path: [key], message });
