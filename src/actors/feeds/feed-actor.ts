@@ -158,8 +158,9 @@ export class FeedActor {
   }
 
   async #publish(claim: PublisherClaim, hurried: boolean): Promise<Failure | undefined> {
+    const beganAtMs = this.#parts.environment.clock.nowMs();
     for (let waited = !hurried; !claim.signal.aborted;) {
-      const pass = await publishPartition(claim, this.#parts.publisher);
+      const pass = await publishPartition(claim, this.#parts.publisher, beganAtMs);
       if (pass instanceof Failure) return claim.signal.aborted ? undefined : pass;
       this.blockedBy ??= pass.trouble;
       this.#unmarked ||= pass.events > 0;

@@ -82,9 +82,13 @@ export class FeedRows {
     return partitionOf(this.uriOf(segment), this.#partitions());
   }
 
-  /** New rows that list the keys. */
-  plan(keys: readonly ListedKey[], flags: Omit<RowContent, "keys"> = {}): ChangeRow[] {
-    const { clock, random } = this.#environment;
+  /** New rows that list the keys. Rows are listed in the order of `atMs`. */
+  plan(
+    keys: readonly ListedKey[],
+    flags: Omit<RowContent, "keys"> = {},
+    atMs = this.#environment.clock.nowMs(),
+  ): ChangeRow[] {
+    const { random } = this.#environment;
     const filling = new Map<number, ListedKey[]>();
     const planned: ChangeRow[] = [];
     for (const listed of keys) {
@@ -92,7 +96,7 @@ export class FeedRows {
       let row = filling.get(partition);
       if (!row || row.length >= KEYS_PER_ROW) {
         filling.set(partition, (row = []));
-        const name = `${clock.nowMs().toString(36).padStart(9, "0")}.${random.bytes(9).toString("base64url")}`;
+        const name = `${atMs.toString(36).padStart(9, "0")}.${random.bytes(9).toString("base64url")}`;
         planned.push({ key: this.#partitionPrefix(partition) + name, content: { ...flags, keys: row } });
       }
       row.push(listed);
@@ -105,17 +109,20 @@ export class FeedRows {
     return writeFeedRows(this.rows, this.plan(keys, flags).map(rowWrite));
   }
 
-  all(): AsyncGenerator<StoredChangeRow[] | Failure> {
+  all(): AsyncGenerator<StoredChangeRow[] | Failure, void, undefined> {
     return this.#pages(this.#prefix, undefined);
   }
 
   /** Partition 0 also gets the rows of partitions that the Log lacks: a process that never reached it wrote them. */
-  async *of(partition: number): AsyncGenerator<StoredChangeRow[] | Failure> {
+  async *of(partition: number): AsyncGenerator<StoredChangeRow[] | Failure, void, undefined> {
     yield* this.#pages(this.#partitionPrefix(partition), undefined);
     if (partition === 0) yield* this.#pages(this.#prefix, this.#partitionPrefix(this.#partitions()));
   }
 
-  async *#pages(prefix: string, from: string | undefined): AsyncGenerator<StoredChangeRow[] | Failure> {
+  async *#pages(
+    prefix: string,
+    from: string | undefined,
+  ): AsyncGenerator<StoredChangeRow[] | Failure, void, undefined> {
     for (let after = from; ;) {
       const page = await this.rows.list("feeds", prefix, after, ROWS_PER_PAGE);
       if (page instanceof Failure) return yield unavailable(page.message);

@@ -38,9 +38,11 @@ export class FeedView {
         return { address, document: result?.status === "FOUND" ? result.document : undefined };
       }),
     );
-    return results.map((result, index) =>
-      result.status === "FAILED" ? readFailure(result.failure) : shown[index],
-    );
+    return results.map((result, index) => {
+      if (result.status !== "FAILED") return shown[index];
+      // There is always room for the first, so it is too large by itself, and asking again would never end.
+      return index === 0 ? result.failure : readFailure(result.failure);
+    });
   }
 
   async show(subjects: readonly Subject[], projection = this.#projection): Promise<Shown[]> {

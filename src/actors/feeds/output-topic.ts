@@ -14,6 +14,8 @@ export class OutputTopic {
   readonly #spec: OutputSpec;
   readonly #clock: Clock;
   #known: { info: TopicInfo; atMs: number } | undefined;
+  /** A compacted topic refuses a record without a key, and takes an empty one. */
+  #markerKey: Buffer | null = null;
 
   constructor(spec: OutputSpec, clock: Clock) {
     this.log = spec.log;
@@ -48,8 +50,11 @@ export class OutputTopic {
       const targets = markerTargets(from, upstream, info.partitions);
       return targets instanceof Failure
         ? []
-        : targets.map((partition) => ({ partition, ...markerRecord(hops) }));
+        : targets.map((partition) => ({ partition, ...markerRecord(hops), key: this.#markerKey }));
     });
-    return (await publish(this, this.name, records)).find((outcome) => outcome instanceof Failure);
+    const failure = (await publish(this, this.name, records)).find((outcome) => outcome instanceof Failure);
+    if (failure?.code !== "INVALID_ARGUMENT" || this.#markerKey) return failure;
+    this.#markerKey = Buffer.alloc(0);
+    return this.forwardMarkers(partitions, upstream, hops);
   }
 }

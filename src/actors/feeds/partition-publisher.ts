@@ -1,7 +1,7 @@
 import { parseAddress } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
 import type { FeedBacklog } from "./feed-backlog.js";
-import { writeFeedRows, type FeedRows, type ListedKey } from "./feed-rows.js";
+import { rowWrite, writeFeedRows, type FeedRows } from "./feed-rows.js";
 import type { FeedTarget, Pending } from "./feed-target.js";
 import { UNREAD } from "./feed-view.js";
 import { listedKeys, type KeyNotes, type Listing, type PendingChanges } from "./pending-changes.js";
@@ -24,7 +24,9 @@ export interface PublisherParts {
   onEvents(events: number): void;
 }
 
-export interface Pass extends Pick<Listing, "more" | "sawYoung"> {
+export interface Pass extends Pick<Listing, "sawYoung"> {
+  /** The period needs another pass. */
+  readonly more: boolean;
   readonly events: number;
   /** Why some keys were left for the next period. */
   readonly trouble: Failure | undefined;
@@ -36,13 +38,21 @@ type Entry = Pending & KeyNotes & { readonly segment: string };
 export async function publishPartition(
   claim: PublisherClaim,
   parts: PublisherParts,
+  beganAtMs: number,
 ): Promise<Pass | Failure> {
   const { rows, pending, target } = parts;
   const taken = await claim.take();
-  const listing = taken instanceof Failure ? taken : await pending.list(claim.partition);
+  const listing = taken instanceof Failure ? taken : await pending.list(claim.partition, beganAtMs);
   if (listing instanceof Failure) return listing;
+  if (listing.cutBy === "rows") {
+    // Publishing now would give a hot key an event in every pass. Its rows become one, which is listed first.
+    const merged = await replaceRows(listing, [...listing.keys], parts, 0);
+    return merged instanceof Failure
+      ? merged
+      : { events: 0, trouble: undefined, more: true, sawYoung: false };
+  }
 
-  const later: ListedKey[] = [];
+  const later: [string, KeyNotes][] = [];
   let trouble = listing.unreadable;
   let events = 0;
   let chunk: Entry[] = [];
@@ -62,7 +72,7 @@ export async function publishPartition(
         chunk.push(entry);
       } else if (failure?.retryable) {
         trouble = new Failure(failure.code, `${entry.address.uri}: ${failure.message}`, true);
-        later.push(...listedKeys(entry.segment, entry));
+        later.push([entry.segment, entry]);
       } else if (failure) {
         refused.push({ uri: entry.address.uri, failure });
       }
@@ -74,7 +84,7 @@ export async function publishPartition(
     const address = parseAddress(rows.uriOf(segment));
     if (address instanceof Failure) trouble = address;
     // It was listed by a process that knew another count of partitions.
-    else if (rows.partitionOf(segment) !== claim.partition) later.push(...listedKeys(segment, notes));
+    else if (rows.partitionOf(segment) !== claim.partition) later.push([segment, notes]);
     else chunk.push({ ...notes, segment, address });
     const failure = chunk.length >= target.chunkKeys ? await deliver() : undefined;
     if (failure) return failure;
@@ -84,15 +94,33 @@ export async function publishPartition(
     if (failure) return failure;
   }
 
-  const failure = (await rows.add(later)) ?? (await writeFeedRows(rows.rows, listing.removals));
-  if (failure) return failure;
-  listing.done();
-  if (listing.keys.size > 0) parts.backlog.add(later.length - listing.changes);
+  const left = await replaceRows(listing, later, parts);
+  if (left instanceof Failure) return left;
   if (events > 0) await claim.notePublished();
   return {
     events,
     trouble,
-    more: listing.more && later.length < listing.changes,
+    more: listing.cutBy !== undefined && left < listing.changes,
     sawYoung: listing.sawYoung,
   };
+}
+
+/** Lists the keys that are left in new rows, and then removes the old ones. Gives how many changes are left. */
+async function replaceRows(
+  listing: Listing,
+  left: readonly [string, KeyNotes][],
+  { rows, backlog }: PublisherParts,
+  atMs?: number,
+): Promise<number | Failure> {
+  const listed = (quiet: boolean) =>
+    left.flatMap(([segment, notes]) => (notes.quiet === quiet ? listedKeys(segment, notes) : []));
+  const planned = [...rows.plan(listed(false), {}, atMs), ...rows.plan(listed(true), { quiet: true }, atMs)];
+  const failure =
+    (await writeFeedRows(rows.rows, planned.map(rowWrite))) ??
+    (await writeFeedRows(rows.rows, listing.removals));
+  if (failure) return failure;
+  listing.done();
+  const changes = planned.reduce((sum, { content }) => sum + content.keys.length, 0);
+  if (listing.keys.size > 0) backlog.add(changes - listing.changes);
+  return changes;
 }

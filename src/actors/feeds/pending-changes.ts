@@ -28,8 +28,8 @@ export interface Listing {
   /** The rows that may go once these keys are published, and how many changes they list. */
   readonly removals: RowWrite[];
   changes: number;
-  /** The listing stopped at its limit. */
-  more: boolean;
+  /** The limit at which the listing stopped, short of the rows that were there when the period began. */
+  cutBy: "keys" | "rows" | undefined;
   sawYoung: boolean;
   /** A row that this version cannot read. It stays. */
   unreadable: Failure | undefined;
@@ -52,16 +52,18 @@ export class PendingChanges {
   readonly #rows: FeedRows;
   readonly #clock: Clock;
   readonly #graceMs: number;
+  readonly #maxRows: number;
   /** By partition, then by row. The grace runs on this process's clock, which no skew can shorten. */
   readonly #open = new Map<number, Map<string, OpenRow>>();
 
-  constructor(rows: FeedRows, clock: Clock, graceMs: number) {
+  constructor(rows: FeedRows, clock: Clock, graceMs: number, maxRows = MAX_ROWS) {
     this.#rows = rows;
     this.#clock = clock;
     this.#graceMs = graceMs;
+    this.#maxRows = maxRows;
   }
 
-  async list(partition: number): Promise<Listing | Failure> {
+  async list(partition: number, beganAtMs: number): Promise<Listing | Failure> {
     const before = this.#open.get(partition);
     const open = new Map<string, OpenRow>();
     const publishing: OpenRow[] = [];
@@ -70,7 +72,7 @@ export class PendingChanges {
       keys: new Map(),
       removals: [],
       changes: 0,
-      more: false,
+      cutBy: undefined,
       sawYoung: false,
       unreadable: undefined,
       done,
@@ -103,9 +105,11 @@ export class PendingChanges {
     for await (const page of this.#rows.of(partition)) {
       if (page instanceof Failure) return page;
       page.forEach(take);
-      listing.more =
-        listing.keys.size >= MAX_KEYS || keyBytes >= MAX_KEY_BYTES || listing.removals.length >= MAX_ROWS;
-      if (listing.more) break;
+      const manyKeys = listing.keys.size >= MAX_KEYS || keyBytes >= MAX_KEY_BYTES;
+      if (!manyKeys && listing.removals.length < this.#maxRows) continue;
+      // Later rows are the next period's, or busy writers could keep this one from ending.
+      if ((page.at(-1)?.writtenAtMs ?? 0) <= beganAtMs) listing.cutBy = manyKeys ? "keys" : "rows";
+      break;
     }
     this.#open.set(partition, open);
     return listing;

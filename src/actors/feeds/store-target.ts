@@ -8,9 +8,16 @@ import type { StorePort } from "../store-port.js";
 import type { Delivery, FeedTarget, Pending } from "./feed-target.js";
 import type { FeedView, Shown } from "./feed-view.js";
 
+const FIRST_CHUNK_KEYS = 16;
+const MAX_CHUNK_KEYS = 250;
+/** Of the copies that are made at once. Each is held several times over until it is committed. */
+const CHUNK_BYTES = 16 * 1024 * 1024;
+
 /** Keeps a path of another Store in step, key for key. */
 export class StoreTarget implements FeedTarget {
-  readonly chunkKeys = 250;
+  /** As many as fit, going by the largest document of the last chunk. */
+  chunkKeys = FIRST_CHUNK_KEYS;
+  #largestBytes = 0;
   readonly #view: FeedView;
   readonly #from: Dialect;
   readonly #store: StorePort;
@@ -26,7 +33,9 @@ export class StoreTarget implements FeedTarget {
   async deliver(keys: readonly Pending[]): Promise<Delivery | Failure> {
     const held = this.#store.heldBack(this.#path);
     if (held) return held;
+    this.#largestBytes = 0;
     const failures = await Promise.all(keys.map(({ address }) => this.#copy(address)));
+    this.chunkKeys = Math.min(MAX_CHUNK_KEYS, Math.ceil(CHUNK_BYTES / this.#largestBytes));
     return { events: failures.filter((failure) => !failure).length, failures };
   }
 
@@ -35,6 +44,8 @@ export class StoreTarget implements FeedTarget {
     const target = addressOf(store.name, this.#path, source.key);
     const fetch = async (): Promise<Shown> => {
       const [shown] = await this.#view.latest([source]);
+      if (shown && !(shown instanceof Failure))
+        this.#largestBytes = Math.max(this.#largestBytes, shown.length);
       const converted = shown && !(shown instanceof Failure) ? this.#convert(shown) : shown;
       return converted && !(converted instanceof Failure)
         ? preparePut(converted, source.key, store.rules)
