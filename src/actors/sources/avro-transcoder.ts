@@ -25,7 +25,7 @@ const LONG = avro.types.LongType.__with({
   toJSON: Number,
   isValid: (value: unknown) => typeof value === "bigint",
   compare: (a: bigint, b: bigint) => Number(a > b) - Number(a < b),
-}) as avro.Type;
+});
 const MAX_LONG_BYTES = 10;
 
 const out = new ByteWriter(16 * 1024);

@@ -39,7 +39,11 @@ export function sourceGroupOf(name: string, source: SourceConfig): string {
   return source.group ?? `sluice-source-${name}`;
 }
 
-function* sourceFaults(streams: Streams, name: string, source: SourceConfig): Generator<Fault> {
+function* sourceFaults(
+  streams: Streams,
+  name: string,
+  source: SourceConfig,
+): Generator<Fault, void, undefined> {
   const { store, text } = source.uri;
   const segments = text.split("/").length - 4;
   const fault = pathFault(streams, store, segments) ?? logFault(streams, store);
@@ -64,7 +68,7 @@ function* sourceFaults(streams: Streams, name: string, source: SourceConfig): Ge
   }
 }
 
-function* fieldFaults(feed: FeedConfig): Generator<Fault> {
+function* fieldFaults(feed: FeedConfig): Generator<Fault, void, undefined> {
   const selected = selectedNames(feed);
   const unselected = selected && feed.watch?.find((field) => !selected.includes(field));
   if (unselected !== undefined) yield ["watch", `names ${JSON.stringify(unselected)}, which is not selected`];
@@ -74,7 +78,7 @@ function* fieldFaults(feed: FeedConfig): Generator<Fault> {
   if (injectors instanceof Failure) yield ["inject", `is wrong: ${injectors.message}`];
 }
 
-function* feedFaults(streams: Streams, name: string, feed: FeedConfig): Generator<Fault> {
+function* feedFaults(streams: Streams, name: string, feed: FeedConfig): Generator<Fault, void, undefined> {
   const { from, to, topic } = feed;
   const fault = pathFault(streams, from.store, from.segments.length) ?? logFault(streams, from.store);
   if (fault) return yield ["from", fault];
@@ -130,7 +134,7 @@ function* connectionFaults(
   streams: Streams,
   store: string,
   own: SourceConfig | FeedConfig,
-): Generator<Fault> {
+): Generator<Fault, void, undefined> {
   if (own.brokers) return;
   if (streams.stores[store]?.log?.driver === "embedded")
     yield [
