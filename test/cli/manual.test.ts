@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
+import { parse, stringify } from "yaml";
 import { z } from "zod";
 import { parseConfig } from "../../src/cli/config/load.js";
 import { configSchema } from "../../src/cli/config/schema.js";
@@ -68,6 +68,25 @@ test.each(["configuration", "operations"])("the configurations in %s.md are vali
   expect(examples).not.toEqual([]);
   for (const { text } of examples) expect(() => parseConfig(text, name, { variables })).not.toThrow();
 });
+
+test.each(["bank-example", "embedded", "feeds", "kafka", "mongodb", "search", "sources"])(
+  "the parts of a configuration in %s.md are valid",
+  (name) => {
+    const variables = { KAFKA_PASSWORD: "secret", SEARCH_PASSWORD: "secret" };
+    const storage = { driver: "mongodb", uri: "mongodb://127.0.0.1" };
+    const examples = blocksOf(fileAt(`docs/${name}.md`))
+      .filter(({ language, text }) => language === "yaml" && /^(stores|sources|feeds|log):/.test(text))
+      .map(({ text }) => parse(text));
+    expect(examples).not.toEqual([]);
+    for (const { log = { driver: "kafka", brokers: ["127.0.0.1:9092"] }, ...sections } of examples) {
+      const stores = {
+        primary: { storage, log },
+        search: { storage: { driver: "opensearch", endpoints: ["http://127.0.0.1:9200"] } },
+      };
+      expect(() => parseConfig(stringify({ stores, ...sections }), name, { variables })).not.toThrow();
+    }
+  },
+);
 
 test("api.md has every route, with its scope", () => {
   const documented = rowsOf(fileAt("docs/api.md"), "Route").map(
