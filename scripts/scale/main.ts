@@ -11,6 +11,7 @@ import { soak } from "./soak.js";
 interface Options {
   readonly addresses: number;
   readonly records: number;
+  readonly rounds: number;
   readonly duration: number;
   readonly soakMinutes: number;
 }
@@ -31,6 +32,12 @@ const options = program
     atLeast(0.1),
     15,
   )
+  .option(
+    "--rounds <count>",
+    "the rounds of writes before metadata is last measured",
+    atLeast(100, { whole: true }),
+    400,
+  )
   .option("--soak-minutes <minutes>", "how long the soak lasts", atLeast(0.01), 20)
   .parse()
   .opts<Options>();
@@ -40,7 +47,7 @@ const all = [
   backlog,
   documentSize,
   requestSize,
-  metadata,
+  metadata(options.rounds),
   soak(options.soakMinutes * 60_000),
 ];
 const select = (wanted: string) =>

@@ -19,10 +19,8 @@ import type { Figure, Settings, Workload } from "../bench/workload.js";
 import { counted, flat, TIMES } from "./growth.js";
 
 const KEYS = range(8);
-const ROUNDS = 40;
 /** Rounds are paced, so that the same number of them fall within the marks' retention early and late. */
 const ROUND_MS = 100;
-const SHORT_RETENTION_MS = (ROUNDS * ROUND_MS) / 2;
 
 function write(line: Line, completion_mode: string, operation: object, transaction?: object) {
   const operations = line.keys.map((key) => ({ uri: uriOf(line.dataset, key), ...operation }));
@@ -56,7 +54,8 @@ const everNewSources: Behaviour = (line) => {
 interface Case {
   readonly label: string;
   readonly behaviours: readonly Behaviour[];
-  readonly config?: object;
+  /** Marks expire within the first half of the early rounds. */
+  readonly expiring?: boolean;
 }
 
 const CASES: readonly Case[] = [
@@ -69,11 +68,17 @@ const CASES: readonly Case[] = [
   {
     label: "a new source each time",
     behaviours: [everNewSources],
-    config: { marks: { retention: `${SHORT_RETENTION_MS}ms` } },
+    expiring: true,
   },
 ];
 
-async function measureCase(settings: Settings, { label, behaviours, config }: Case): Promise<Figure[]> {
+async function measureCase(
+  settings: Settings,
+  { label, behaviours, expiring }: Case,
+  most: number,
+): Promise<Figure[]> {
+  const few = Math.ceil(most / TIMES);
+  const config = expiring ? { marks: { retention: `${(few * ROUND_MS) / 2}ms` } } : {};
   await using dataset = await openMongo(KEYS.length);
   await using topic = await Topic.create();
   await using sluice = await launchSluice(settings, dataset, { store: { log: topic.log }, config });
@@ -99,22 +104,24 @@ async function measureCase(settings: Settings, { label, behaviours, config }: Ca
     return largest(fields) + largest(await sides.find().toArray());
   }
 
-  const early = await bytesAfter(ROUNDS);
-  const late = await bytesAfter(ROUNDS * (TIMES - 1));
+  const early = await bytesAfter(few);
+  const late = await bytesAfter(most - few);
   await dataset.check();
   return [
-    { label: `${label}, after ${counted(ROUNDS * TIMES, "rounds")}`, value: late, unit: " bytes" },
-    flat(`${label}, ÷ after ${ROUNDS}`, early, late),
+    { label: `${label}, after ${counted(most, "rounds")}`, value: late, unit: " bytes" },
+    flat(`${label}, ÷ after ${few}`, early, late),
   ];
 }
 
-export const metadata: Workload = {
-  name: "metadata",
-  description: "the size of a document's metadata and side entry, and the same after ten times the writes",
-  servers: ["kafka", "mongodb8"],
-  async run(settings) {
-    const figures: Figure[] = [];
-    for (const each of CASES) figures.push(...(await measureCase(settings, each)));
-    return { measurements: [], figures };
-  },
-};
+export function metadata(rounds: number): Workload {
+  return {
+    name: "metadata",
+    description: "the size of a document's metadata and side entry, and the same after ten times the writes",
+    servers: ["kafka", "mongodb8"],
+    async run(settings) {
+      const figures: Figure[] = [];
+      for (const each of CASES) figures.push(...(await measureCase(settings, each, rounds)));
+      return { measurements: [], figures };
+    },
+  };
+}
