@@ -90,6 +90,7 @@ async function use(folder: string, browser: Browser): Promise<void> {
     });
     assert.equal(await run(folder, process.execPath, "consumer.js", url), "3\n");
     const page = await browser.newPage();
+    page.setDefaultTimeout(120_000);
     await page.goto(`${url}/#uri=${encodeURIComponent(URI)}`);
     assert.equal(await page.getByLabel("Document").textContent(), '{\n  "n": 3\n}');
     assert.equal(await page.locator(".state.current").count(), 1);

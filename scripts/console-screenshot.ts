@@ -48,12 +48,13 @@ const sluice = await startSluice({
 try {
   await using browser = await launchChromium();
   const page = await browser.newPage({
-    viewport: { width: 1280, height: 900 },
+    viewport: { width: 1280, height: 920 },
     colorScheme: options.dark ? "dark" : "light",
   });
+  page.setDefaultTimeout(120_000);
+  await page.goto(`${sluice.url}/#uri=${encodeURIComponent(uriOf("ORD"))}`);
   const landed = new AbortController();
   const photograph = async (): Promise<void> => {
-    await page.goto(`${sluice.url}/#uri=${encodeURIComponent(uriOf("ORD"))}`);
     await delay(options.seconds * 1000);
     await page.screenshot({ path: options.out });
   };
