@@ -46,8 +46,7 @@ export class EventEncoder {
 
   documentKey(key: Key): Buffer | Failure {
     const start = scratch.open();
-    if (canBeId(key)) writeIdElement(scratch, key);
-    else (scratch.element(Bson.STRING, "_id"), scratch.string(keyText(key)));
+    writeIdElement(scratch, canBeId(key) ? key : { kind: "string", text: keyText(key) });
     scratch.close(start);
     return this.#encodeKey(only(scratch.take()), "bson", "the document's key");
   }
