@@ -1,5 +1,4 @@
-import { afterAll, beforeAll, describe, vi } from "vitest";
-import { BrokerConnection } from "../../src/mailboxes/kafka/broker-connection.js";
+import { afterAll } from "vitest";
 import { openKafkaLog } from "../../src/mailboxes/kafka/kafka-log.js";
 import { testEnvironment } from "../support/environment.js";
 import { deleteRecords, dropTopics } from "../support/kafka.js";
@@ -18,13 +17,5 @@ describeOn(["kafka"], "the Kafka Log keeps the contract", () => {
   };
   afterAll(() => dropTopics(brokers, subject.prefix));
 
-  describe("with topic ids", () => logContract(subject));
-
-  describe("with the requests of brokers before 3.1", () => {
-    beforeAll(() => {
-      const spy = vi.spyOn(BrokerConnection.prototype, "knowsTopicIds", "get").mockReturnValue(false);
-      return () => spy.mockRestore();
-    });
-    logContract(subject);
-  });
+  logContract(subject);
 });

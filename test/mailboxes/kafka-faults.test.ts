@@ -4,11 +4,12 @@ import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import { freePort, LOOPBACK } from "../../scripts/servers/ports.js";
 import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-log.js";
 import { testEnvironment } from "../support/environment.js";
-import { dropTopics, kafkaRequest, startKafkaProxy, withAdmin } from "../support/kafka.js";
+import { dropTopics, kafkaRequest, startKafkaProxy, stockKafka, withAdmin } from "../support/kafka.js";
 import { uniqueName } from "../support/names.js";
 import { describeOn, servers } from "../support/servers.js";
+import type { Hold } from "../support/tcp-proxy.js";
 import { createTopic, deleteTopic, openLog } from "./kafka-fixture.js";
-import { numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
 
 describeOn(["kafka"], "the Kafka Log under faults", () => {
   const { brokers, port } = servers.kafka;
@@ -162,18 +163,77 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     await reader.tap();
   });
 
-  it("serves a resumed partition while the poll on the others is still out", async () => {
+  it("heartbeats while a fetch is slow", async () => {
+    const { proxy, log } = await setUp({ sessionTimeoutMs: 4000 });
+    const poll = proxy.holdRequest(kafkaRequest("Fetch"));
+    const tap = (await new Reader(log, group, topic).tap()).start(0);
+    await poll.reached;
+    let heartbeats = 0;
+    proxy.onRequest = (chunk) => void (kafkaRequest("Heartbeat")(chunk) && heartbeats++);
+    await expect.poll(() => heartbeats).toBeGreaterThan(4);
+    poll.release();
+    expect(await tap.assignment.commit(0)).toBeUndefined();
+  });
+
+  it("never sends a commit again under a later generation", async () => {
+    const { proxy, log, direct } = await setUp({ sessionTimeoutMs: 10_000 }, 2);
+    await put(direct, topic, 0, "a", "b");
+    const reader = new Reader(log, group, topic);
+    const stale = await reader.tap();
+    // Every try is lost, until the member has joined again.
+    let losing = true;
+    const lose = (): void =>
+      void proxy.cutRequest((chunk) => losing && kafkaRequest("OffsetCommit")(chunk)).then(lose);
+    lose();
+    const commits = (async () => {
+      while (!stale.assignment.signal.aborted) await stale.assignment.commit(1);
+    })();
+    const other = new Reader(direct, group, topic);
+    await expect.poll(() => stale.assignment.signal.aborted).toBe(true);
+    await commits;
+    await other.membership.leave();
+    const fresh = await reader.tap();
+    losing = false;
+    expect(await stale.assignment.commit(1)).toMatchObject({ code: "UNAVAILABLE" });
+    await expect.poll(async () => (await reader.tap(1)).assignment.commit(0)).toBeUndefined();
+    expect(fresh.assignment.epoch).toBeGreaterThan(stale.assignment.epoch);
+    expect(await direct.committed(group, topic)).toEqual([undefined, 0]);
+  });
+
+  it("keeps its polls short while a partition is paused, so that a resumed one need not wait", async () => {
     const { proxy, log, direct } = await setUp({}, 2);
     await put(direct, topic, 1, "waiting");
     const reader = new Reader(log, group, topic);
     const paused = (await reader.tap(1)).start(0);
     paused.assignment.pause();
-    const poll = proxy.holdRequest(kafkaRequest("Fetch"));
+    const waitsMs: number[] = [];
+    const MAX_WAIT_AT = 14 + "sluice".length + 4;
+    proxy.onRequest = (chunk) =>
+      void (kafkaRequest("Fetch")(chunk) && waitsMs.push(chunk.readInt32BE(MAX_WAIT_AT)));
     (await reader.tap(0)).start(0);
-    await poll.reached;
+    await expect.poll(() => waitsMs.at(-1)).toBe(100);
+    waitsMs.length = 0;
+    await expect.poll(() => waitsMs.length).toBeGreaterThan(2);
+    expect(new Set(waitsMs)).toEqual(new Set([100]));
     paused.assignment.resume();
-    await expect.poll(() => paused.values, { timeout: 30_000 }).toEqual(["waiting"]);
-    poll.release();
+    await expect.poll(() => paused.values).toEqual(["waiting"]);
+    await expect.poll(() => waitsMs.at(-1)).toBe(500);
+  });
+
+  it("drops the half of a reply that came before its connection fell silent", async () => {
+    const { proxy, log, direct } = await setUp({ requestTimeoutMs: 4000 });
+    const values = numbered(500, 1500);
+    await put(direct, topic, 0, ...values);
+    let silence: Hold | undefined;
+    let bytes = 0;
+    const { onReply } = proxy;
+    proxy.onReply = (chunk) => {
+      onReply?.(chunk);
+      if ((bytes += chunk.length) > 200_000) silence ??= proxy.holdAll();
+    };
+    await expect.poll(() => log.read(topic, 0, 0, 1 << 20).then(() => silence)).toBeDefined();
+    silence!.release();
+    await expect.poll(() => readAll(log, topic).then(valuesOf, () => [])).toEqual(values);
   });
 
   it("sets few timers and sends few requests when idle", async () => {
@@ -182,7 +242,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     (await reader.tap(0)).start(0);
     await put(log, topic, 0, "a");
     for (const partition of [1, 2, 3]) (await reader.tap(partition)).start(0);
-    await delay(1500); // until the partitions share one poll
+    await delay(2500); // until the witness has been looked up
     let requests = 0;
     let timers = 0;
     proxy.onRequest = () => void requests++;
@@ -207,15 +267,72 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     await deleteTopic(brokers, topic);
     await createTopic(brokers, topic);
     await put(direct, topic, 0, "new 0", "new 1", "new 2");
+    await delay(1000); // longer than a poll
     silence.release();
     await late;
 
     await expect.poll(() => old.assignment.signal.aborted).toBe(true);
     expect(old.values).toEqual(["old 0", "old 1"]);
-    expect(await log.committed(group, topic)).toEqual([undefined]);
     expect(await put(log, topic, 0, "new 3")).toEqual([3]);
+    // As the partition consumer does. If the old assignment has not voided the late commit, this one must.
+    const next = await reader.tap();
+    const [offset] = await must(log.committed(group, topic));
+    if (offset !== undefined) next.start(offset);
+    await expect.poll(() => log.committed(group, topic)).toEqual([undefined]);
+    expect(next.values).toEqual([]);
     const fresh = (await reader.tap()).start(0);
     await expect.poll(() => fresh.values).toEqual(["new 0", "new 1", "new 2", "new 3"]);
+  });
+
+  it.each(["was made again", "is the same"])(
+    "tells by the last holder's witness that the topic %s",
+    async (fate) => {
+      const { log } = await setUp();
+      await put(log, topic, 0, "old 0", "old 1");
+      const first = new Reader(log, group, topic);
+      const old = (await first.tap()).start(0);
+      await expect.poll(() => old.nextOffset).toBe(2);
+      expect(await old.assignment.commit(2)).toBeUndefined();
+      await first.membership.leave();
+      if (fate === "was made again") {
+        const [stored] = await withAdmin(brokers, (admin) =>
+          admin.fetchOffsets({ groupId: group, topics: [topic] }),
+        );
+        await deleteTopic(brokers, topic);
+        await createTopic(brokers, topic);
+        await put(log, topic, 0, "new 0", "new 1");
+        // The same commit lands on the new topic, and its sender is gone.
+        const sender = stockKafka(brokers).consumer({ groupId: group, maxWaitTimeInMs: 100 });
+        await sender.connect();
+        await sender.subscribe({ topics: [topic] });
+        await sender.run({ autoCommit: false, eachBatch: () => Promise.resolve() });
+        await sender.commitOffsets(stored!.partitions.map((each) => ({ topic, ...each })));
+        await sender.disconnect();
+      }
+      await put(log, topic, 0, "last");
+      expect(await log.committed(group, topic)).toEqual([2]);
+
+      const heir = (await new Reader(log, group, topic).tap()).start(2);
+      await expect.poll(() => heir.values.length > 0 || heir.assignment.signal.aborted).toBe(true);
+      const same = fate === "is the same";
+      expect(heir.values).toEqual(same ? ["last"] : []);
+      await expect.poll(() => log.committed(group, topic)).toEqual([same ? 2 : undefined]);
+    },
+  );
+
+  it("delivers nothing of a topic that was made again during a pause", async () => {
+    const { log } = await setUp();
+    await put(log, topic, 0, "old 0", "old 1");
+    const old = (await new Reader(log, group, topic).tap()).start(0);
+    old.onBatch = () => old.assignment.pause();
+    await expect.poll(() => old.nextOffset).toBe(2);
+    await deleteTopic(brokers, topic);
+    await createTopic(brokers, topic);
+    await put(log, topic, 0, "new 0", "new 1", "new 2");
+    await delay(1000); // longer than a poll
+    old.assignment.resume();
+    await expect.poll(() => old.assignment.signal.aborted).toBe(true);
+    expect(old.values).toEqual(["old 0", "old 1"]);
   });
 
   it("reports a topic deleted under it, and takes up partitions that are added", async () => {

@@ -78,11 +78,11 @@ describeOn(["kafka"], "the Kafka Log with other programs' topics", () => {
     }
     const { tap } = await consume();
     tap.onBatch = () => tap.assignment.pause();
-    await expect.poll(() => tap.batchSizes).toEqual([300]);
+    await expect.poll(() => tap.batchSizes).toEqual([900]);
     tap.onBatch = undefined;
     tap.assignment.resume();
     await expect.poll(() => tap.records.length).toBe(3000);
-    expect(Math.max(...tap.batchSizes)).toBe(300);
+    expect(Math.max(...tap.batchSizes)).toBe(900);
   });
 
   it("reports a batch that unpacks past its limit, and goes on when moved beyond it", async () => {
@@ -92,9 +92,7 @@ describeOn(["kafka"], "the Kafka Log with other programs' topics", () => {
     const messages = [{ value: Buffer.alloc(65 * 1024 * 1024) }];
     await (await stockProducer()).send({ topic, messages, compression: kafkajs.CompressionTypes.GZIP });
     await put(log, topic, 0, "after");
-    await expect
-      .poll(() => reader.membership.failure?.message)
-      .toMatch(/offset 1 .*next batch starts at offset 2/);
+    await expect.poll(() => reader.membership.failure?.message).toMatch(/batch at offset 1 .*67108864/);
     expect(tap.values).toEqual(["before"]);
     tap.start(2);
     await expect.poll(() => tap.values).toEqual(["before", "after"]);

@@ -53,8 +53,12 @@ export async function startKafkaProxy(brokerPort: number): Promise<TcpProxy> {
 
 const API_KEYS = { Produce: 0, Fetch: 1, OffsetCommit: 8, JoinGroup: 11, Heartbeat: 12 };
 
-/** Matches the chunk that starts such a request. */
+/** Matches the chunk in which such a request starts, alone or behind others. */
 export function kafkaRequest(api: keyof typeof API_KEYS): (chunk: Buffer) => boolean {
-  return (chunk) =>
-    chunk.length > 14 && chunk.readInt16BE(4) === API_KEYS[api] && chunk.includes("sluice", 14);
+  return (chunk) => {
+    for (let at = 0; at + 14 < chunk.length; at += 4 + chunk.readUInt32BE(at)) {
+      if (chunk.readInt16BE(at + 4) === API_KEYS[api] && chunk.includes("sluice", at + 14)) return true;
+    }
+    return false;
+  };
 }

@@ -1,6 +1,5 @@
 import { Failure, invalid, tooLarge, unavailable } from "../../model/failure.js";
 import { missingTopic } from "../log-failures.js";
-import { createErrorFromCode } from "./kafkajs-protocol.js";
 
 // Inside this driver a failed request throws, as in kafkajs. `failureOf` turns it into a Failure at the edge.
 
@@ -11,29 +10,46 @@ export class FailureError extends Error {
   }
 }
 
-/** The connection failed or timed out. Another, or another broker, may do. */
-export class ConnectionError extends Error {}
+/** The cluster is not there yet, and will be in a moment. */
+export class NotYetError extends Error {}
 
-const UNKNOWN_TOPIC = 3;
-const UNKNOWN_TOPIC_ID = 100;
-const INCONSISTENT_TOPIC_ID = 103;
+interface KafkajsError extends Error {
+  readonly type?: string;
+  readonly retriable?: boolean;
+  readonly errors?: unknown[];
+  readonly broker?: string;
+  readonly code?: unknown;
+  /** The setting whose absence would explain a hang-up. */
+  readonly lacking?: string;
+}
 
-export function errorOfCode(code: number): Error {
-  return createErrorFromCode(
-    code === UNKNOWN_TOPIC_ID || code === INCONSISTENT_TOPIC_ID ? UNKNOWN_TOPIC : code,
-  );
+/** kafkajs wraps an error once for each layer that gave up on it. */
+function rootOf(error: unknown): KafkajsError {
+  const { cause, errors } = error as KafkajsError;
+  const inner = cause ?? errors?.[0];
+  return inner instanceof Error ? rootOf(inner) : (error as KafkajsError);
 }
 
 /** The name that kafkajs gives the broker's error code. */
 export function errorType(error: unknown): string | undefined {
-  const { type, errors } = error as { type?: string; errors?: unknown[] };
-  return type ?? (errors?.[0] === undefined ? undefined : errorType(errors[0]));
+  const { name, type, message } = rootOf(error);
+  // It reports a connection that is lost during the exchange under the same name.
+  const refused =
+    name === "KafkaJSSASLAuthenticationError" &&
+    !/Connection error|Closed connection|Not connected/.test(message);
+  if (!refused) return type;
+  return message.includes("not supported") ? "UNSUPPORTED_SASL_MECHANISM" : "SASL_AUTHENTICATION_FAILED";
 }
 
 /** Leadership is moving or still loading, so the same request may work in a moment. */
 export function isPassing(error: unknown): boolean {
-  const { retriable, type } = error as { retriable?: boolean; type?: string };
-  return retriable === true && type !== undefined;
+  const root = rootOf(error);
+  return root instanceof NotYetError || (root.retriable === true && root.type !== undefined);
+}
+
+/** No broker has answered. Another connection, or another broker, may do. */
+export function isUnanswered(error: unknown): boolean {
+  return errorType(error) === undefined && !(rootOf(error) instanceof FailureError) && !isPassing(error);
 }
 
 const HINTS: Readonly<Record<string, string>> = {
@@ -52,11 +68,12 @@ const HINTS: Readonly<Record<string, string>> = {
 
 /** Only a record's own size or form is permanent. All else, credentials included, can be put right meanwhile. */
 export function failureOf(error: unknown, topic: string): Failure {
-  if (error instanceof FailureError) return error.failure;
+  const root = rootOf(error);
+  if (root instanceof FailureError) return root.failure;
   const type = errorType(error);
   switch (type) {
     case undefined:
-      return unavailable(`Kafka: ${(error as Error).message}`);
+      return unavailable(`Kafka: ${describeSilence(root)}`);
     case "UNKNOWN_TOPIC_OR_PARTITION":
       return missingTopic(topic);
     case "MESSAGE_TOO_LARGE":
@@ -67,8 +84,12 @@ export function failureOf(error: unknown, topic: string): Failure {
     case "SASL_AUTHENTICATION_FAILED":
       return unavailable("Kafka refused the SASL user name or password");
     default:
-      return unavailable(
-        `Kafka answered ${type} for topic ${topic}: ${HINTS[type] ?? (error as Error).message}`,
-      );
+      return unavailable(`Kafka answered ${type} for topic ${topic}: ${HINTS[type] ?? root.message}`);
   }
+}
+
+function describeSilence({ broker, message, code, lacking }: KafkajsError): string {
+  if (broker === undefined) return message;
+  const reason = message.replace("Connection error:", "").trim() || String(code);
+  return `no answer from broker ${broker}: ${reason}${lacking ? ` (does this listener need ${lacking}?)` : ""}`;
 }

@@ -1,30 +1,34 @@
-import kafkajs from "kafkajs";
-import { incarnationOf, type TopicMetadata } from "./topic-metadata.js";
+import kafkajs, { type Assigner, type GroupMember, type GroupMemberAssignment } from "kafkajs";
 
 const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
+const NAME = "sluice-1";
 
-/** The subscription names the topic as this member sees it, so that a join after a change starts a rebalance. */
-export function groupProtocol(topic: TopicMetadata): { name: string; metadata: Buffer } {
-  const userData = Buffer.from(shapeOf(topic));
+/**
+ * The assigner of kafkajs deals only the leader's topics, and deals them to every member. Here each member names its
+ * topic and that topic's partition count. `joining` gives the count, and is called before every join.
+ */
+export function partitionDealer(topic: string, joining: () => number): Assigner {
   return {
-    name: "sluice-1",
-    metadata: MemberMetadata.encode({ version: 0, topics: [topic.name], userData }),
+    name: NAME,
+    version: 0,
+    protocol: () => ({
+      name: NAME,
+      metadata: MemberMetadata.encode({
+        version: 0,
+        topics: [topic],
+        userData: Buffer.from(String(joining())),
+      }),
+    }),
+    assign: ({ members }) => Promise.resolve(dealPartitions(members)),
   };
 }
 
-/** When this changes, the partitions must be dealt again. It ends with their count. */
-export function shapeOf(topic: TopicMetadata): string {
-  return `${incarnationOf(topic)}/${topic.leaders.length}`;
-}
-
-/** The group leader's job: each topic's partitions go round its readers. Other members are given no list. */
-export function dealPartitions(
-  members: readonly { memberId: string; memberMetadata: Buffer }[],
-): { memberId: string; memberAssignment: Buffer }[] {
+/** The group leader's job: each topic's partitions go round its readers. */
+function dealPartitions(members: readonly GroupMember[]): GroupMemberAssignment[] {
   const readers = members
     .map(({ memberId, memberMetadata }) => {
       const subscription = MemberMetadata.decode(memberMetadata);
-      const partitions = Number(subscription?.userData.toString().split("/").at(-1));
+      const partitions = Number(subscription?.userData.toString());
       return { memberId, topic: subscription?.topics[0] ?? "", partitions };
     })
     .sort((a, b) => (a.memberId < b.memberId ? -1 : 1));
@@ -40,8 +44,4 @@ export function dealPartitions(
     const memberAssignment = MemberAssignment.encode({ version: 0, assignment, userData: Buffer.alloc(0) });
     return { memberId: reader.memberId, memberAssignment };
   });
-}
-
-export function dealtPartitions(memberAssignment: Buffer, topic: string): number[] {
-  return MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? [];
 }

@@ -1,20 +1,16 @@
 import { backoffMs, sleep } from "../../model/environment.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { AppendOutcome, OutgoingRecord } from "../log.js";
-import { encodeBatch, type ProducerStamp, RECORD_FRAMING_BYTES } from "../record-batch.js";
+import { RECORD_FRAMING_BYTES } from "../record-batch.js";
 import { recordBytes } from "../record-size.js";
-import type { BrokerConnection } from "./broker-connection.js";
-import { type KafkaCluster, leaderOf } from "./kafka-cluster.js";
-import { ConnectionError, errorType, failureOf, isPassing } from "./kafka-errors.js";
-import { API_KEYS, Encoder, produceResponse } from "./kafkajs-protocol.js";
+import type { KafkaContext } from "./kafka-client.js";
+import { errorType, failureOf, isPassing, isUnanswered } from "./kafka-errors.js";
+import type { ProducerLane } from "./producer-lane.js";
 
 /** Under a broker's default limit. A topic with a lower one halves it. */
 const BATCH_BYTES = 1_000_000;
-/** A broker takes a connection's requests one at a time, each with its wait for the replicas. */
-const LANES_PER_BROKER = 4;
-const MAX_EPOCH = 32_000;
-const MAX_SEQUENCE = 2 ** 30;
-const ALL_REPLICAS = -1;
+/** The time that kafkajs takes to group a send's records grows with their square. */
+const BATCH_RECORDS = 1000;
 const LOGGED_AFTER_FAILURES = 5;
 
 const RECORD_AT_FAULT = new Set<unknown>(["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE", "INVALID_RECORD"]);
@@ -43,35 +39,40 @@ interface Call {
 
 interface Batch {
   readonly parts: readonly { readonly call: Call; readonly count: number }[];
-  readonly count: number;
-  readonly bytes: Buffer;
+  readonly records: readonly OutgoingRecord[];
+  readonly bytes: number;
 }
 
+const WITHDRAWN = Object.assign(new Error("a caller gave up before its records were sent"), {
+  retriable: false,
+});
+
 /**
- * The idempotent producer of one partition. One batch is in flight, and one whose fate is unknown is sent again with
- * the same bytes and sequence, which the broker answers with the first copy's offsets.
+ * The queue of one partition. One batch is in flight, and one whose fate is unknown is sent again with the same
+ * records. kafkajs gives it the same sequence, which the broker answers with the first copy's offsets.
  */
 export class PartitionProducer {
-  readonly #cluster: KafkaCluster;
+  readonly #context: KafkaContext;
+  readonly #lane: ProducerLane;
   readonly #topic: string;
   readonly #partition: number;
   /** Those not answered yet, in order. */
   readonly #calls = new Set<Call>();
-  #stamp: ProducerStamp | undefined;
   /** Sent, and neither acknowledged nor refused. */
   #doubtful: Batch | undefined;
   #batchBytes = BATCH_BYTES;
   #sending = false;
   #trouble: { readonly sinceMs: number; failure: Failure; count: number } | undefined;
 
-  constructor(cluster: KafkaCluster, topic: string, partition: number) {
-    this.#cluster = cluster;
-    this.#topic = topic;
+  constructor(context: KafkaContext, lane: ProducerLane, partition: number) {
+    this.#context = context;
+    this.#lane = lane;
+    this.#topic = lane.topic;
     this.#partition = partition;
   }
 
   append(records: readonly OutgoingRecord[]): Promise<AppendOutcome> {
-    const { requestTimeoutMs } = this.#cluster.settings;
+    const { requestTimeoutMs } = this.#context.settings;
     return new Promise((resolve) => {
       const call: Call = {
         records,
@@ -83,7 +84,7 @@ export class PartitionProducer {
           resolve({ offsets: call.offsets, failure, uncertain: call.uncertain });
         },
       };
-      const cancel = this.#cluster.environment.clock.after(requestTimeoutMs, () =>
+      const cancel = this.#context.environment.clock.after(requestTimeoutMs, () =>
         call.finish(
           this.#trouble?.failure ?? unavailable(`Kafka did not answer within ${requestTimeoutMs} ms`),
         ),
@@ -108,26 +109,20 @@ export class PartitionProducer {
   }
 
   async #sendNext(): Promise<void> {
-    const topic = await this.#cluster.topicWith(this.#topic, this.#partition);
-    const lane = `produce ${this.#partition % LANES_PER_BROKER}`;
-    const leader = await this.#cluster.connections.to(leaderOf(topic, this.#partition), lane);
-    if (this.#doubtful?.parts.every(({ call }) => !this.#calls.has(call))) this.#newEpoch();
-    const stamp = (this.#stamp ??= await this.#register(leader));
+    await this.#lane.ready(this.#partition);
+    if (this.#doubtful?.parts.every(({ call }) => !this.#calls.has(call))) this.#fence();
     if (this.#calls.size === 0) return;
 
-    const resent = this.#doubtful !== undefined;
-    const batch = (this.#doubtful ??= this.#gather(stamp));
-    for (const { call, count } of batch.parts) call.uncertain = count;
+    const batch = this.#doubtful ?? this.#gather();
     let offset: number;
     try {
-      offset = await this.#produce(leader, batch.bytes);
+      offset = await this.#lane.send(this.#partition, batch.records, (write) => this.#attempt(batch, write));
     } catch (error) {
+      if (error === WITHDRAWN) return;
       if (!NOT_WRITTEN.has(errorType(error))) throw error;
-      return resent ? this.#refusedAgain(batch, error) : this.#refused(batch, error);
+      return this.#doubtful ? this.#refusedAgain(batch, error) : this.#refused(batch, error);
     }
     this.#doubtful = undefined;
-    this.#stamp = { ...stamp, sequence: stamp.sequence + batch.count };
-    if (this.#stamp.sequence > MAX_SEQUENCE) this.#newEpoch();
     for (const { call, count } of batch.parts) {
       if (this.#calls.has(call))
         for (let index = 0; index < count; index++) call.offsets.push(offset + index);
@@ -137,31 +132,48 @@ export class PartitionProducer {
     }
   }
 
-  #gather(stamp: ProducerStamp): Batch {
+  /** Only here do the records leave the process, so only here can they become uncertain. */
+  async #attempt(batch: Batch, write: () => Promise<unknown>): Promise<unknown> {
+    const resent = this.#doubtful !== undefined;
+    if (!resent && batch.parts.some(({ call }) => !this.#calls.has(call))) throw WITHDRAWN;
+    this.#doubtful = batch;
+    for (const { call, count } of batch.parts) call.uncertain = count;
+    try {
+      return await write();
+    } catch (error) {
+      if (!resent && NOT_WRITTEN.has(errorType(error))) {
+        this.#doubtful = undefined;
+        for (const { call } of batch.parts) call.uncertain = 0;
+      }
+      throw error;
+    }
+  }
+
+  #gather(): Batch {
     const parts: Batch["parts"][number][] = [];
     const records: OutgoingRecord[] = [];
-    let room = this.#batchBytes;
+    let bytes = 0;
+    let full = false;
     for (const call of this.#calls) {
       const before = records.length;
       for (let index = call.offsets.length, record; (record = call.records[index]); index++) {
-        room -= recordBytes(record) + RECORD_FRAMING_BYTES;
-        if (room < 0 && records.length > 0) break;
+        const size = recordBytes(record) + RECORD_FRAMING_BYTES;
+        full = records.length === BATCH_RECORDS || (records.length > 0 && bytes + size > this.#batchBytes);
+        if (full) break;
+        bytes += size;
         records.push(record);
       }
       if (records.length > before) parts.push({ call, count: records.length - before });
-      if (room < 0) break;
+      if (full) break;
     }
-    const bytes = encodeBatch(records, this.#cluster.environment.clock.nowMs(), stamp);
-    return { parts, count: records.length, bytes };
+    return { parts, records, bytes };
   }
 
   /** Nothing was written. A batch with a bad record is halved until that record is alone. */
   #refused(batch: Batch, error: unknown): void {
-    this.#doubtful = undefined;
-    for (const { call } of batch.parts) call.uncertain = 0;
-    if (PRODUCER_FORGOTTEN.has(errorType(error))) this.#newEpoch();
+    if (PRODUCER_FORGOTTEN.has(errorType(error))) this.#fence();
     if (!RECORD_AT_FAULT.has(errorType(error))) throw error;
-    if (batch.count > 1) this.#batchBytes = batch.bytes.length / 2;
+    if (batch.records.length > 1) this.#batchBytes = batch.bytes / 2;
     else batch.parts[0]?.call.finish(failureOf(error, this.#topic));
   }
 
@@ -174,30 +186,26 @@ export class PartitionProducer {
     for (const { call } of batch.parts) call.finish(failure);
   }
 
-  /** Once the broker has seen the new epoch it refuses the old, so a late batch cannot land behind later ones. */
-  #newEpoch(): void {
-    const stamp = this.#stamp;
+  #fence(): void {
     this.#doubtful = undefined;
-    this.#stamp =
-      stamp && stamp.epoch < MAX_EPOCH ? { id: stamp.id, epoch: stamp.epoch + 1, sequence: 0 } : undefined;
+    this.#lane.fence(this.#partition);
   }
 
   async #setBack(error: unknown): Promise<void> {
-    const { clock, random, logger } = this.#cluster.environment;
+    const { clock, random, logger } = this.#context.environment;
     const failure = failureOf(error, this.#topic);
     const trouble = (this.#trouble ??= { sinceMs: clock.elapsedMs(), failure, count: 0 });
     trouble.failure = failure;
-    this.#cluster.forget(this.#topic);
+    this.#lane.forget();
     if (++trouble.count === LOGGED_AFTER_FAILURES) {
       logger.warn(
         { topic: this.#topic, partition: this.#partition, cause: failure.message },
         "cannot append to Kafka",
       );
     }
-    const mayPass =
-      error instanceof ConnectionError || isPassing(error) || PRODUCER_FORGOTTEN.has(errorType(error));
+    const mayPass = isUnanswered(error) || isPassing(error) || PRODUCER_FORGOTTEN.has(errorType(error));
     // In an outage that has already outlasted a call, callers hear at once. A doubt is still worth its full time.
-    const outage = clock.elapsedMs() - trouble.sinceMs > this.#cluster.settings.requestTimeoutMs;
+    const outage = clock.elapsedMs() - trouble.sinceMs > this.#context.settings.requestTimeoutMs;
     for (const call of this.#calls) if (!mayPass || (outage && call.uncertain === 0)) call.finish(failure);
     if (this.#calls.size > 0) await sleep(clock, backoffMs(random, trouble.count, 5, 250));
   }
@@ -205,36 +213,8 @@ export class PartitionProducer {
   #recover(): void {
     if (this.#trouble && this.#trouble.count >= LOGGED_AFTER_FAILURES) {
       const fields = { topic: this.#topic, partition: this.#partition };
-      this.#cluster.environment.logger.info(fields, "appending to Kafka again");
+      this.#context.environment.logger.info(fields, "appending to Kafka again");
     }
     this.#trouble = undefined;
-  }
-
-  async #register(broker: BrokerConnection): Promise<ProducerStamp> {
-    const { producerId, producerEpoch } = await broker.request("InitProducerId", { transactionalId: null });
-    return { id: BigInt(producerId), epoch: producerEpoch, sequence: 0 };
-  }
-
-  /** Resolves to the offset of the batch's first record. */
-  async #produce(leader: BrokerConnection, batch: Buffer): Promise<number> {
-    const body = new Encoder(batch.length + 512)
-      .writeString(null) // no transaction
-      .writeInt16(ALL_REPLICAS)
-      .writeInt32(Math.ceil(this.#cluster.settings.requestTimeoutMs / 2))
-      .writeInt32(1) // one topic
-      .writeString(this.#topic)
-      .writeInt32(1) // one partition
-      .writeInt32(this.#partition)
-      .writeBytes(batch);
-    const request = {
-      apiKey: API_KEYS.Produce,
-      apiName: "Produce",
-      apiVersion: 7,
-      encode: () => Promise.resolve(body),
-    };
-    const reply = await leader.send({ request, response: produceResponse });
-    const offset = Number(reply.topics[0]?.partitions[0]?.baseOffset);
-    if (!(offset >= 0)) throw new ConnectionError("the broker's acknowledgement names no offset");
-    return offset;
   }
 }

@@ -1,135 +1,200 @@
-import kafkajs from "kafkajs";
-import { errorOfCode, errorType } from "./kafka-errors.js";
-import type { TopicInfo, TopicSpec, Watermarks } from "../log.js";
+import kafkajs, { type Admin } from "kafkajs";
+import type { Failure } from "../../model/failure.js";
+import type { RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-batch.js";
-import { type KafkaCluster, leaderOf } from "./kafka-cluster.js";
-import { READ_COMMITTED } from "./fetch-request.js";
-import { incarnationOf, type TopicMetadata } from "./topic-metadata.js";
+import type { KafkaCalls } from "./kafka-calls.js";
+import { KafkaClient, type KafkaContext } from "./kafka-client.js";
+import { errorType, FailureError, NotYetError } from "./kafka-errors.js";
+import { batchOf, type FetchedPartition, type FetchReply, type Message } from "./kafkajs-records.js";
 
-const EARLIEST = -2;
-const LATEST = -1;
 const BROKER_DEFAULTS = {
   "max.message.bytes": "1048588",
   "retention.ms": "604800000",
   "cleanup.policy": "delete",
 };
 
-/** Asks first, so that an existing topic needs no right to create one. */
-export async function ensureTopic(cluster: KafkaCluster, spec: TopicSpec): Promise<TopicInfo> {
-  const { errorCode, controller, topic } = await cluster.metadata(spec.name);
-  if (errorCode === 0) {
-    // A new topic is listed before its leaders have taken it up.
-    await watermarks(
-      cluster,
-      topic,
-      [...topic.leaders.keys()].filter((partition) => topic.leaders[partition]),
-    );
-    return describeTopic(cluster, topic);
+/** A group's offset, negative where it has none, and the text that was stored with it. */
+export interface Commit {
+  readonly offset: number;
+  readonly note: string | null;
+}
+
+/** What the Log asks about one topic outside any group, through a kafkajs admin. */
+export class TopicAdmin {
+  readonly #context: KafkaContext;
+  readonly #calls: KafkaCalls;
+  readonly #client: KafkaClient<Admin>;
+  readonly #creators = new Set<KafkaClient<Admin>>();
+
+  constructor(context: KafkaContext, calls: KafkaCalls, topic: string) {
+    this.#context = context;
+    this.#calls = calls;
+    this.#client = new KafkaClient(context, topic, (kafka) => kafka.admin());
   }
-  const error = errorOfCode(errorCode);
-  if (errorType(error) === "UNKNOWN_TOPIC_OR_PARTITION" && controller) {
-    const { name, partitions: numPartitions, replicationFactor } = spec;
-    const timeout = Math.ceil(cluster.settings.requestTimeoutMs / 2);
-    const connection = await cluster.connections.to(controller, "create");
-    try {
-      await connection.request("CreateTopics", {
-        topics: [{ topic: name, numPartitions, replicationFactor }],
-        timeout,
+
+  /** Asks first, so that an existing topic needs no right to create one. */
+  ensure(spec: TopicSpec): Promise<TopicInfo | Failure> {
+    return this.#calls.run(this.#client, async () => {
+      const partitions = await this.#client.freshPartitions().catch(async (error: unknown) => {
+        if (!(error instanceof FailureError)) throw error;
+        await this.#create(spec);
+        throw new NotYetError(`topic ${spec.name} is still being created`);
       });
-      cluster.environment.logger.info({ topic: name, partitions: numPartitions }, "created a Kafka topic");
-    } catch (refusal) {
-      if (errorType(refusal) !== "TOPIC_ALREADY_EXISTS")
-        throw (refusal as AggregateError).errors?.[0] ?? refusal;
+      // A new topic is listed before its leaders have taken it up.
+      if (partitions.every(({ leader }) => leader >= 0)) await this.#watermarks();
+      return this.#describe();
+    });
+  }
+
+  describe(): Promise<TopicInfo | Failure> {
+    return this.#calls.run(this.#client, () => this.#describe());
+  }
+
+  /** The end stops short of transactions that are still open. */
+  watermarks(): Promise<Watermarks[] | Failure> {
+    return this.#calls.run(this.#client, () => this.#watermarks());
+  }
+
+  /** By partition. */
+  commits(groupId: string): Promise<Commit[] | Failure> {
+    const { role: admin, topic } = this.#client;
+    return this.#calls.run(this.#client, async () => {
+      await this.#client.partitions();
+      const [found] = await admin.fetchOffsets({ groupId, topics: [topic] });
+      return byPartition(found?.partitions).map(({ offset, metadata }) => ({
+        offset: Number(offset),
+        note: metadata,
+      }));
+    });
+  }
+
+  read(partition: number, offset: number, maxBytes: number): Promise<RecordBatch | Failure> {
+    let from = offset;
+    return this.#calls.run(this.#client, async () => {
+      // It goes on past aborted records and markers, so that only the end is empty.
+      for (;;) {
+        const fetched = await this.#fetch(partition, from, maxBytes);
+        if (!fetched) {
+          const start = (await this.#watermarks())[partition]?.start ?? 0;
+          if (from >= start) return { records: [], nextOffset: from };
+          from = start;
+          continue;
+        }
+        const batch = batchOf(fetched.messages, this.#client.topic, partition, from);
+        if (batch.records.length > 0 || batch.nextOffset >= Number(fetched.lastStableOffset)) return batch;
+        if (batch.nextOffset === from) throw new NotYetError("the broker throttles this client");
+        from = batch.nextOffset;
+      }
+    });
+  }
+
+  /** What stands at one offset: "removed" by retention or compaction, or "unwritten" when the partition ends before. */
+  messageAt(partition: number, offset: number): Promise<Message | "removed" | "unwritten" | Failure> {
+    return this.#calls.run(this.#client, async () => {
+      const fetched = await this.#fetch(partition, offset, 1);
+      const found = fetched?.messages.find(
+        (message) => Number(message.offset) >= offset || message.unreadable,
+      );
+      // Only what compaction has left in a record's place has no batch.
+      if (found)
+        return found.unreadable || (Number(found.offset) === offset && found.batchContext)
+          ? found
+          : "removed";
+      const range = (await this.#watermarks())[partition];
+      if (!range || offset >= range.end) return "unwritten";
+      if (offset < range.start) return "removed";
+      throw new NotYetError("the broker throttles this client");
+    });
+  }
+
+  get clusterId(): string {
+    return this.#client.clusterId;
+  }
+
+  close(): void {
+    for (const client of [this.#client, ...this.#creators]) client.destroy();
+  }
+
+  /** With an admin of its own: one that has known the topic cannot load metadata while it is missing. */
+  async #create({ name: topic, partitions, replicationFactor }: TopicSpec): Promise<void> {
+    const { settings, environment } = this.#context;
+    const creator = new KafkaClient(this.#context, topic, (kafka) => kafka.admin());
+    this.#creators.add(creator);
+    try {
+      await creator.connect();
+      const created = await creator.role.createTopics({
+        topics: [{ topic, numPartitions: partitions, replicationFactor }],
+        timeout: Math.ceil(settings.requestTimeoutMs / 2),
+        waitForLeaders: false,
+      });
+      if (created) environment.logger.info({ topic, partitions }, "created a Kafka topic");
+    } finally {
+      creator.destroy();
+      this.#creators.delete(creator);
     }
   }
-  // The call's next try finds the topic.
-  throw error;
-}
 
-export async function describeTopic(cluster: KafkaCluster, topic: TopicMetadata): Promise<TopicInfo> {
-  const config = { ...BROKER_DEFAULTS, ...(await topicConfig(cluster, topic.name)) };
-  const retentionMs = Number(config["retention.ms"]);
-  return {
-    cluster: topic.cluster,
-    partitions: topic.leaders.length,
-    maxRecordBytes: Number(config["max.message.bytes"]) - BATCH_FRAMING_BYTES - RECORD_FRAMING_BYTES,
-    retentionMs: retentionMs >= 0 && config["cleanup.policy"].includes("delete") ? retentionMs : undefined,
-  };
-}
-
-async function topicConfig(cluster: KafkaCluster, name: string): Promise<Record<string, string>> {
-  const resource = {
-    type: kafkajs.ConfigResourceTypes.TOPIC,
-    name,
-    configNames: Object.keys(BROKER_DEFAULTS),
-  };
-  try {
-    const { resources } = await cluster.anyBroker((any) =>
-      any.request("DescribeConfigs", { resources: [resource] }),
-    );
-    const entries = resources.flatMap(({ configEntries }) => configEntries);
-    return Object.fromEntries(entries.map(({ configName, configValue }) => [configName, configValue]));
-  } catch (error) {
-    if (errorType(error) !== "TOPIC_AUTHORIZATION_FAILED") throw error;
-    cluster.environment.logger.debug(
-      { topic: name },
-      "no DescribeConfigs ACL, so Kafka's defaults are assumed",
-    );
-    return {};
-  }
-}
-
-/** In the order of `partitions`. The end stops short of transactions that are still open. */
-export async function watermarks(
-  cluster: KafkaCluster,
-  topic: TopicMetadata,
-  partitions: readonly number[] = [...topic.leaders.keys()],
-): Promise<Watermarks[]> {
-  const leaders = new Set(partitions.map((partition) => leaderOf(topic, partition)));
-  const offsetsAt = async (timestamp: number): Promise<(partition: number) => number> => {
-    const replies = [...leaders].map(async (leader) => {
-      const led = partitions.filter((partition) => topic.leaders[partition] === leader);
-      const topics = [{ topic: topic.name, partitions: led.map((partition) => ({ partition, timestamp })) }];
-      const connection = await cluster.connections.to(leader, "control");
-      const { responses } = await connection.request("ListOffsets", {
-        isolationLevel: READ_COMMITTED,
-        topics,
-      });
-      return responses.flatMap((response) => response.partitions);
-    });
-    const offsets = new Map((await Promise.all(replies)).flat().map((each) => [each.partition, each.offset]));
-    return (partition) => {
-      if (!offsets.has(partition)) throw new Error(`the broker's offsets leave out partition ${partition}`);
-      return Number(offsets.get(partition));
+  async #describe(): Promise<TopicInfo> {
+    const partitions = await this.#client.freshPartitions();
+    const config = { ...BROKER_DEFAULTS, ...(await this.#config()) };
+    const retentionMs = Number(config["retention.ms"]);
+    return {
+      cluster: this.clusterId,
+      partitions: partitions.length,
+      maxRecordBytes: Number(config["max.message.bytes"]) - BATCH_FRAMING_BYTES - RECORD_FRAMING_BYTES,
+      retentionMs: retentionMs >= 0 && config["cleanup.policy"].includes("delete") ? retentionMs : undefined,
     };
-  };
-  const [start, end] = await Promise.all([offsetsAt(EARLIEST), offsetsAt(LATEST)]);
-  return partitions.map((partition) => ({ start: start(partition), end: end(partition) }));
-}
-
-/**
- * Stored beside each offset. A commit names its topic only by name, so one that is late can land on a topic that
- * was made again, and would skip its first records.
- */
-export function commitNote(topic: TopicMetadata): string {
-  return topic.id ? `sluice/1/${incarnationOf(topic)}` : "";
-}
-
-export async function committedOffsets(
-  cluster: KafkaCluster,
-  group: string,
-  topic: TopicMetadata,
-): Promise<(number | undefined)[]> {
-  const topics = [{ topic: topic.name, partitions: topic.leaders.map((_, partition) => ({ partition })) }];
-  const { responses } = await cluster.withCoordinator(group, cluster.connections, (coordinator) =>
-    coordinator.request("OffsetFetch", { groupId: group, topics }),
-  );
-  const offsets: (number | undefined)[] = topic.leaders.map(() => undefined);
-  for (const { partition, offset, metadata } of responses.flatMap((response) => response.partitions)) {
-    // Offsets that a tool has set, or mirrored from another cluster, are taken as they are.
-    const stale =
-      topic.id && metadata?.startsWith(`sluice/1/${topic.cluster}/`) && metadata !== commitNote(topic);
-    if (Number(offset) >= 0 && !stale) offsets[partition] = Number(offset);
   }
-  return offsets;
+
+  async #config(): Promise<Record<string, string>> {
+    const { role: admin, topic } = this.#client;
+    const resource = {
+      type: kafkajs.ConfigResourceTypes.TOPIC,
+      name: topic,
+      configNames: Object.keys(BROKER_DEFAULTS),
+    };
+    try {
+      const { resources } = await admin.describeConfigs({ resources: [resource], includeSynonyms: false });
+      const entries = resources.flatMap(({ configEntries }) => configEntries);
+      return Object.fromEntries(entries.map(({ configName, configValue }) => [configName, configValue]));
+    } catch (error) {
+      if (errorType(error) !== "TOPIC_AUTHORIZATION_FAILED") throw error;
+      this.#context.environment.logger.debug(
+        { topic },
+        "no DescribeConfigs ACL, so Kafka's defaults are assumed",
+      );
+      return {};
+    }
+  }
+
+  async #watermarks(): Promise<Watermarks[]> {
+    await this.#client.partitions();
+    const offsets = await this.#client.role.fetchTopicOffsets(this.#client.topic);
+    return byPartition(offsets).map(({ low, high }) => ({ start: Number(low), end: Number(high) }));
+  }
+
+  /** kafkajs consumes only in a group, so this asks its Broker. Undefined when the offset is out of range. */
+  async #fetch(partition: number, offset: number, maxBytes: number): Promise<FetchedPartition | undefined> {
+    const { cluster, topic } = this.#client;
+    const { leader } = await this.#client.partition(partition);
+    const broker = await cluster.findBroker({ nodeId: String(leader) });
+    const topics = [{ topic, partitions: [{ partition, fetchOffset: String(offset), maxBytes }] }];
+    try {
+      const { responses } = (await broker.fetch({ maxWaitTime: 0, maxBytes, topics })) as FetchReply;
+      const fetched = responses[0]?.partitions[0];
+      if (!fetched) throw new NotYetError("the broker throttles this client");
+      return fetched;
+    } catch (error) {
+      if (errorType(error) === "OFFSET_OUT_OF_RANGE") return undefined;
+      throw error;
+    }
+  }
+}
+
+function byPartition<T extends { partition: number }>(list: readonly T[] = []): T[] {
+  const sorted = list.toSorted((a, b) => a.partition - b.partition);
+  if (sorted.length === 0 || sorted.some(({ partition }, index) => partition !== index)) {
+    throw new NotYetError("the broker's answer leaves out a partition");
+  }
+  return sorted;
 }
