@@ -38,10 +38,21 @@ export class DocumentWriter {
     if (refusal) return writes.map(() => refusal);
 
     const items = writes.map((write) => this.#itemOf(write, layout));
-    const outcomes = await this.#bulks.send(this.#targetOf(layout, visible), items);
-    return outcomes.some(isSuspect)
-      ? this.#judge(layout.index, writes, outcomes)
-      : (outcomes as CommitOutcome[]);
+    const target = this.#targetOf(layout, visible);
+    const outcomes = await this.#bulks.send(target, items);
+    if (!outcomes.some(isSuspect)) return outcomes as CommitOutcome[];
+
+    const excuses = await this.#excuses(layout.index, writes, outcomes);
+    // The mapping may have been mended between the write and the probes, so only a refusal after them is final.
+    const places = [...outcomes.keys()].filter((n) => outcomes[n]?.kind === "suspect" && !excuses[n]);
+    const again = await this.#bulks.send(
+      target,
+      places.map((n) => items[n] as BulkItem),
+    );
+    places.forEach((n, at) => (outcomes[n] = again[at] as BulkOutcome));
+    return outcomes.map((outcome, n) =>
+      outcome.kind === "suspect" ? (excuses[n] ?? rejected(outcome.failure)) : outcome,
+    );
   }
 
   /**
@@ -118,22 +129,22 @@ export class DocumentWriter {
    * A mapping error is the document's fault only if the index takes a document that has none of the user's fields.
    * Trying that is proof, where the error's text is not: it quotes the user's own names and values.
    */
-  async #judge(
+  async #excuses(
     index: string,
     writes: readonly Write[],
     outcomes: readonly BulkOutcome[],
-  ): Promise<CommitOutcome[]> {
+  ): Promise<(Refusal | undefined)[]> {
     let bare: Promise<Refusal | undefined> | undefined;
     let marked: Promise<Refusal | undefined> | undefined;
-    const verdicts = outcomes.map(async (outcome, n): Promise<CommitOutcome> => {
-      if (outcome.kind !== "suspect") return outcome;
+    const verdicts = outcomes.map(async (outcome, n): Promise<Refusal | undefined> => {
+      if (outcome.kind !== "suspect") return undefined;
       const write = writes[n] as Write;
-      const excuse =
+      return (
         (await (bare ??= this.#probe(index, "{}"))) ??
         (write.kind !== "remove" && hasState(write.metadata)
           ? await (marked ??= this.#probeField(index))
-          : undefined);
-      return excuse ?? rejected(outcome.failure);
+          : undefined)
+      );
     });
     return Promise.all(verdicts);
   }
