@@ -12,11 +12,19 @@ import { testEnvironment } from "../support/environment.js";
 export const ADD = "return function(c, i) c = c or {} c.n = (c.n or 0) + i.n return c end";
 export const EMBEDDED = { storage: { driver: "embedded" } };
 
+// The heap is the test runner's, and also holds every Sluice that an earlier test started.
+const SHARED_HEAP = { high_watermark: "4GiB" };
+
 /** A whole Sluice inside this process, on a free port, stopped when the test ends. By default its Store has no Log. */
 export async function serve(settings = {}, duty = {}) {
   const folder = await mkdtemp(join(tmpdir(), "sluice-http-"));
   onTestFinished(() => rm(folder, { recursive: true, force: true }));
-  const yaml = stringify({ stores: { local: EMBEDDED }, ...settings, http: { port: 0, ...settings.http } });
+  const yaml = stringify({
+    stores: { local: EMBEDDED },
+    memory: SHARED_HEAP,
+    ...settings,
+    http: { port: 0, ...settings.http },
+  });
   const config = parseConfig(yaml, join(folder, "sluice.yaml"), { dataDirectory: folder });
   const environment = testEnvironment();
   const sluice = await startSluice(config, { role: "all", stores: [], ...duty }, environment);

@@ -29,8 +29,8 @@ function transactionSuite(storage, path, shared) {
     ];
     for (const [index, [mode, txid, n, duplicate, stored]] of rows.entries()) {
       const key = `row${index}`;
-      await first.write([add(key, 50)]);
-      await send(first, [add(key, 50)], key, mode, 123);
+      expect((await first.write([add(key, 50)])).body.results).toEqual([{ status: "APPLIED" }]);
+      expect(await send(first, [add(key, 50)], key, mode, 123)).toEqual([{ status: "APPLIED" }]);
       expect(await send(second, [add(key, n)], key, mode, txid)).toEqual([{ status: "APPLIED", duplicate }]);
       const [stale] = await send(first, [add(key, 1)], key, mode, 122);
       expect(stale.failure).toMatchObject({
