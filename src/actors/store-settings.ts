@@ -41,5 +41,5 @@ export const DEFAULT_STORE_SETTINGS: StoreSettings = {
   batchMaxBytes: 4 * MIB,
   maxCallsInFlight: 8,
   actorIdleMs: 30_000,
-  actorCacheBytes: 32 * MIB,
+  actorCacheBytes: 12 * MIB,
 };

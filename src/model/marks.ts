@@ -39,6 +39,7 @@ export const NO_FAILURES: readonly MarkedFailure[] = [];
 export const LOG_SOURCE = "log:";
 
 const FORMAT_VERSION = 1;
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
 type StoredUndo = [beforeBase64: string | null, resultHash: string] | "lost" | null;
 type StoredMark = [
@@ -53,14 +54,29 @@ type StoredMark = [
 /** JSON text: the format version, then an array per mark. No marks are no text. */
 export function encodeMarks(marks: Marks): string | undefined {
   if (marks.length === 0) return undefined;
-  const stored: (number | StoredMark)[] = [FORMAT_VERSION];
-  for (const { source, sequence, rank, atMs, failures, opaque } of marks) {
-    const mark: StoredMark = [source, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
-    if (failures.length > 0 || opaque) mark[4] = failures.map(({ at, code, message }) => [at, code, message]);
-    if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
-    stored.push(mark);
+  let text = `[${FORMAT_VERSION}`;
+  for (const mark of marks) text += `,${encodeMark(mark)}`;
+  return `${text}]`;
+}
+
+function encodeMark({ source, sequence, rank, atMs, failures, opaque }: Mark): string {
+  const plain = failures.length === 0 && !opaque;
+  // Nearly every mark is such, and each commit writes them all.
+  if (plain && typeof sequence === "number" && NEEDS_NO_ESCAPE.test(source)) {
+    return `["${source}",${sequence},${rank},${timeText(atMs)}]`;
   }
-  return JSON.stringify(stored);
+  const mark: StoredMark = [source, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
+  if (!plain) mark[4] = failures.map(({ at, code, message }) => [at, code, message]);
+  if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
+  return JSON.stringify(mark);
+}
+
+let lastTime = { ms: 0, text: "0" };
+
+/** A number of this size is slow to print, and the marks of one bulk share it. */
+function timeText(ms: number): string {
+  if (lastTime.ms !== ms) lastTime = { ms, text: String(ms) };
+  return lastTime.text;
 }
 
 function encodeUndo(undo: OpaqueMark["undo"]): StoredUndo {

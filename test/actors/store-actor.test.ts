@@ -55,7 +55,7 @@ describe("batching", () => {
 
 describe("bounds", () => {
   test("logged records wait in their mailboxes for room at the backend, and a caller goes ahead of them", async () => {
-    const rig = rigWith({ batchMaxOperations: 5, maxCallsInFlight: 2 });
+    const rig = rigWith({ batchMaxOperations: 5, maxCallsInFlight: 4 });
     const node = rig.node();
     const held = node.hold(isLoad);
     const settled = node.deliver(

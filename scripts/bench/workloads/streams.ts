@@ -9,7 +9,7 @@ import { MONGO_PATH, openMongo } from "../mongo-dataset.js";
 import { peakMiB } from "../process-usage.js";
 import { Topic } from "../topics.js";
 import { BATCHES, describeShape, range } from "../traffic.js";
-import { compared, type Workload } from "../workload.js";
+import { compared, type Measurement, ratio, type Workload } from "../workload.js";
 
 const servers = ["kafka", "mongodb8"] as const;
 
@@ -33,24 +33,29 @@ const source: Workload = {
 
 const feed: Workload = {
   name: "feed",
-  description: `counter Merges on a path whose feed publishes every second: ${describeShape(BATCHES)}`,
+  description: `counter Merges on a fed path: ${describeShape(BATCHES)}`,
   servers,
   async run(settings) {
-    await using plainLog = await Topic.create();
-    await using fedLog = await Topic.create();
-    await using events = await Topic.create();
-    return compared(
-      await measureSluice(settings, openMongo, BATCHES, { label: "no feed", store: { log: plainLog.log } }),
-      await measureSluice(settings, openMongo, BATCHES, {
-        label: "with a feed",
-        store: { log: fedLog.log },
-        config: feedTo(events.name),
+    const fed = async (delay: string): Promise<Measurement> => {
+      await using log = await Topic.create();
+      await using events = await Topic.create();
+      return await measureSluice(settings, openMongo, BATCHES, {
+        label: `delay: ${delay}`,
+        store: { log: log.log },
+        config: feedTo(events.name, { delay }),
         async settle() {
           await waitFor("an event for each document", async () => (await events.size()) >= BATCHES.documents);
         },
-      }),
-      { must: 0.7 },
-    );
+      });
+    };
+    await using log = await Topic.create();
+    const plain = await measureSluice(settings, openMongo, BATCHES, {
+      label: "no feed",
+      store: { log: log.log },
+    });
+    const [seldom, often] = [await fed("5s"), await fed("1s")];
+    const figures = [seldom, often].map((measurement) => ratio(measurement, plain, { must: 0.7 }));
+    return { measurements: [plain, seldom, often], figures };
   },
 };
 

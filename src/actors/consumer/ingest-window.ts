@@ -8,8 +8,8 @@ export interface WindowLimits {
 
 /** With its address actor and its commit, a record in flight takes several times its own size. */
 export const DEFAULT_WINDOW_LIMITS: WindowLimits = {
-  maxRecords: 20_000,
-  maxBytes: 24 * 1024 * 1024,
+  maxRecords: 36_000,
+  maxBytes: 42 * 1024 * 1024,
   maxReadAheadBytes: 8 * 1024 * 1024,
 };
 

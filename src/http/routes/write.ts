@@ -49,6 +49,8 @@ export const writeRoutes: Route[] = [
   }),
 ];
 
+const SHORT_ANSWER_BYTES = 256;
+
 const addressOf = (operation: Operation): Operation["address"] => operation.address;
 
 function write(request: RouteRequest, services: Services): Answer | Promise<Answer> {
@@ -128,6 +130,8 @@ function answerer(
       (place) => dialectAt(parts, place),
       services.maxAnswerDocumentBytes,
     );
-    return new Encoded(body, MEDIA_TYPES[encoding]);
+    // Node sends text in one write with its headers, and bytes in a costlier gathered one.
+    const short = encoding === "json" && body.length <= SHORT_ANSWER_BYTES;
+    return new Encoded(short ? body.toString() : body, MEDIA_TYPES[encoding]);
   };
 }
