@@ -1,4 +1,5 @@
-import { Histogram, Registry } from "prom-client";
+import { Registry } from "prom-client";
+import { BucketTally } from "./bucket-tally.js";
 import { ResultTally } from "./result-tally.js";
 import { registerSampled, type Sampled } from "./sampled.js";
 
@@ -7,19 +8,17 @@ export class Metrics {
   readonly registry = new Registry();
   readonly writes = new ResultTally("write_results_total", "Results given to writes over HTTP");
   readonly reads = new ResultTally("read_results_total", "Results given to reads");
-  readonly #requestSeconds = new Histogram({
-    name: "sluice_http_request_duration_seconds",
+  readonly #requestSeconds = new BucketTally(this.registry, {
+    name: "http_request_duration_seconds",
     help: "Time from a request's headers to its answer",
-    labelNames: ["route", "status"],
-    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
-    registers: [this.registry],
+    labels: ["route", "status"],
+    bounds: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
   });
-  readonly #operationsPerCommit = new Histogram({
-    name: "sluice_operations_per_commit",
+  readonly #operationsPerCommit = new BucketTally(this.registry, {
+    name: "operations_per_commit",
     help: "Operations folded into one commit",
-    labelNames: ["store"],
-    buckets: [1, 2, 4, 8, 16, 64, 256, 1024, 4096],
-    registers: [this.registry],
+    labels: ["store"],
+    bounds: [1, 2, 4, 8, 16, 64, 256, 1024, 4096],
   });
 
   constructor() {
@@ -31,14 +30,15 @@ export class Metrics {
   }
 
   requestObserver(route: string): (status: number, elapsedMs: number) => void {
-    const ok = { route, status: "200" };
-    return (status, elapsedMs) =>
-      this.#requestSeconds.observe(status === 200 ? ok : { route, status }, elapsedMs / 1000);
+    const byStatus = new Map<number, (seconds: number) => void>();
+    return (status, elapsedMs) => {
+      let observe = byStatus.get(status);
+      if (!observe) byStatus.set(status, (observe = this.#requestSeconds.series({ route, status })));
+      observe(elapsedMs / 1000);
+    };
   }
 
   commitObserver(store: string): (operations: number) => void {
-    const labels = { store };
-    this.#operationsPerCommit.zero(labels);
-    return (operations) => this.#operationsPerCommit.observe(labels, operations);
+    return this.#operationsPerCommit.series({ store });
   }
 }
