@@ -161,9 +161,9 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
       expect(await stored("a")).toEqual({ n: 2 });
     });
 
-    test.runIf(server === "mongodb8")(
-      "while MongoDB is down callers get a retryable failure, and then it recovers",
-      async () => {
+    // This is slow, and does not depend on the server's version.
+    if (server === "mongodb8") {
+      test("while MongoDB is down callers get a retryable failure, and then it recovers", async () => {
         const { proxy, sluice } = await proxied({ limits: { request_timeout: "1s" } });
         proxy.refuse();
         const [write, [read], ready] = await Promise.all([
@@ -185,8 +185,8 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
           .poll(async () => statuses(await sluice.write([upsert("s:a", { back: true })])))
           .toEqual(["APPLIED"]);
         expect(await stored("a")).toEqual({ back: true });
-      },
-    );
+      });
+    }
 
     describe("values", () => {
       test("Extended JSON is stored as the types it names, and comes back as the same text, also after a Merge", async () => {

@@ -412,9 +412,9 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         expect(await load(key("s:a"))).toEqual(stored);
       });
 
-      test.runIf(server === "mongodb8")(
-        "calls split by size, and a load that outgrows its budget leaves the rest for later",
-        async () => {
+      // This is slow, and does not depend on the server's version.
+      if (server === "mongodb8") {
+        test("calls split by size, and a load that outgrows its budget leaves the rest for later", async () => {
           const addresses = Array.from({ length: 8 }, (_, n) => key(`i:${n}`));
           const outcomes = await commitAll(...addresses.map((address) => insert(address, padded(12 * MIB))));
           expect(new Set(kinds(outcomes))).toEqual(new Set(["committed"]));
@@ -422,8 +422,8 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
           expect(kinds(loaded)).toEqual([...addresses.slice(1).map(() => "loaded"), "unavailable"]);
           expect(loaded.at(-1)).toMatchObject({ failure: { code: "RESOURCE_EXHAUSTED", retryable: true } });
           expect((await load(addresses.at(-1)!))?.document.length).toBeGreaterThan(12 * MIB);
-        },
-      );
+        });
+      }
     });
 
     describe("replaces that share a statement", () => {
