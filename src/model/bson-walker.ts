@@ -134,3 +134,8 @@ export function findElement(bytes: Buffer, name: string, documentStart = 0): Bso
   }
   return undefined;
 }
+
+/** The data of the binary that the walker stands on, not copied. */
+export function binaryData({ bytes, valueStart, end }: BsonWalker): Buffer {
+  return bytes.subarray(valueStart + (bytes[valueStart + 4] === Bson.OLD_BINARY_SUBTYPE ? 9 : 5), end);
+}

@@ -1,14 +1,15 @@
 import { keyText, type Key } from "./address.js";
 import { documentToBson } from "./bson-export.js";
 import * as Bson from "./bson-types.js";
-import { BsonWalker, findElement, int32At } from "./bson-walker.js";
+import { binaryData, BsonWalker, findElement, int32At } from "./bson-walker.js";
 import { ByteWriter } from "./byte-writer.js";
 import { canBeId, writeIdElement } from "./document-id.js";
+import { withoutField } from "./document-rewrite.js";
 import type { Dialect, Document } from "./document.js";
 import { Failure, invalid } from "./failure.js";
 import type { Injectors, KeyEncoding, Slot, ValueEncoding } from "./injectors.js";
 import { valueToJson } from "./json-writer.js";
-import { binaryData, toPlainJson, withoutField } from "./plain-json.js";
+import { toPlainJson } from "./plain-json.js";
 import { quote } from "./quote.js";
 
 export interface EventFormat {

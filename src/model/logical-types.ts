@@ -4,6 +4,7 @@ import type { ByteWriter } from "./byte-writer.js";
 import { type Dialect, JSON_NUMBER } from "./document.js";
 import { exactDecimal } from "./extended-json-reader.js";
 import { quote } from "./quote.js";
+import { fitsRfc3339 } from "./rfc3339.js";
 
 // Values that Avro and Kafka Connect carry as an integer or as bytes. Each function writes one without losing a
 // digit, and returns the BSON type that it took.
@@ -41,8 +42,6 @@ export const TIME_TYPES: ReadonlyMap<string, TimeType> = new Map<string, TimeTyp
 export const VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal";
 
 const DAY_SECONDS = 86_400n;
-const FIRST_SECOND = -62_167_219_200n;
-const LAST_SECOND = 253_402_300_799n;
 /** Enough for the thousand digits that PostgreSQL lets a column declare. */
 const MAX_DECIMAL_BYTES = 512;
 const MAX_PLAIN_SCALE = 1000;
@@ -58,8 +57,8 @@ export function writeTime(
   const fraction = ((value % perSecond) + perSecond) % perSecond;
   const seconds = kind === "date" ? value * DAY_SECONDS : (value - fraction) / perSecond;
   const isDatetime = kind === "timestamp" && digits === 3 && dialect === "bson";
-  const [first, last] = kind === "time" ? [0n, DAY_SECONDS - 1n] : [FIRST_SECOND, LAST_SECOND];
-  if (isDatetime || seconds < first || seconds > last) {
+  const hasText = kind === "time" ? seconds >= 0n && seconds < DAY_SECONDS : fitsRfc3339(seconds * 1000n);
+  if (isDatetime || !hasText) {
     out.int64(value);
     return isDatetime ? Bson.DATETIME : Bson.INT64;
   }

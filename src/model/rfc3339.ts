@@ -1,6 +1,9 @@
 const TIME =
   /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.(\d{1,3})0*)?(?:[Zz]|([+-])([01]\d|2[0-3]):?([0-5]\d))$/;
 
+const YEAR_0_MS = -62_167_219_200_000;
+const YEAR_10000_MS = 253_402_300_800_000;
+
 /** Milliseconds since 1970. Undefined for a time that does not exist, has no zone, or is finer than that. */
 export function parseRfc3339(text: string): number | undefined {
   const match = TIME.exec(text);
@@ -13,7 +16,12 @@ export function parseRfc3339(text: string): number | undefined {
   return ms - (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
 }
 
-/** In UTC, with a fraction only where there is one. The year must lie from 0 to 9999. */
+/** Whether the year lies from 0 to 9999. */
+export function fitsRfc3339(ms: number | bigint): boolean {
+  return ms >= YEAR_0_MS && ms < YEAR_10000_MS;
+}
+
+/** In UTC, with a fraction only where there is one. The time must pass `fitsRfc3339`. */
 export function formatRfc3339(ms: number): string {
   return new Date(ms).toISOString().replace(".000Z", "Z");
 }

@@ -1,11 +1,10 @@
 import { hash } from "node:crypto";
 import * as Bson from "../../model/bson-types.js";
-import { BsonWalker, int32At } from "../../model/bson-walker.js";
+import { binaryData, BsonWalker, int32At } from "../../model/bson-walker.js";
 import { ByteWriter } from "../../model/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { uuidText } from "../../model/logical-types.js";
 import type { Program } from "../../model/operation.js";
-import { binaryData } from "../../model/plain-json.js";
 
 export const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";
 

@@ -1,12 +1,9 @@
-import { formatRfc3339 } from "../../model/rfc3339.js";
+import { fitsRfc3339, formatRfc3339 } from "../../model/rfc3339.js";
 import type { ByteRange } from "../engines/engine.js";
-
-const YEAR_0_MS = -62_167_219_200_000;
-const YEAR_10000_MS = 253_402_300_800_000;
 
 /** RFC 3339 in UTC with no trailing zero in the fraction, as Sink wrote it. Undefined for a year that has none. */
 export function datetimeText(ms: number | bigint): string | undefined {
-  if (ms < YEAR_0_MS || ms >= YEAR_10000_MS) return undefined;
+  if (!fitsRfc3339(ms)) return undefined;
   return formatRfc3339(Number(ms)).replace(/(\.\d*[1-9])0+Z$/, "$1Z");
 }
 
