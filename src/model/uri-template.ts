@@ -1,6 +1,6 @@
 import { type Address, escapeSegment, parseAddress, SCHEME, STORE_NAME } from "./address.js";
 import * as Bson from "./bson-types.js";
-import { BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
+import { binaryData, BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
 import { type Document, JSON_NUMBER } from "./document.js";
 import { Failure, invalid } from "./failure.js";
 import { doubleText } from "./json-number.js";
@@ -173,7 +173,7 @@ function scalarOf(field: BsonWalker): Buffer | string | undefined {
     case Bson.OBJECT_ID:
       return bytes.toString("hex", valueStart, end);
     case Bson.BINARY:
-      return bytes.subarray(valueStart + 5, end);
+      return binaryData(field);
     case Bson.DECIMAL128:
     case Bson.DATETIME:
       // The text inside its Extended JSON wrapper.

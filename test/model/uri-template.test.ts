@@ -12,7 +12,8 @@ const input = {
   value: good(
     documentFromJson(
       `{"a":{"b":["x",7]},"c.d":"flat","zip":"007","none":null,"empty":"","up":"..","f":1.5,
-        "id":{"$oid":"507f1f77bcf86cd799439011"},"at":{"$date":0},"raw":{"$binary":{"base64":"/w==","subType":"00"}}}`,
+        "id":{"$oid":"507f1f77bcf86cd799439011"},"at":{"$date":0},"raw":{"$binary":{"base64":"/w==","subType":"00"}},
+        "old":{"$binary":{"base64":"/w==","subType":"02"}}}`,
       "bson",
     ),
   ),
@@ -29,6 +30,7 @@ test.each([
   ["a/oid:{value.id}", "a/o:bW9uZ29kYi9vYmplY3QtaWQ:UH8fd7z4bNeZQ5AR"],
   ["a/s:{value.at}", "a/s:1970-01-01T00:00:00Z"],
   ["a/b:{value.raw}", "a/b:_w"],
+  ["a/b:{value.old}", "a/b:_w"],
   ["a/i:1", "a/i:1"],
 ])("%s gives %s", (template, uri) => expect(good(expand(template)).uri).toBe(`sink://x/${uri}`));
 
