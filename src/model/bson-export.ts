@@ -4,9 +4,8 @@ import type { BsonWalker } from "./bson-walker.js";
 import type { ByteWriter } from "./byte-writer.js";
 import { rewriteValues } from "./document-rewrite.js";
 import { type Dialect, type Document, JSON_NUMBER } from "./document.js";
-import { exactDecimal } from "./extended-json-reader.js";
 import type { Failure } from "./failure.js";
-import { nearestDouble } from "./json-number.js";
+import { exactDecimal, nearestDouble } from "./json-number.js";
 import { quote } from "./quote.js";
 
 /** The most digits that a program prints for a double. */

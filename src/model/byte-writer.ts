@@ -85,6 +85,13 @@ export class ByteWriter {
     this.patchInt32(start, this.length - start - 4);
   }
 
+  /** A BSON binary of the generic subtype. */
+  binary(data: Uint8Array): void {
+    this.int32(data.length);
+    this.byte(0);
+    this.copy(data);
+  }
+
   /** The head of a BSON element, whose value must follow. A U+0000 in the name is written as C0 80. */
   element(type: number, name: string): void {
     this.byte(type);

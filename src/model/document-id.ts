@@ -29,9 +29,7 @@ export function writeIdElement(out: ByteWriter, key: Key): void {
       return out.int64(key.value);
     case "bytes":
       out.element(Bson.BINARY, "_id");
-      out.int32(key.bytes.length);
-      out.byte(0);
-      return out.copy(key.bytes);
+      return out.binary(key.bytes);
     case "opaque":
       if (!canBeId(key)) throw new Error("An opaque key that is no ObjectId has no BSON form");
       out.element(Bson.OBJECT_ID, "_id");

@@ -1,9 +1,8 @@
-import { Decimal128 } from "bson";
 import { BadInput } from "./bad-input.js";
 import * as Bson from "./bson-types.js";
 import { BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
 import { type ByteWriter, copyOf } from "./byte-writer.js";
-import { nearestDouble } from "./json-number.js";
+import { exactDecimal, nearestDouble } from "./json-number.js";
 import { type JsonScanner, QUOTE } from "./json-scanner.js";
 import { parseRfc3339 } from "./rfc3339.js";
 
@@ -149,15 +148,6 @@ function writeDouble(out: ByteWriter, value: BsonWalker): number | undefined {
   if (double === undefined) return undefined;
   out.double(double);
   return Bson.DOUBLE;
-}
-
-/** The 16 bytes of a decimal128, when one holds the number exactly. */
-export function exactDecimal(text: string): Uint8Array | undefined {
-  try {
-    return Decimal128.fromString(text).bytes;
-  } catch {
-    return undefined;
-  }
 }
 
 function writeDecimal(out: ByteWriter, value: BsonWalker): number | undefined {

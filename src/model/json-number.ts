@@ -1,3 +1,4 @@
+import { Decimal128 } from "bson";
 import { BadInput } from "./bad-input.js";
 import { DOUBLE, INT32, INT64 } from "./bson-types.js";
 import type { ByteWriter } from "./byte-writer.js";
@@ -19,6 +20,15 @@ export function doubleText(value: number): string {
 export function nearestDouble(text: string): number | undefined {
   const value = Number(text);
   return !Number.isFinite(value) || (value === 0 && /^[^eE]*[1-9]/.test(text)) ? undefined : value;
+}
+
+/** The 16 bytes of a decimal128, when one holds the number exactly. */
+export function exactDecimal(text: string): Uint8Array | undefined {
+  try {
+    return Decimal128.fromString(text).bytes;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Writes the JSON number at `start` as a BSON value, and returns its type. */

@@ -2,7 +2,7 @@ import { BadInput } from "./bad-input.js";
 import * as Bson from "./bson-types.js";
 import type { ByteWriter } from "./byte-writer.js";
 import { type Dialect, JSON_NUMBER } from "./document.js";
-import { exactDecimal } from "./extended-json-reader.js";
+import { exactDecimal } from "./json-number.js";
 import { quote } from "./quote.js";
 import { fitsRfc3339 } from "./rfc3339.js";
 
@@ -92,9 +92,7 @@ export function writeBytes(out: ByteWriter, bytes: Buffer, dialect: Dialect): nu
     out.string(bytes.toString("base64"));
     return Bson.STRING;
   }
-  out.int32(bytes.length);
-  out.byte(0);
-  out.copy(bytes);
+  out.binary(bytes);
   return Bson.BINARY;
 }
 

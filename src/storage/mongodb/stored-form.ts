@@ -46,9 +46,7 @@ export function toStored(document: Document, field: string, metadata: Metadata, 
 
 export function writeRevision(out: ByteWriter, revision: Buffer): void {
   out.element(Bson.BINARY, "revision");
-  out.int32(revision.length);
-  out.byte(0);
-  out.copy(revision);
+  out.binary(revision);
 }
 
 /** Copies out of `raw`, which is a slice of a whole reply. The metadata field may stand anywhere. */
