@@ -49,7 +49,7 @@ export class NumberPatcher {
     // A kept table is loaded whole at another moment than a new one, and digits that were loaded can spell a result.
     if (this.#dialect === "json" && holdsDigits(origin)) return false;
     let missing = 0;
-    for (const mark of origin.marks) if (origin.whole || mark !== UNTOUCHED) missing++;
+    for (const state of origin.states) if (origin.whole || state !== UNTOUCHED) missing++;
     for (lua.pushNil(); lua.next(table); lua.setTop(key)) {
       const element = !origin.isArray && lua.type(key) === STRING ? origin.find(lua.toBytes(key)) : -1;
       if (element < 0 || !this.#value(key + 1, origin, element, origins)) return false;
@@ -66,6 +66,7 @@ export class NumberPatcher {
     switch (lua.type(index)) {
       case NUMBER: {
         const value = lua.toNumber(index);
+        // A changed `_id` must reach the check against the key.
         const isId = element === 0 && origin.depth === 1 && this.#dialect === "bson";
         if (isId || !this.#fits(type, value, lua.isInteger(index))) return false;
         this.#patches[this.#patchCount++] = type;
@@ -99,7 +100,7 @@ export class NumberPatcher {
 }
 
 function holdsDigits(origin: Origin): boolean {
-  for (let element = 0; element < origin.marks.length; element++) {
+  for (let element = 0; element < origin.states.length; element++) {
     if (origin.typeOf(element) === JSON_NUMBER) return true;
   }
   return false;

@@ -25,8 +25,8 @@ export class Origin {
   /** Where each element starts, and then the terminator. Filled by `index`. */
   starts: number[] = NOT_INDEXED;
   /** For each element `UNTOUCHED` or `LOADED`; while it is being written, the stack index of its value. */
-  marks: number[] = NOT_INDEXED;
-  /** The Lua table holds every field, whatever `marks` says. */
+  states: number[] = NOT_INDEXED;
+  /** The Lua table holds every field, whatever `states` says. */
   whole = false;
   touches = 0;
   /** The length of an array when it was last asked for. */
@@ -57,22 +57,22 @@ export class Origin {
 
   /** Finds the elements, once, and returns how many there are. */
   index(): number {
-    if (this.starts !== NOT_INDEXED) return this.marks.length;
+    if (this.starts !== NOT_INDEXED) return this.states.length;
     const bytes = this.bytes;
     const starts: number[] = [];
-    const marks: number[] = [];
+    const states: number[] = [];
     let at = this.start + 4;
     for (let type = bytes[at] ?? 0; type !== 0; type = bytes[at] ?? 0) {
       starts.push(at);
-      marks.push(UNTOUCHED);
+      states.push(UNTOUCHED);
       const valueStart = terminatorAt(bytes, at + 1) + 1;
       at = valueEnd(bytes, type, valueStart);
       if (at < valueStart) throw new Error("Lua was given BSON that was never validated");
     }
     starts.push(at);
     this.starts = starts;
-    this.marks = marks;
-    return (this.length = marks.length);
+    this.states = states;
+    return (this.length = states.length);
   }
 
   startOf(element: number): number {
@@ -112,7 +112,7 @@ export class Origin {
 
   repeatsLoadedName(element: number): boolean {
     const name = { bytes: this.bytes, start: this.startOf(element) + 1, end: this.valueStartOf(element) - 1 };
-    return this.marks[this.find(name)] === LOADED;
+    return this.states[this.find(name)] === LOADED;
   }
 
   /**
@@ -129,7 +129,7 @@ export class Origin {
   #names(): Map<string, number> {
     if (this.#byName === undefined) {
       this.#byName = new Map();
-      for (let element = this.marks.length - 1; element >= 0; element--) {
+      for (let element = this.states.length - 1; element >= 0; element--) {
         this.#byName.set(this.nameOf(element), element);
       }
     }
@@ -138,8 +138,8 @@ export class Origin {
 
   #mixedValues(): Map<unknown, number> {
     const values = new Map<unknown, number>();
-    if (this.marks.every((_, element) => this.typeOf(element) === this.typeOf(0))) return values;
-    for (let element = this.marks.length - 1; element >= 0; element--)
+    if (this.states.every((_, element) => this.typeOf(element) === this.typeOf(0))) return values;
+    for (let element = this.states.length - 1; element >= 0; element--)
       values.set(this.#valueOf(element), element);
     return values;
   }

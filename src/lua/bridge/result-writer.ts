@@ -4,13 +4,14 @@ import { isText } from "../../model/bson-validator.js";
 import { nameAt, terminatorAt, valueEnd } from "../../model/bson-walker.js";
 import type { ByteWriter } from "../../model/byte-writer.js";
 import { quote } from "../../model/quote.js";
-import { BOOLEAN, type Engine, NIL, NUMBER, STRING, TABLE, toText } from "../engines/engine.js";
+import { BOOLEAN, type Engine, NIL, NUMBER, STRING, TABLE } from "../engines/engine.js";
 import { mayBeDatetime } from "./datetime-text.js";
 import { levelsOf } from "./document-scan.js";
 import type { Inputs } from "./inputs.js";
 import { LOADED, Origin, type TypedValue, UNTOUCHED } from "./origin.js";
 import { formerType, writeFloat, writeInteger, writeString } from "./scalar-writer.js";
 import { cameIn, Slot } from "./slots.js";
+import { strayKey } from "./stray-key.js";
 import type { TableLoader } from "./table-loader.js";
 import { valueOfShape } from "./typed-values.js";
 
@@ -76,7 +77,10 @@ export class ResultWriter {
     return this.#elements.map((start) => nameAt(bytes, start + 1, terminatorAt(bytes, start + 1)));
   }
 
-  /** The head of an element is written at `start`. This adds its value, and fills in its type. */
+  /**
+   * The head of an element is written at `start`. This adds the value at stack `index`, and fills in its type.
+   * `former` and `element` say what stood in this place before; -1 is nothing.
+   */
   #element(
     start: number,
     index: number,
@@ -122,6 +126,7 @@ export class ResultWriter {
     if (++this.#values % VALUES_PER_CHECK === 0) this.#host.checkTime();
   }
 
+  /** Lua sees a datetime as text. That text becomes a datetime again, unless the field held or was sent a string. */
   #string(index: number, former: Origin | undefined, element: number, isItem: boolean): number {
     const inputs = this.#inputs;
     const range = this.#lua.toBytes(index);
@@ -156,10 +161,7 @@ export class ResultWriter {
       return origin.isArray ? Bson.ARRAY : Bson.OBJECT;
     }
 
-    const identity = origin?.identity ?? lua.identity(table);
-    if (this.#tables.includes(identity)) throw new BadInput("is a table that contains itself");
-    this.#tables.push(identity);
-    this.#reserve();
+    this.#enter(origin?.identity ?? lua.identity(table));
     const isArray = origin?.isArray ?? (slot === 0 ? lua.rawLength(table) > 0 : slot === Slot.newArray);
     const former = origin ?? (replaced?.isArray === isArray ? asGuide(replaced) : undefined);
     const start = this.#out.open();
@@ -170,28 +172,34 @@ export class ResultWriter {
     return isArray ? Bson.ARRAY : Bson.OBJECT;
   }
 
+  /** Before a table's members are written. The caller pops `#tables` afterwards. */
+  #enter(identity: unknown): void {
+    if (this.#tables.includes(identity)) throw new BadInput("is a table that contains itself");
+    this.#tables.push(identity);
+    this.#reserve();
+  }
+
   /** How far below a table the parts go that will be copied. */
   #untouchedLevels(origin: Origin): number {
     if (!origin.isIndexed) return levelsOf(origin.bytes, origin.start) - 1;
-    return origin.marks.reduce((levels, mark, element) => {
-      const nested = mark === UNTOUCHED ? nestedIn(origin, element) : undefined;
+    return origin.states.reduce((levels, state, element) => {
+      const nested = state === UNTOUCHED ? nestedIn(origin, element) : undefined;
       return nested ? Math.max(levels, levelsOf(nested.bytes, nested.start)) : levels;
     }, 0);
   }
 
+  /** An ObjectId or its like, which the script saw as Extended JSON. It keeps its bytes unless that was changed. */
   #typed(table: number, shape: Origin, { type, bytes, start }: TypedValue): number {
     const out = this.#out;
     let value = bytes.subarray(start, valueEnd(bytes, type, start));
     if (shape.isIndexed) {
-      if (this.#tables.includes(shape.identity)) throw new BadInput("is a table that contains itself");
-      this.#tables.push(shape.identity);
-      this.#reserve();
-      const mark = out.open();
+      this.#enter(shape.identity);
+      const shapeStart = out.open();
       this.#fields(table, 2, shape);
-      out.close(mark);
-      const written = out.bytes.subarray(mark, out.length);
+      out.close(shapeStart);
+      const written = out.bytes.subarray(shapeStart, out.length);
       if (!written.equals(shape.bytes)) value = valueOfShape(written, type);
-      out.length = mark;
+      out.length = shapeStart;
       this.#tables.pop();
     }
     out.copy(value);
@@ -206,10 +214,10 @@ export class ResultWriter {
     // Every key and value stays on the stack, because they are written in another order than they are found.
     lua.pushNil();
     for (let value = base + 2; lua.next(table); value += 2) {
-      if (lua.type(value - 1) !== STRING) throw this.#strayKey(table, false);
+      if (lua.type(value - 1) !== STRING) throw strayKey(lua, table, false);
       const name = lua.toBytes(value - 1);
       const element = former === undefined ? -1 : former.find(name);
-      if (former !== undefined && element >= 0) former.marks[element] = value;
+      if (former !== undefined && element >= 0) former.states[element] = value;
       else (added ??= new Map()).set(name.bytes.toString("latin1", name.start, name.end), value);
       if ((value - base) % (2 * FIELDS_PER_RESERVE) === 0) this.#reserve();
       lua.pushCopy(value - 1);
@@ -226,19 +234,20 @@ export class ResultWriter {
     lua.setTop(base);
   }
 
+  /** The fields that `former` had, in its order. Each stretch of untouched ones is one copy. */
   #formerFields(former: Origin, depth: number): void {
     const out = this.#out;
     const count = former.index();
-    const { bytes, marks, whole } = former;
-    if (depth === 1 && (whole || marks[0] !== UNTOUCHED)) this.rootChanged = true;
+    const { bytes, states, whole } = former;
+    if (depth === 1 && (whole || states[0] !== UNTOUCHED)) this.rootChanged = true;
     let copied = former.startOf(0);
     for (let element = 0; element < count; element++) {
-      const value = marks[element] ?? UNTOUCHED;
+      const value = states[element] ?? UNTOUCHED;
       if (value === UNTOUCHED && !whole) continue;
       if (value <= LOADED) {
         out.copy(bytes, copied, former.startOf(element));
       } else {
-        marks[element] = LOADED;
+        states[element] = LOADED;
         const start = out.length + former.startOf(element) - copied;
         out.copy(bytes, copied, former.valueStartOf(element));
         this.#element(start, value, depth, former, element, false);
@@ -269,42 +278,19 @@ export class ResultWriter {
     for (lua.pushNil(); lua.next(table); lua.setTop(value)) unwritten++;
     for (let element = 0; element < length;) {
       const first = element;
-      if (former?.whole === false) while (former.marks[element] === UNTOUCHED) element++;
+      if (former?.whole === false) while (former.states[element] === UNTOUCHED) element++;
       if (former !== undefined && element > first) {
         out.copy(former.bytes, former.startOf(first), former.startOf(element));
         continue;
       }
-      if (lua.rawGetItem(table, element + 1) === NIL) throw this.#strayKey(table, true, former);
+      if (lua.rawGetItem(table, element + 1) === NIL) throw strayKey(lua, table, true, former);
       const start = out.length;
       out.item(0, element);
       this.#element(start, value, depth, former, element++, true);
       lua.setTop(value - 1);
       unwritten--;
     }
-    if (unwritten > 0) throw this.#strayKey(table, true, former);
-  }
-
-  /** Why a table is neither an object nor an array. The same words whatever order the engine keeps. */
-  #strayKey(table: number, isArray: boolean, former?: Origin): BadInput {
-    const lua = this.#lua;
-    const key = lua.top() + 1;
-    let [name, others]: [string | undefined, boolean] = [undefined, false];
-    for (lua.pushNil(); lua.next(table); lua.setTop(key)) {
-      if (lua.type(key) === STRING) {
-        const text = toText(lua, key, 100);
-        if (name === undefined || text < name) name = text;
-      } else if (!lua.isInteger(key) || lua.toNumber(key) < 1) others = true;
-    }
-    if (others) return new BadInput("has a key that is neither a string nor an array position from 1");
-    if (name !== undefined)
-      return new BadInput(`mixes array positions with named keys, such as ${quote(name)}`);
-    if (!isArray && lua.metatableOf(table) !== undefined) {
-      return new BadInput("is an object, but has array positions as keys; use json.array(), or string keys");
-    }
-    let position = 1;
-    const untouched = (): boolean => former?.whole === false && former.marks[position - 1] === UNTOUCHED;
-    for (; untouched() || lua.rawGetItem(table, position) !== NIL; position++) lua.setTop(key - 1);
-    return new BadInput(`has a hole at position ${position}; use json.null, or table.remove`);
+    if (unwritten > 0) throw strayKey(lua, table, true, former);
   }
 
   #reserve(): void {

@@ -43,24 +43,24 @@ export class TableLoader {
       const lua = this.#lua;
       const origin = this.originOf(1);
       const element = this.#elementAtKey(origin);
-      if (++origin.touches > LAZY_TOUCHES + origin.marks.length / 4) {
+      if (++origin.touches > LAZY_TOUCHES + origin.states.length / 4) {
         this.#loadWhole(origin, 1);
         lua.rawGet(1);
         return 1;
       }
-      if (element < 0 || origin.marks[element] !== UNTOUCHED) return 0;
+      if (element < 0 || origin.states[element] !== UNTOUCHED) return 0;
       this.#pushElement(origin, element);
       lua.pushCopy(2);
       lua.pushCopy(3);
       lua.rawSet(1);
-      origin.marks[element] = LOADED;
+      origin.states[element] = LOADED;
       return 1;
     },
     newindex: () => {
       const origin = this.originOf(1);
       const element = this.#elementAtKey(origin);
       this.#lua.rawSet(1);
-      if (element >= 0) origin.marks[element] = LOADED;
+      if (element >= 0) origin.states[element] = LOADED;
       return 0;
     },
     len: () => {
@@ -118,7 +118,7 @@ export class TableLoader {
     let length = origin.length;
     while (length > count && !this.#holds(table, length)) length--;
     while (this.#holds(table, length + 1)) length++;
-    if (length === count && origin.marks[count - 1] === LOADED && !this.#holds(table, count)) {
+    if (length === count && origin.states[count - 1] === LOADED && !this.#holds(table, count)) {
       this.#loadWhole(origin, table);
       return this.#lua.rawLength(table);
     }
@@ -151,18 +151,18 @@ export class TableLoader {
   #loadWhole(origin: Origin, table: number): void {
     const lua = this.#lua;
     const count = this.#open(origin);
-    const { marks } = origin;
+    const { states } = origin;
     if (origin.isArray) {
       for (let element = 0; element < count; element++) {
-        if (marks[element] !== UNTOUCHED) continue;
+        if (states[element] !== UNTOUCHED) continue;
         this.#pushElement(origin, element);
         lua.rawSetItem(table, element + 1);
       }
     } else {
       // Someone else's document can have a name twice. The first counts, and the second must undo no write.
-      const partlyLoaded = marks.includes(LOADED);
+      const partlyLoaded = states.includes(LOADED);
       for (let element = count - 1; element >= 0; element--) {
-        if (marks[element] !== UNTOUCHED || (partlyLoaded && origin.repeatsLoadedName(element))) continue;
+        if (states[element] !== UNTOUCHED || (partlyLoaded && origin.repeatsLoadedName(element))) continue;
         this.#pushName(origin, element);
         this.#pushElement(origin, element);
         lua.rawSet(table);
