@@ -3,9 +3,10 @@ import * as Bson from "../model/bson-types.js";
 import { type BsonWalker, findElement } from "../model/bson-walker.js";
 import { ByteWriter } from "../model/byte-writer.js";
 import type { Document } from "../model/document.js";
-import { Failure, invalid, tooLarge } from "../model/failure.js";
+import { Failure, tooLarge } from "../model/failure.js";
 import { quote } from "../model/quote.js";
 import { Inputs } from "./bridge/inputs.js";
+import { wideKey } from "./bridge/wide-integers.js";
 import * as Lua from "./engines/engine.js";
 import type { Job } from "./job.js";
 import type { Projected, ProjectionBatch } from "./projection.js";
@@ -112,13 +113,8 @@ export class ProjectionJob implements Job {
       readResult: () => boolean,
     ): boolean | Failure | Interruption => {
       this.#subject = subject;
-      if (
-        sandbox.lua.integerBits === 32 &&
-        key.kind === "int64" &&
-        BigInt.asIntN(32, key.value) !== key.value
-      ) {
-        return invalid("cannot take the key: the fengari engine has 32-bit integers; use the wasm engine");
-      }
+      const tooWide = sandbox.lua.integerBits === 32 ? wideKey(key) : undefined;
+      if (tooWide !== undefined) return tooWide;
       return sandbox.execute(source, inputs, { pushSecond: (lua) => pushKey(lua, key), readResult });
     };
 

@@ -1,7 +1,7 @@
 import * as Bson from "../../model/bson-types.js";
-import { BsonWalker, int32At, int64At, valueEnd } from "../../model/bson-walker.js";
+import { BsonWalker, int64At } from "../../model/bson-walker.js";
 
-function isNested(type: number): boolean {
+export function isNested(type: number): boolean {
   return type === Bson.OBJECT || type === Bson.ARRAY;
 }
 
@@ -19,24 +19,4 @@ export function collectDatetimes(bytes: Buffer, start: number, found: Set<number
     if (element.type === Bson.DATETIME) found.add(int64At(bytes, element.valueStart));
     else if (isNested(element.type)) collectDatetimes(bytes, element.valueStart, found);
   }
-}
-
-/** The path of the first integer that needs more than 32 bits, those inside a timestamp or a scope included. */
-export function findWideInteger(bytes: Buffer, start = 0): string | undefined {
-  for (const element = new BsonWalker(bytes, start); element.next();) {
-    const { type, valueStart } = element;
-    if (type === Bson.INT64) {
-      const value = int64At(bytes, valueStart);
-      if (value < -(2 ** 31) || value >= 2 ** 31) return element.name();
-    } else if (type === Bson.TIMESTAMP) {
-      if ((int32At(bytes, valueStart) | int32At(bytes, valueStart + 4)) < 0) return element.name();
-    } else if (isNested(type) || type === Bson.CODE_WITH_SCOPE) {
-      const path = findWideInteger(
-        bytes,
-        isNested(type) ? valueStart : valueEnd(bytes, Bson.STRING, valueStart + 4),
-      );
-      if (path !== undefined) return `${element.name()}.${path}`;
-    }
-  }
-  return undefined;
 }

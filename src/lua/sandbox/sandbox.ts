@@ -3,20 +3,19 @@ import { BadInput } from "../../model/bad-input.js";
 import type { ByteWriter } from "../../model/byte-writer.js";
 import type { Dialect } from "../../model/document.js";
 import { Failure, invalid, tooLarge } from "../../model/failure.js";
-import { quote } from "../../model/quote.js";
-import { findWideInteger } from "../bridge/document-scan.js";
 import type { Inputs } from "../bridge/inputs.js";
 import { NumberPatcher } from "../bridge/number-patcher.js";
 import type { Origin } from "../bridge/origin.js";
 import { ResultWriter, type WriterHost } from "../bridge/result-writer.js";
 import { KEPT_SLOT, Slot } from "../bridge/slots.js";
 import { TableLoader } from "../bridge/table-loader.js";
+import { wideIntegerIn } from "../bridge/wide-integers.js";
 import * as Lua from "../engines/engine.js";
 import type { LuaLimits } from "../limits.js";
 import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, STACK_OVERFLOW } from "./budget.js";
-import { PRELUDE, PRELUDE_NAME } from "./prelude.js";
 import { type CacheCounts, ProgramCache } from "./program-cache.js";
-import { describeError, MESSAGE_BYTES, NO_FUNCTION } from "./script-error.js";
+import { runPrelude } from "./run-prelude.js";
+import { crashed, describeError, MESSAGE_BYTES, NO_FUNCTION, withSubject } from "./script-error.js";
 import { upperCase } from "./upper-case.js";
 
 /** The stack of a state at rest holds only its message handler. An execution's results follow. */
@@ -24,6 +23,8 @@ const HANDLER = 1;
 export const RESULT = 2;
 /** Work on more than this is not left to run without the watchdog. */
 const UNGUARDED_BYTES = 256 * 1024;
+/** A check cannot wait its turn, so a request full of endless chunks gets only one part in this many of the time. */
+const CHECK_TIME_SHARE = 20;
 
 /** What one kind of execution passes in and takes out. */
 export interface Call<Result> {
@@ -48,17 +49,20 @@ export class Sandbox implements WriterHost {
   readonly #loader: TableLoader;
   readonly #budget: Budget;
   readonly #patcher: NumberPatcher;
+  /** Set once this execution has patched its document: the origins of the tables that stay in use. */
   #patched: Origin[] | undefined;
   /** The last execution patched its document, whose table is in `KEPT_SLOT`. */
   #kept: { readonly call: unknown; readonly document: Origin | undefined } | undefined;
   #inputs: Inputs | undefined;
   /** Why the execution must end. No `pcall` outlasts it. */
   #stop: Failure | Interruption | undefined;
+  /** Where the script stood when it raised. */
   #line: number | undefined;
   #outOfMemory = false;
   #librariesChanged = false;
   #librariesGuarded = true;
   #checksRestUntilMs = 0;
+  /** Nothing has run since the state was made or reset. */
   #isFresh = true;
   #stepStartedFresh = true;
 
@@ -76,7 +80,7 @@ export class Sandbox implements WriterHost {
     this.#loader = new TableLoader(this.lua);
     this.#patcher = new NumberPatcher(this.lua, this.#loader);
     const host = { ...this.#loader.hostFunctions, ...this.#hostFunctions() };
-    this.lua.start(() => this.#runPrelude(host));
+    this.lua.start(() => runPrelude(this.lua, this.#loader, host));
     this.cache = new ProgramCache(this.lua, limits, this.counts);
   }
 
@@ -110,9 +114,8 @@ export class Sandbox implements WriterHost {
       this.#begin(undefined, Slot.start, compiled.slot);
       const outcome = this.#call(1) ?? (this.lua.toBoolean(RESULT) ? undefined : invalid(NO_FUNCTION));
       if (outcome instanceof Failure) compiled.failure = outcome;
-      // A check cannot wait its turn, so a request full of endless chunks gets a small share of the time.
       else if (outcome === OVERRAN)
-        this.#checksRestUntilMs = startedMs + 20 * (performance.now() - startedMs);
+        this.#checksRestUntilMs = startedMs + CHECK_TIME_SHARE * (performance.now() - startedMs);
       this.#end();
       return compiled.failure;
     } catch (error) {
@@ -170,7 +173,10 @@ export class Sandbox implements WriterHost {
     try {
       outcome = this.#call(3) ?? call.readResult(this, inputs, current);
     } catch (error) {
-      outcome = error instanceof Interruption ? error : badResult(BadInput.failure(error));
+      outcome =
+        error instanceof Interruption
+          ? error
+          : withSubject("returned a bad result.", BadInput.failure(error));
     }
     if (this.#patched !== undefined && this.#kept?.document !== current) {
       lua.remember(KEPT_SLOT);
@@ -241,6 +247,7 @@ export class Sandbox implements WriterHost {
     this.#librariesChanged = false;
   }
 
+  /** Calls a function of the prelude, outside any budget. */
   #maintain(slot: number, argument: boolean): void {
     this.lua.countInstructions(0);
     this.lua.recall(slot);
@@ -254,6 +261,7 @@ export class Sandbox implements WriterHost {
     return this.lua.raise();
   }
 
+  /** What the prelude calls as `host.<name>`, beside those of the loader. */
   #hostFunctions(): Record<string, Lua.HostFunction> {
     const lua = this.lua;
     const effect = (act: () => unknown) => (): number => {
@@ -294,47 +302,4 @@ export class Sandbox implements WriterHost {
       },
     };
   }
-
-  #runPrelude(host: Record<string, Lua.HostFunction>): void {
-    const lua = this.lua;
-    const check = (status: number): void => {
-      if (status !== Lua.OK) throw new Error(`The Lua prelude failed: ${Lua.toText(lua, -1)}`);
-    };
-    check(lua.load(Buffer.from(PRELUDE), `=${PRELUDE_NAME}`));
-    lua.pushTable(0, 0);
-    for (const [name, body] of Object.entries(host)) {
-      Lua.pushText(lua, name);
-      lua.pushFunction(body, 0);
-      lua.rawSet(-3);
-    }
-    check(lua.protectedCall(1, 1, 0));
-    for (const [name, slot] of Object.entries(Slot)) {
-      Lua.pushText(lua, name);
-      lua.rawGet(1);
-      if (slot <= Slot.nullMetatable) this.#loader.metatables[slot] = lua.identity(-1);
-      lua.remember(slot);
-    }
-    lua.setTop(0);
-    lua.recall(Slot.onError);
-  }
-}
-
-function badResult({ code, message }: Failure): Failure {
-  return new Failure(code, `returned a bad result. ${message}`);
-}
-
-/** Lua aborts when memory runs out outside a protected call, and JavaScript's own stack can run out under it. */
-function crashed(error: unknown): Failure {
-  const cause = error instanceof Error ? error.message : "no reason given";
-  if (!(error instanceof RangeError))
-    return new Failure("INTERNAL", `met a fault in the Lua bridge: ${cause}`);
-  return tooLarge(`ran the Lua engine out of memory or stack (${cause})`);
-}
-
-function wideIntegerIn({ current, incoming }: Inputs): Failure | undefined {
-  const path = (current && findWideInteger(current)) ?? (incoming && findWideInteger(incoming));
-  if (path === undefined) return undefined;
-  return invalid(
-    `cannot take field ${quote(path, 200)}: the fengari engine has 32-bit integers; use the wasm engine`,
-  );
 }

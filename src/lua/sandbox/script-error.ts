@@ -1,4 +1,4 @@
-import { Failure } from "../../model/failure.js";
+import { Failure, tooLarge } from "../../model/failure.js";
 import { PRELUDE_NAME, SCRIPT } from "./prelude.js";
 
 /** A script chooses its own error text, which ends up in answers, logs and headers. */
@@ -20,4 +20,12 @@ export function describeError(message: string, line: number | undefined, verb: s
 /** The sandbox does not know what a program is called, since two names can share one source. */
 export function withSubject(subject: string, { code, message, retryable }: Failure): Failure {
   return new Failure(code, `${subject} ${message}`, retryable);
+}
+
+/** Lua aborts when memory runs out outside a protected call, and JavaScript's own stack can run out under it. */
+export function crashed(error: unknown): Failure {
+  const cause = error instanceof Error ? error.message : "no reason given";
+  if (!(error instanceof RangeError))
+    return new Failure("INTERNAL", `met a fault in the Lua bridge: ${cause}`);
+  return tooLarge(`ran the Lua engine out of memory or stack (${cause})`);
 }
