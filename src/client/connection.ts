@@ -3,9 +3,9 @@ import * as https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, FAILURE_CODES, type FailureCode } from "../model/failure.js";
 import { DEFAULT_REQUEST_LIMITS, type Encoding } from "../model/request-context.js";
+import { decodeAnswer } from "./answer-decoder.js";
 import { SluiceError } from "./errors.js";
-import type { SplitLimits } from "./prepared-operation.js";
-import { decodeAnswer } from "./values.js";
+import type { SplitLimits } from "./request-split.js";
 
 export interface RetryOptions {
   /** Tries in all; 1 turns retries off. Default 6. */

@@ -2,12 +2,12 @@ import type { StorePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
 import type { Encoding } from "../model/request-context.js";
 import type { CallOptions, Connection } from "./connection.js";
+import { encodeDocument } from "./document-encoder.js";
 import { single, SluiceError } from "./errors.js";
 import { addressIn, type KeyInput } from "./keys.js";
 import { nameProgram, type PreparedOperation, type ProgramInput } from "./prepared-operation.js";
 import { readCall } from "./read-call.js";
 import type { WriteResult } from "./results.js";
-import { encodeDocument } from "./values.js";
 import { writeCall, type WriteOptions } from "./write-call.js";
 
 export interface Entry<T> {

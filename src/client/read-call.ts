@@ -3,7 +3,7 @@ import { Failure } from "../model/failure.js";
 import type { Encoding } from "../model/request-context.js";
 import { type CallOptions, type Connection, jsonBody, unreadableAnswer } from "./connection.js";
 import { allOrThrow, SluiceError } from "./errors.js";
-import { splitRequests } from "./prepared-operation.js";
+import { splitRequests } from "./request-split.js";
 import { failedWith, type ReadResult, resultsOf } from "./results.js";
 
 interface Item<T> {

@@ -2,7 +2,9 @@ import { Failure, invalid, withUnknownOutcome } from "../model/failure.js";
 import type { CompletionMode } from "../model/operation.js";
 import { type CallOptions, type Connection, unreadableAnswer } from "./connection.js";
 import { allOrThrow, SluiceError } from "./errors.js";
-import { encodeRequest, type PreparedOperation, splitRequests } from "./prepared-operation.js";
+import type { PreparedOperation } from "./prepared-operation.js";
+import { encodeRequest } from "./request-body.js";
+import { splitRequests } from "./request-split.js";
 import { failedWith, resultsOf, type WriteResult } from "./results.js";
 
 export interface TransactionInput {

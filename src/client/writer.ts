@@ -9,13 +9,9 @@ import {
   unreadableAnswer,
 } from "./connection.js";
 import { SluiceError } from "./errors.js";
-import {
-  encodeRequest,
-  type PreparedOperation,
-  RequestBudget,
-  type SplitLimits,
-  splitRequests,
-} from "./prepared-operation.js";
+import type { PreparedOperation } from "./prepared-operation.js";
+import { encodeRequest } from "./request-body.js";
+import { RequestBudget, type SplitLimits, splitRequests } from "./request-split.js";
 
 export interface WriterOptions extends CallOptions {
   /**

@@ -1,10 +1,6 @@
-import { calculateObjectSize, deserialize, serialize } from "bson";
+import { calculateObjectSize, serialize } from "bson";
 import { BadInput, DEPTH_CEILING, tooBig, tooDeep } from "../model/bad-input.js";
-import * as Bson from "../model/bson-types.js";
-import { BsonWalker, int32At, int64At } from "../model/bson-walker.js";
-import { JSON_NUMBER } from "../model/document.js";
-import { Failure, invalid } from "../model/failure.js";
-import { documentFromJson } from "../model/json-reader.js";
+import { type Failure, invalid } from "../model/failure.js";
 import type { Encoding } from "../model/request-context.js";
 
 /** The bson library's own buffer is 17 MiB, and it cuts short what does not fit. */
@@ -25,20 +21,6 @@ export function encodeDocument(document: unknown, encoding: Encoding): Buffer | 
       ? BadInput.failure(error)
       : invalid(`The document cannot be encoded: ${String(error)}`);
   }
-}
-
-/** Undefined when the body is not one object. */
-export function decodeAnswer(body: Buffer, encoding: Encoding): Record<string, unknown> | undefined {
-  try {
-    if (encoding === "bson") return deserialize(body, { useBigInt64: true, bsonRegExp: true });
-    if (body[0] === 0x7b && !body.includes('"document"'))
-      return JSON.parse(body.toString()) as Record<string, unknown>;
-  } catch {
-    return undefined;
-  }
-  // JSON.parse would round a document's long integers.
-  const document = documentFromJson(body, "json");
-  return document instanceof Failure ? undefined : objectAt(document, 0);
 }
 
 /** Calls `visit` for each field or item, so that a refusal names where it lies. */
@@ -106,39 +88,4 @@ function hasToJson(value: unknown): value is { toJSON(): unknown } {
   return (
     typeof value === "object" && value !== null && "toJSON" in value && typeof value.toJSON === "function"
   );
-}
-
-function objectAt(bytes: Buffer, start: number): Record<string, unknown> {
-  const fields: [string, unknown][] = [];
-  for (const element = new BsonWalker(bytes, start); element.next();)
-    fields.push([element.name(), valueOf(element)]);
-  // Unlike assignment, this keeps `__proto__` as data.
-  return Object.fromEntries(fields);
-}
-
-function valueOf(element: BsonWalker): unknown {
-  const { bytes, valueStart } = element;
-  switch (element.type) {
-    case Bson.STRING:
-      return element.string();
-    case Bson.INT32:
-      return int32At(bytes, valueStart);
-    case Bson.INT64:
-      return int64At(bytes, valueStart);
-    case Bson.DOUBLE:
-      return bytes.readDoubleLE(valueStart);
-    case JSON_NUMBER:
-      return /^-?[1-9]\d*$/.test(element.string()) ? BigInt(element.string()) : Number(element.string());
-    case Bson.BOOLEAN:
-      return bytes[valueStart] === 1;
-    case Bson.OBJECT:
-      return objectAt(bytes, valueStart);
-    case Bson.ARRAY: {
-      const items = [];
-      for (const item = new BsonWalker(bytes, valueStart); item.next();) items.push(valueOf(item));
-      return items;
-    }
-    default:
-      return null;
-  }
 }
