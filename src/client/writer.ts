@@ -10,6 +10,8 @@ import {
 } from "./connection.js";
 import { SluiceError } from "./errors.js";
 import type { PreparedOperation } from "./prepared-operation.js";
+import { afterPublishing, type Published, publishedOf } from "./published.js";
+import { Refusals, refusedIndex, refusesContent } from "./refusals.js";
 import { encodeRequest } from "./request-body.js";
 import { RequestBudget, type SplitLimits, splitRequests } from "./request-split.js";
 
@@ -30,23 +32,11 @@ export interface WriterOptions extends CallOptions {
   readonly onRefused?: (operation: PreparedOperation, error: SluiceError) => void;
 }
 
-export interface OffsetRange {
-  readonly partition: number;
-  readonly firstOffset: number;
-  readonly lastOffset: number;
-}
-
-export interface Published {
-  /** By partition. A repeat of a batch from long ago has none. */
-  readonly offsets: OffsetRange[];
-  /** All of it had been published before. */
-  readonly duplicate: boolean;
-}
-
-interface WireRange {
-  readonly partition: number;
-  readonly first_offset: number;
-  readonly last_offset: number;
+/** The batch that `buffer` adds to. */
+interface Filling {
+  readonly operations: PreparedOperation[];
+  readonly budget: RequestBudget;
+  readonly timer: NodeJS.Timeout | undefined;
 }
 
 interface Batch {
@@ -61,6 +51,7 @@ export class Writer {
   readonly #options: WriterOptions;
   readonly #limits: SplitLimits;
   readonly #lingerMs: number | undefined;
+  readonly #refusals = new Refusals();
   #epoch = 0;
   #sequence = 0;
   #unfinished = false;
@@ -68,12 +59,10 @@ export class Writer {
   #tail: Promise<unknown> = Promise.resolve();
   /** Ends when no more than one batch of buffered operations is on its way. */
   #room: Promise<unknown> = Promise.resolve();
-  #filling:
-    { operations: PreparedOperation[]; budget: RequestBudget; timer: NodeJS.Timeout | undefined } | undefined;
+  #filling: Filling | undefined;
   /** What a failure has held back, oldest first. */
   #held: Batch[] = [];
   #failure: SluiceError | undefined;
-  #refusals: { first: SluiceError; count: number } | undefined;
   #closing = false;
 
   private constructor(
@@ -166,7 +155,7 @@ export class Writer {
     this.#sendBuffered();
     await this.#tail;
     this.#checkUnfailed();
-    this.#reportRefusals();
+    this.#refusals.report();
   }
 
   /** Sends what is buffered, then ends the epoch. */
@@ -178,7 +167,7 @@ export class Writer {
       const request = { path: this.#path("close"), body: jsonBody({ epoch: this.#epoch }), signal };
       answerOrThrow(await this.#connection.sendUntilAnswered(request));
     });
-    this.#reportRefusals();
+    this.#refusals.report();
   }
 
   /**
@@ -277,17 +266,10 @@ export class Writer {
     if (error.outcomeUnknown)
       this.#held = parts.slice(failed).map((operations, index) => ({ operations, inDoubt: index === 0 }));
     // A refusal of the content leaves the writer as it was. After anything else a later batch could overtake this one.
-    if (error.outcomeUnknown || (error.status !== 400 && error.status !== 413)) this.#failure = error;
+    if (!refusesContent(error)) this.#failure = error;
     if (failed === 0) return error;
     const published = parts.slice(0, failed).reduce((sum, part) => sum + part.length, 0);
-    const { code, outcomeUnknown, status, cause, problem } = error;
-    const message = `The first ${published} operations were published. In the batch after them: ${error.message}`;
-    const index = typeof problem?.["index"] === "number" ? { index: published + problem["index"] } : {};
-    return new SluiceError(new Failure(code, message, false, outcomeUnknown), {
-      status,
-      cause,
-      problem: { ...problem, ...index, published },
-    });
+    return afterPublishing(published, error);
   }
 
   #noteRefusal(operation: PreparedOperation, error: SluiceError): void {
@@ -296,23 +278,7 @@ export class Writer {
     } catch {
       // A handler that throws has not taken the report, so it is kept for `flush`.
     }
-    this.#refusals ??= {
-      first: new SluiceError(invalid(`${operation.uri}: ${error.message}`), error),
-      count: 0,
-    };
-    this.#refusals.count++;
-  }
-
-  #reportRefusals(): void {
-    if (this.#refusals === undefined) return;
-    const { first, count } = this.#refusals;
-    this.#refusals = undefined;
-    throw new SluiceError(
-      invalid(
-        `Of the buffered operations ${count} could not be logged; the others were. The first is ${first.message}`,
-      ),
-      first,
-    );
+    this.#refusals.add(operation, error);
   }
 
   #checkUsable(): void {
@@ -333,31 +299,4 @@ export class Writer {
   #path(action: string): string {
     return `/v1/writers/${encodeURIComponent(this.id)}/${action}?store=${encodeURIComponent(this.store)}`;
   }
-}
-
-/** Which operation made the server refuse the batch before it wrote anything. */
-function refusedIndex(
-  { problem, status, outcomeUnknown }: SluiceError,
-  operations: readonly PreparedOperation[],
-): number | undefined {
-  if (outcomeUnknown || (status !== 400 && status !== 413)) return undefined;
-  if (typeof problem?.["index"] === "number") return problem["index"];
-  return status === 413 && operations.length === 1 ? 0 : undefined;
-}
-
-function publishedOf(answers: readonly Answer[]): Published {
-  const ranges = new Map<number, OffsetRange>();
-  for (const { partition, first_offset, last_offset } of answers.flatMap(
-    (answer) => answer["offsets"] as WireRange[],
-  )) {
-    ranges.set(partition, {
-      partition,
-      firstOffset: ranges.get(partition)?.firstOffset ?? first_offset,
-      lastOffset: last_offset,
-    });
-  }
-  return {
-    offsets: [...ranges.values()].sort((a, b) => a.partition - b.partition),
-    duplicate: answers.length > 0 && answers.every((answer) => answer["duplicate"] === true),
-  };
 }
