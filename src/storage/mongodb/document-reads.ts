@@ -1,14 +1,11 @@
-import { Binary, BSON, Long, ObjectId } from "mongodb";
-import { type Address, addressOf, type Key, keySegment, MAX_URI_BYTES } from "../../model/address.js";
+import { Binary, Long, ObjectId } from "mongodb";
+import { type Address, type Key, keySegment } from "../../model/address.js";
 import * as Bson from "../../model/bson-types.js";
-import { validateBson } from "../../model/bson-validator.js";
-import { BsonWalker } from "../../model/bson-walker.js";
-import { ByteWriter } from "../../model/byte-writer.js";
 import { keyOfId } from "../../model/document-id.js";
-import { Failure, invalid } from "../../model/failure.js";
+import { Failure } from "../../model/failure.js";
 import { LOAD_OVERFLOW, MAX_LOAD_BYTES } from "../load-limit.js";
 import { splitBySize } from "../size-split.js";
-import type { LoadOutcome, ScanPage } from "../store.js";
+import type { LoadOutcome } from "../store.js";
 import { type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
 import { fromStored, idOf } from "./stored-form.js";
 
@@ -52,27 +49,6 @@ export async function loadDocuments(
   return outcomes;
 }
 
-/** The cursor is the last `_id`, as a document in base64url. */
-export async function scanKeys(
-  call: MongoCall,
-  { store, path }: Pick<Address, "store" | "path">,
-  cursor: string | undefined,
-  limit: number,
-): Promise<ScanPage | Failure> {
-  const last = cursor === undefined ? undefined : Buffer.from(cursor, "base64url");
-  if (last && validateBson(last, "bson")) return invalid("The scan cursor is not one that this Store gave");
-  // Unlike a plain $gt, this goes on from one type of `_id` to the next.
-  const filter = last ? { $expr: { $gt: ["$_id", { $literal: inOrder(last, 0).get("_id") }] } } : {};
-  const ids = await call.find({ filter, projection: { _id: 1 }, sort: { _id: 1 }, limit });
-  if (ids instanceof Failure) return ids;
-  const addresses = ids
-    .flatMap((id) => keyOfStored(id) ?? [])
-    .map((key) => addressOf(store, path, key))
-    .filter(({ uri }) => uri.length <= MAX_URI_BYTES);
-  const next = ids.length === limit ? ids.at(-1)?.toString("base64url") : undefined;
-  return { addresses, skipped: ids.length - addresses.length, cursor: next };
-}
-
 export function idValue(key: Key): string | Long | Binary | ObjectId {
   switch (key.kind) {
     case "string":
@@ -94,26 +70,4 @@ export function keyOfStored(document: Buffer): Key | undefined {
 
 function failed(failure: Failure): LoadOutcome {
   return { kind: failure.retryable ? "unavailable" : "rejected", failure };
-}
-
-/** Decodes into Maps. An object would move a key such as `"1"` to the front, and so sort elsewhere. */
-function inOrder(bytes: Buffer, start: number): Map<string, unknown> {
-  const members = new Map<string, unknown>();
-  for (const element = new BsonWalker(bytes, start); element.next();) {
-    if (element.type === Bson.OBJECT || element.type === Bson.ARRAY) {
-      const inner = inOrder(bytes, element.valueStart);
-      members.set(element.name(), element.type === Bson.ARRAY ? [...inner.values()] : inner);
-    } else {
-      const out = new ByteWriter();
-      out.open();
-      out.element(element.type, "value");
-      out.copy(element.value());
-      out.close(0);
-      members.set(
-        element.name(),
-        BSON.deserialize(out.take(), { promoteValues: false, bsonRegExp: true }).value,
-      );
-    }
-  }
-  return members;
 }

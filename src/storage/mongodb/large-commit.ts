@@ -6,7 +6,7 @@ import { outcomeOf, sendWrite, type Statement } from "./bulk-write.js";
 import { idValue } from "./document-reads.js";
 import { batchOf, DURABLE, type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
 import { codeOf, CONFLICT, judgeItem, lostRace, type Verdict } from "./mongo-errors.js";
-import { within } from "./time-limit.js";
+import { withTimeLimit } from "./time-limit.js";
 
 /** IllegalOperation, which is what a server that is no replica set says to a transaction. */
 const NO_TRANSACTIONS = 20;
@@ -43,7 +43,7 @@ export async function commitLarge(
     if (reply.n !== 1) return CONFLICT;
 
     committing = true;
-    await within(call.remainingMs, session.commitTransaction.bind(session, {}));
+    await withTimeLimit(call.remainingMs, session.commitTransaction.bind(session, {}));
     return { kind: "committed", version: statement.version };
   } catch (error) {
     if (committing) return { kind: "unknown", failure: unavailable(call.failureOf(error).message) };
@@ -53,7 +53,7 @@ export async function commitLarge(
     return { kind: "rejected", failure: tooLarge(message) };
   } finally {
     // This aborts what was not committed, so that the document is not left locked.
-    await within(call.remainingMs, async () => session?.endSession()).catch(() => undefined);
+    await withTimeLimit(call.remainingMs, async () => session?.endSession()).catch(() => undefined);
   }
 }
 

@@ -8,7 +8,7 @@ import {
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { Deployment, FreshReads } from "./fresh-reads.js";
 import { type ItemError, judgeCommand } from "./mongo-errors.js";
-import { within } from "./time-limit.js";
+import { withTimeLimit } from "./time-limit.js";
 
 export interface Connection {
   readonly client: MongoClient;
@@ -75,7 +75,7 @@ export class MongoCall {
     const database = this.connection.client.db(this.database);
     // A getMore inherits the limit of its cursor.
     const limited = "getMore" in command ? command : { ...command, maxTimeMS };
-    return (await within(maxTimeMS, (signal) =>
+    return (await withTimeLimit(maxTimeMS, (signal) =>
       database.command(limited, { ...REPLY_OPTIONS, session, signal }),
     )) as Reply;
   }

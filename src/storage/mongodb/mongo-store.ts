@@ -4,13 +4,14 @@ import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import type { CommitOutcome, LoadOutcome, ScanPage, Store, StoreTraits, Write } from "../store.js";
 import { CollectionCheck } from "./collection-check.js";
+import { scanKeys } from "./collection-scan.js";
 import { DocumentCommits } from "./document-commits.js";
-import { loadDocuments, scanKeys } from "./document-reads.js";
+import { loadDocuments } from "./document-reads.js";
 import { type Connection, MongoCall, type Namespace } from "./mongo-call.js";
 import { connect } from "./mongo-connect.js";
 import { databaseProblem, DEFAULT_INTERNAL_DATABASE, namespaceOf } from "./mongo-names.js";
 import { MongoRows } from "./mongo-rows.js";
-import { within } from "./time-limit.js";
+import { withTimeLimit } from "./time-limit.js";
 
 export interface MongoStoreOptions {
   /** The Store's name, which its collections in the internal database carry. */
@@ -127,7 +128,7 @@ class MongoStore implements Store {
   }
 
   close(): Promise<void> {
-    return within(COURTESY_MS, () => this.#connection.client.close()).catch(() => undefined);
+    return withTimeLimit(COURTESY_MS, () => this.#connection.client.close()).catch(() => undefined);
   }
 
   #namespaceOf({ path, segments }: Pick<Address, "path" | "segments">): Namespace | Failure {

@@ -11,7 +11,7 @@ export interface Change {
   readonly after: Buffer;
 }
 
-interface Blind {
+interface Overwrite {
   readonly document: Buffer;
   readonly revision: Buffer;
 }
@@ -70,23 +70,24 @@ const replaceBare = conditionalReplace({ absent: null });
 const replaceChecked = bsonTemplate({ q: { _id: changedId }, u: becomes({ $literal: after }), collation });
 
 const removeChecked = bsonTemplate<Buffer>({ q: { _id: writeId }, limit: 1, collation });
+/** Where no index serves the filter, it also meets other documents, and those must raise nothing. */
+const raiseIfOwn: Shape<Buffer> = {
+  $cond: [{ $eq: ["$_id", { $literal: writeId }] }, RAISE_CONFLICT, false],
+};
+
 const remove = bsonTemplate<Buffer>({
   q: {
     _id: writeId,
-    $expr: { $cond: [{ $eq: ["$$ROOT", { $literal: writeDocument }] }, true, raiseFor("$_id")] },
+    $expr: { $cond: [{ $eq: ["$$ROOT", { $literal: writeDocument }] }, true, raiseIfOwn] },
   },
   limit: 1,
   collation,
 });
 
-/** Where no index serves the filter, it also meets other documents, and those must raise nothing. */
-function raiseFor(id: string): Shape<Buffer> {
-  return { $cond: [{ $eq: [id, { $literal: writeId }] }, RAISE_CONFLICT, false] };
-}
-
 const ids = listOf((out, index, change) => writeId(out, index, change.before));
 const befores = listOf((out, index, change) => writeDocument(out, index, change.before));
 const afters = listOf((out, index, change) => writeDocument(out, index, change.after));
+/** The entry of a list that belongs to the document at hand. */
 const own = (list: Hole<readonly Change[]>): Shape<readonly Change[]> => ({
   $arrayElemAt: [{ $literal: list }, { $indexOfArray: [{ $literal: ids }, "$_id"] }],
 });
@@ -126,16 +127,16 @@ export function groupStatement(changes: readonly Change[]): Statement {
 }
 
 /** Makes overwrites, which keep the stored `_id` and marks without reading them. */
-export function overwriteStatements(metadataField: string): (blind: Blind) => Statement {
-  const id: Hole<Blind> = (out, name, { document }) => writeId(out, name, document);
-  const content: Hole<Blind> = (out, name, { document }) => writeDocument(out, name, document);
-  const revision: Hole<Blind> = (out, _, blind) => writeRevision(out, blind.revision);
+export function overwriteStatements(metadataField: string): (overwrite: Overwrite) => Statement {
+  const id: Hole<Overwrite> = (out, name, { document }) => writeId(out, name, document);
+  const content: Hole<Overwrite> = (out, name, { document }) => writeDocument(out, name, document);
+  const revision: Hole<Overwrite> = (out, _, overwrite) => writeRevision(out, overwrite.revision);
   const kept = { _id: "$_id", [metadataField]: { revision, marks: `$${metadataField}.marks` } };
   const u = becomes({ $mergeObjects: [{ $literal: content }, kept] });
   const template = bsonTemplate({ q: { _id: id }, u, upsert: true, collation });
-  return (blind) => ({
+  return (overwrite) => ({
     verb: "update",
-    bytes: blind.document.length + idOf(blind.document).end + OVERHEAD_BYTES,
-    encode: (out) => template(out, blind),
+    bytes: overwrite.document.length + idOf(overwrite.document).end + OVERHEAD_BYTES,
+    encode: (out) => template(out, overwrite),
   });
 }

@@ -2,7 +2,7 @@
  * Rejects once the time is up, and aborts the signal, after which the driver sends nothing more for that command.
  * The driver's own `timeoutMS` cannot serve: the pinned version accepts it and does nothing.
  */
-export function within<T>(limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export function withTimeLimit<T>(limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   return new Promise((resolve, reject) => {
     const working = work(controller.signal);
