@@ -1,6 +1,5 @@
-import { createSecureContext } from "node:tls";
 import { type Address, escapeSegment, parsePath } from "../../model/address.js";
-import { Failure, invalid } from "../../model/failure.js";
+import { Failure } from "../../model/failure.js";
 import type { CommitOutcome, LoadOutcome, Rows, ScanPage, Store, StoreTraits, Write } from "../store.js";
 import { BulkSender } from "./bulk-sender.js";
 import { DocumentWriter } from "./document-writer.js";
@@ -12,69 +11,13 @@ import { SearchCluster } from "./search-cluster.js";
 import { SearchEndpoint } from "./search-endpoint.js";
 import { notNow, rejected } from "./search-failures.js";
 import { checkKey, checkPath, idOfKey } from "./search-names.js";
-import { SEARCH_DEFAULTS, type SearchOptions } from "./search-options.js";
+import { checkOptions, SEARCH_DEFAULTS, type SearchOptions, SERVER_FIELDS } from "./search-options.js";
 import { SearchRows } from "./search-rows.js";
 import { SourceCodec } from "./source-codec.js";
-
-/** Both servers refuse these at the top of a document. */
-const SERVER_FIELDS = [
-  "_id",
-  "_index",
-  "_source",
-  "_routing",
-  "_version",
-  "_seq_no",
-  "_field_names",
-  "_ignored",
-];
 
 /** Does no I/O: a cluster that is down shows in `ping`, and may come up later. */
 export function openSearchStore(options: SearchOptions): Promise<Store | Failure> {
   return Promise.resolve(checkOptions(options) ?? new SearchStore(options));
-}
-
-/** No message quotes an endpoint or a credential. */
-function checkOptions({
-  endpoints,
-  auth,
-  tls,
-  namespace,
-  metadataField,
-}: SearchOptions): Failure | undefined {
-  if (endpoints.length === 0) return invalid("a search Store needs at least one endpoint");
-  for (const [n, endpoint] of endpoints.entries()) {
-    const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
-    if (!url || !/^https?:$/.test(url.protocol) || url.search || url.hash) {
-      return invalid(`endpoint ${n + 1} must be an http:// or https:// URL with no query`);
-    }
-    if (url.username || url.password) {
-      return invalid(`endpoint ${n + 1} holds credentials: give them as username and password instead`);
-    }
-    if (tls && url.protocol === "http:") return invalid(`tls is set, but endpoint ${n + 1} is not https://`);
-  }
-  if (auth && "apiKey" in auth && !/^[\x21-\x7e]+$/.test(auth.apiKey)) {
-    return invalid("the API key must be in its encoded form, with no spaces or line breaks");
-  }
-  if (auth && "username" in auth && auth.username.includes(":"))
-    return invalid("a username cannot hold a colon");
-  if (!/^[a-z0-9][a-z0-9._-]{0,199}$/.test(namespace)) {
-    return invalid(
-      "a namespace is up to 200 of a-z, 0-9, dot, dash and underscore, and starts with a letter or digit",
-    );
-  }
-  if (!/^[^.\s]+$/.test(metadataField) || SERVER_FIELDS.includes(metadataField)) {
-    return invalid(
-      "the metadata field of a search Store cannot hold a dot or a space, or be one of the server's own fields",
-    );
-  }
-  if (tls?.ca !== undefined && !tls.ca.includes("CERTIFICATE-----"))
-    return invalid("the TLS authority is not a PEM certificate");
-  try {
-    if (tls) createSecureContext(tls);
-  } catch (error) {
-    return invalid(`the TLS certificate or key cannot be used: ${(error as Error).message}`);
-  }
-  return undefined;
 }
 
 class SearchStore implements Store {
