@@ -35,7 +35,7 @@ export interface CallOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
-export interface Request extends CallOptions {
+interface Request extends CallOptions {
   readonly path: string;
   /** A GET has none. */
   readonly body?: Buffer;

@@ -1,7 +1,7 @@
 import type { Failure, FailureCode } from "../model/failure.js";
 import type { ReadResult, WriteResult } from "./results.js";
 
-export interface ErrorDetails {
+interface ErrorDetails {
   readonly status?: number | undefined;
   readonly problem?: Readonly<Record<string, unknown>> | undefined;
   readonly cause?: unknown;

@@ -11,8 +11,6 @@ import { Sandbox } from "./sandbox/sandbox.js";
 import { Scheduler } from "./scheduler.js";
 import { systemWatchdog, type Watchdog } from "./watchdog.js";
 
-export { DEFAULT_LUA_LIMITS, type LuaLimits } from "./limits.js";
-
 export interface LuaRuntimeOptions {
   readonly engine: LuaEngineName;
   readonly clock: Clock;

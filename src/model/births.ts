@@ -12,7 +12,7 @@ const BIRTHS_KEPT = 8;
 export const GHOST_WINDOW_MS = 3600 * 1000;
 
 /** A side entry, as far as births concern it. */
-export interface Place {
+interface Place {
   /** Two Stores on one collection each have their own side entries. */
   readonly store: string;
   readonly key: string;

@@ -3,10 +3,8 @@ import { type Key, OBJECT_ID_TYPE } from "./address.js";
 import * as Bson from "./bson-types.js";
 import { isText } from "./bson-validator.js";
 import { findElement, int32At, stringAt, valueEnd } from "./bson-walker.js";
-import { ByteWriter, copyOf } from "./byte-writer.js";
+import { type ByteWriter, copyOf } from "./byte-writer.js";
 import type { Document } from "./document.js";
-
-const scratch = new ByteWriter();
 
 /** Of opaque keys, only an ObjectId has a BSON form. */
 export function canBeId(key: Key): boolean {
@@ -14,11 +12,6 @@ export function canBeId(key: Key): boolean {
 }
 
 /** The whole `_id` element: type, name and value. The key must pass `canBeId`. */
-export function idElement(key: Key): Buffer {
-  writeIdElement(scratch, key);
-  return scratch.take();
-}
-
 export function writeIdElement(out: ByteWriter, key: Key): void {
   switch (key.kind) {
     case "string":

@@ -30,7 +30,7 @@ export interface SplitRequest {
   bodyOf(items: readonly RequestItem[]): Buffer;
 }
 
-export interface SplitWrite extends SplitRequest {
+interface SplitWrite extends SplitRequest {
   readonly mode: CompletionMode;
   readonly transaction: Transaction | undefined;
 }

@@ -19,7 +19,7 @@ export interface EventFormat {
   readonly injectors?: Injectors | undefined;
 }
 
-export interface FeedEvent {
+interface FeedEvent {
   readonly key: Buffer;
   readonly value: Buffer;
   readonly headers: Record<string, Buffer>;

@@ -9,7 +9,7 @@ import { fitsRfc3339 } from "./rfc3339.js";
 // Values that Avro and Kafka Connect carry as an integer or as bytes. Each function writes one without losing a
 // digit, and returns the BSON type that it took.
 
-export interface TimeType {
+interface TimeType {
   readonly kind: "date" | "time" | "timestamp" | "local-timestamp";
   /** Of a second's fraction. */
   readonly digits: 0 | 3 | 6 | 9;

@@ -5,7 +5,7 @@ import { Failure } from "./failure.js";
 import { readAddress, targetOf } from "./operation-reader.js";
 import { type Encoding, type RequestContext, type RequestLimits, RequestProblem } from "./request-context.js";
 
-export interface ReadRequest {
+interface ReadRequest {
   readonly addresses: (Address | Failure)[];
 }
 

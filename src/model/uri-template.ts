@@ -17,7 +17,7 @@ export interface TemplateInput {
   readonly headers?: Readonly<Record<string, Buffer | string | undefined>> | undefined;
 }
 
-export interface Placeholder {
+interface Placeholder {
   readonly root: "key" | "value" | "header";
   /** Field names from the outside in; an array's index is a name. For a header, its one name. */
   readonly names: readonly string[];

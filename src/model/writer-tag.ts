@@ -3,7 +3,7 @@ import { type Failure, invalid } from "./failure.js";
 export const WRITER_HEADER = "sluice-writer";
 
 /** Names one record of one writer's batch, however many copies of it the Log holds. */
-export interface WriterTag {
+interface WriterTag {
   /** The writer's id with its incarnation. */
   readonly writer: string;
   readonly sequence: number;

@@ -8,7 +8,8 @@ import {
   parseAddress,
   parsePath,
 } from "../../src/model/address.js";
-import { idElement, keyOfId } from "../../src/model/document-id.js";
+import { ByteWriter } from "../../src/model/byte-writer.js";
+import { keyOfId, writeIdElement } from "../../src/model/document-id.js";
 import { Failure } from "../../src/model/failure.js";
 import { murmur2, partitionOf } from "../../src/model/partitioner.js";
 import { anyText, damaged, fuzz, good, messageOf } from "./arbitraries.js";
@@ -87,7 +88,9 @@ describe("addresses", () => {
     fc.assert(
       fc.property(address, (each) => {
         expect(parseAddress(each.uri)).toEqual(each);
-        const id = idElement(each.key);
+        const out = new ByteWriter();
+        writeIdElement(out, each.key);
+        const id = out.take();
         expect(keyOfId(id, id[0], 5)).toEqual(each.key);
       }),
       fuzz,

@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { BSON } from "bson";
 import { type Address, parseAddress } from "../../src/model/address.js";
+import { ByteWriter } from "../../src/model/byte-writer.js";
 import type { Dialect } from "../../src/model/document.js";
-import { idElement } from "../../src/model/document-id.js";
+import { writeIdElement } from "../../src/model/document-id.js";
 import { Failure } from "../../src/model/failure.js";
 import type { CommitOutcome, Metadata, Store, Stored, Write } from "../../src/storage/store.js";
 
@@ -23,11 +24,12 @@ export function fresh(extra: Omit<Metadata, "revision"> = {}): Metadata {
 }
 
 export function documentFor(dialect: Dialect, address: Address, fields: Fields): Buffer {
-  const members = BSON.serialize(fields);
-  const id = dialect === "bson" ? [idElement(address.key)] : [];
-  const document = Buffer.concat([members.subarray(0, 4), ...id, members.subarray(4)]);
-  document.writeInt32LE(document.length);
-  return document;
+  const out = new ByteWriter();
+  const start = out.open();
+  if (dialect === "bson") writeIdElement(out, address.key);
+  out.copy(BSON.serialize(fields).subarray(4, -1));
+  out.close(start);
+  return out.take();
 }
 
 export function kinds(outcomes: readonly { readonly kind: string }[]): string[] {

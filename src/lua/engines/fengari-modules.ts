@@ -9,7 +9,7 @@ export interface Value {
   setfltvalue(value: number): void;
 }
 
-export interface Instruction {
+interface Instruction {
   readonly opcode: number;
   readonly B: number;
   readonly C: number;

@@ -20,7 +20,7 @@ type PlainExport =
   | `stack${"Save" | "Restore"}`
   | ("malloc" | "free" | "setThrew" | "emscripten_stack_init" | "__wasm_call_ctors");
 
-export interface LuaExports extends Readonly<Record<PlainExport, Call>> {
+interface LuaExports extends Readonly<Record<PlainExport, Call>> {
   readonly memory: { readonly buffer: ArrayBuffer; grow(pages: number): number };
   readonly __indirect_function_table: {
     get(index: number): Callback;

@@ -9,7 +9,7 @@ import { describeError, MESSAGE_BYTES } from "./script-error.js";
 /** The environment arrives as an argument. It shadows the chunk's upvalue, which a script could otherwise replace. */
 const HEADER = "local _ENV = ...; ";
 
-export interface Compiled {
+interface Compiled {
   /** Where the engine keeps the chunk. None when it does not compile. */
   readonly slot: number | undefined;
   /** Why it cannot run. */

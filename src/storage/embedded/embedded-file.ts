@@ -5,7 +5,7 @@ import { type Database, open, type RootDatabase } from "lmdb";
 import { Failure, invalid, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import type { CommitOutcome } from "../store.js";
 
-export type Bytes = Database<Buffer, Buffer>;
+type Bytes = Database<Buffer, Buffer>;
 
 const FORMAT = 1;
 const FORMAT_KEY = Buffer.from("sluice-store-format");

@@ -23,7 +23,7 @@ import {
 import { EmbeddedFile } from "./embedded-file.js";
 import { EmbeddedRows } from "./embedded-rows.js";
 
-export interface EmbeddedStoreOptions {
+interface EmbeddedStoreOptions {
   /** A folder of the Store's own. It is created when missing. */
   readonly path: string;
   /** Metadata is kept beside documents, but the name is reserved here too, so that they fit any Store. */

@@ -4,7 +4,7 @@ import { BACKSLASH, CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "../../model/js
 /** Setting this bit makes a square bracket a brace. */
 const BRACKET_BIT = 0x20;
 
-export interface Member {
+interface Member {
   readonly name: string;
   /** The `{` or `,` before it. */
   readonly opener: number;

@@ -18,13 +18,13 @@ import {
 import { indexUrl } from "./search-names.js";
 import { hasPosition, type Position, versionOf } from "./search-version.js";
 
-export type Fetched =
+type Fetched =
   /** `source` is part of the whole reply's buffer. */
   | { readonly kind: "found"; readonly source: Buffer; readonly version: string }
   | { readonly kind: "absent" }
   | Refusal;
 
-export interface Fetch {
+interface Fetch {
   readonly layout: Layout | undefined;
   readonly results: readonly Fetched[];
 }

@@ -11,18 +11,18 @@ export interface ServerError {
 }
 
 /** Permanent for the operation. Nothing was written. */
-export interface Rejected {
+interface Rejected {
   readonly kind: "rejected";
   readonly failure: Failure;
 }
 
 /** Temporary. Nothing was written. */
-export interface Unavailable {
+interface Unavailable {
   readonly kind: "unavailable";
   readonly failure: Failure;
 }
 
-export interface Unknown {
+interface Unknown {
   readonly kind: "unknown";
   readonly failure: Failure;
 }

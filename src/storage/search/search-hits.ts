@@ -7,7 +7,7 @@ import type { Position } from "./search-version.js";
 /** The most hits that an index gives for one search by default. */
 export const MAX_HITS = 10_000;
 
-export interface Hit<Source> extends Position {
+interface Hit<Source> extends Position {
   readonly _id: string;
   readonly _source: Source;
 }

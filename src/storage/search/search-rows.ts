@@ -23,7 +23,7 @@ interface RowSource {
   readonly expires_at_ms?: number | undefined;
 }
 
-export interface RowParts {
+interface RowParts {
   readonly cluster: SearchCluster;
   readonly catalog: IndexCatalog;
   readonly gets: MultiGet;
