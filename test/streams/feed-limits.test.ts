@@ -4,7 +4,7 @@ import { FeedRows, rowWrite, writeFeedRows } from "../../src/actors/feeds/feed-r
 import { publishPartition } from "../../src/actors/feeds/partition-publisher.js";
 import { PendingChanges } from "../../src/actors/feeds/pending-changes.js";
 import { PublisherClaim } from "../../src/actors/feeds/publisher-claim.js";
-import { tooLarge } from "../../src/model/failure.js";
+import { tooLarge, unavailable } from "../../src/model/failure.js";
 import { markerHops } from "../../src/model/marker.js";
 import { MemoryStore } from "../fakes/memory-store.js";
 import { serve, upsert, uriOf } from "../http/harness.js";
@@ -95,6 +95,26 @@ it("copies fewer documents at once when they are large", async () => {
   await flush(sluice);
   await expect.poll(() => feedOf(sluice, "out")).toMatchObject({ events: 36 });
   expect(most).toBeLessThanOrEqual(16);
+});
+
+it("is blocked for as long as one key is left behind", async () => {
+  const sluice = await serve({
+    stores: { local: EMBEDDED, copy: { storage: { driver: "embedded" } } },
+    feeds: { out: { from, to: "sink://copy/shop/items", delay: "1h", markers: true } },
+  });
+  const { actor } = sluice.services.stores.get("copy");
+  const mirror = vi.spyOn(actor, "mirror").mockResolvedValue(unavailable("the copy is down"));
+  await applied(sluice, [upsert("a", { n: 1 })]);
+  await flush(sluice);
+  await expect
+    .poll(() => feedOf(sluice, "out"))
+    .toMatchObject({ state: "blocked", blocked_by: { message: expect.stringContaining("copy is down") } });
+
+  mirror.mockRestore();
+  await flush(sluice);
+  await expect
+    .poll(() => feedOf(sluice, "out"))
+    .toMatchObject({ state: "waiting", blocked_by: null, events: 1 });
 });
 
 describeOn(["kafka"], "a feed to a topic", () => {

@@ -166,6 +166,8 @@ export class Feed implements LogFollower, JournaledFeed {
 
   report(): FeedReport {
     const { name, path, destination, delayMs, maxOutstanding } = this.settings;
+    const state = this.#actor?.state ?? "passive";
+    const blockedBy = this.#blockedBy();
     return {
       name,
       store: this.store,
@@ -173,7 +175,8 @@ export class Feed implements LogFollower, JournaledFeed {
       topic: destination.kind === "topic" ? destination.topic.name : undefined,
       to: destination.kind === "store" ? `${SCHEME}${destination.storeName}/${destination.path}` : undefined,
       delayMs,
-      state: this.#actor?.state ?? "passive",
+      // The chart also waits after a period that left some keys behind, and knows nothing of the audit.
+      state: blockedBy && (state === "waiting" || state === "publishing") ? "blocked" : state,
       partitions: this.#actor?.partitions ?? [],
       backlog: this.backlog.changes,
       maxOutstanding,
@@ -181,7 +184,7 @@ export class Feed implements LogFollower, JournaledFeed {
       deadLetters: this.#deadLetters,
       staleEvents: this.#audit?.stale ?? 0,
       lastPublishedAtMs: this.#lastPublishedAtMs,
-      blockedBy: this.#blockedBy(),
+      blockedBy,
       lastRefused: this.#lastRefused,
     };
   }
