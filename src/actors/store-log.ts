@@ -1,17 +1,16 @@
 import type { Merger } from "../lua/merger.js";
 import type { Log, LogRecord } from "../mailboxes/log.js";
 import type { Environment } from "../model/environment.js";
-import { Failure } from "../model/failure.js";
+import { Failure, invalid } from "../model/failure.js";
 import { LogRecordReader } from "../model/log-record.js";
-import { markerRecord, markerTargets, MAX_MARKER_HOPS } from "../model/marker.js";
 import type { Operation, Result } from "../model/operation.js";
 import { quote } from "../model/quote.js";
 import type { Receipt } from "../model/receipt.js";
 import type { RequestContext } from "../model/request-context.js";
 import { Acceptor } from "./acceptance/acceptor.js";
 import { flush, type FlushOutcome } from "./acceptance/flush.js";
+import { forwardMarker } from "./acceptance/forward-marker.js";
 import { LogTopics } from "./acceptance/log-topics.js";
-import { publish } from "./acceptance/publish.js";
 import { receiptStatus, type ReceiptStatus } from "./acceptance/receipt-status.js";
 import type { ConsumedTopic, Marker } from "./consumer/consumed-topic.js";
 import type { IngestWindow } from "./consumer/ingest-window.js";
@@ -59,6 +58,12 @@ export interface LogFollower {
   readonly replay: FeedReplay;
 }
 
+interface TopicChoice {
+  readonly topic?: string | undefined;
+  /** Tells apart two sources that read topics of one name. */
+  readonly source?: string | undefined;
+}
+
 export interface StoreLogReport {
   readonly store: string;
   readonly counters: Readonly<LogCounters>;
@@ -68,7 +73,7 @@ export interface StoreLogReport {
   readonly partitions: readonly PartitionReport[];
 }
 
-/** The logged path of one Store, from acceptance to the store-batch actor. No call rejects. */
+/** The logged path of one Store: it builds the parts, and passes each call to the one that does it. No call rejects. */
 export class StoreLog {
   readonly name: string;
   readonly topics: LogTopics;
@@ -133,7 +138,7 @@ export class StoreLog {
   /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
   addSource(source: Source): void {
     const { name, log, topic, group, fold, decoder } = source;
-    const passMarker = (marker: Marker): Promise<Failure | undefined> => this.#forwardMarker(marker);
+    const passMarker = (marker: Marker): Promise<Failure | undefined> => forwardMarker(this.topics, marker);
     this.#addConsumer({ origin: "source", name, log, topic, group, fold, decoder, passMarker });
   }
 
@@ -197,28 +202,11 @@ export class StoreLog {
     return outcome;
   }
 
-  /** Without a topic, the Log's own. `source` tells apart two sources that read topics of one name. */
-  async resume(order: ResumeOrder & { topic?: string; source?: string }): Promise<Resumption | Failure> {
-    const { topic, source } = order;
-    const named = this.#consumers.filter(({ context: { consumed } }) =>
-      source === undefined
-        ? consumed.topic === (topic ?? this.topics.writes)
-        : consumed.origin === "source" &&
-          consumed.name === source &&
-          consumed.topic === (topic ?? consumed.topic),
-    );
-    const [consumer, another] = named;
-    if (consumer && !another) return resumePartition(consumer.context, order);
-    const all = this.#consumers.map(
-      ({ context: { consumed } }) => `${consumed.topic} (${consumed.origin} ${consumed.name})`,
-    );
-    const asked = quote(source ?? topic ?? this.topics.writes);
-    return consumer
-      ? new Failure("INVALID_ARGUMENT", `Several sources read ${asked}. Name one: ${all.join(", ")}.`)
-      : new Failure(
-          "NOT_FOUND",
-          `The Store ${this.name} does not read ${asked}. It reads ${all.join(", ")}.`,
-        );
+  /** With neither a topic nor a source, the partition is the Log's own. */
+  async resume(order: ResumeOrder & TopicChoice): Promise<Resumption | Failure> {
+    const { source, topic = source === undefined ? this.topics.writes : undefined } = order;
+    const consumer = consumerNamed(this.#consumers, this.name, { topic, source });
+    return consumer instanceof Failure ? consumer : resumePartition(consumer.context, order);
   }
 
   /** Every partition of the Log and its sources, wherever it is held. */
@@ -265,27 +253,37 @@ export class StoreLog {
   #addConsumer(consumed: ConsumedTopic): TopicConsumer {
     const { store, window, settings, environment } = this.#options;
     const view = new TopicView(consumed.log, consumed.topic, consumed.group);
-    const shared = {
+    const consumer = new TopicConsumer({
+      consumed,
+      view,
       store,
       window,
       settings,
       environment,
       deadLetters: this.#sender,
       counters: this.#counters,
-    };
-    const consumer = new TopicConsumer({ consumed, view, ...shared });
+    });
     this.#consumers.push(consumer);
     return consumer;
   }
+}
 
-  async #forwardMarker({ partition, partitions, hops }: Marker): Promise<Failure | undefined> {
-    if (hops >= MAX_MARKER_HOPS) return undefined;
-    const open = await this.topics.open();
-    if (open instanceof Failure) return open;
-    const targets = markerTargets(partition, partitions, open.writes.partitions);
-    if (targets instanceof Failure) return targets;
-    const records = targets.map((target) => ({ partition: target, ...markerRecord(hops + 1) }));
-    const outcomes = await publish(this.topics, this.topics.writes, records);
-    return outcomes.find((outcome) => outcome instanceof Failure);
-  }
+/** The one consumer of that topic, or of that source. */
+function consumerNamed(
+  consumers: readonly TopicConsumer[],
+  store: string,
+  { topic, source }: TopicChoice,
+): TopicConsumer | Failure {
+  const isNamed = (consumed: ConsumedTopic): boolean =>
+    (topic === undefined || consumed.topic === topic) &&
+    (source === undefined || (consumed.origin === "source" && consumed.name === source));
+  const [consumer, another] = consumers.filter(({ context }) => isNamed(context.consumed));
+  if (consumer && !another) return consumer;
+  const all = consumers
+    .map(({ context: { consumed } }) => `${consumed.topic} (${consumed.origin} ${consumed.name})`)
+    .join(", ");
+  const asked = quote(source ?? topic ?? "");
+  return consumer
+    ? invalid(`Several sources read ${asked}. Name one: ${all}.`)
+    : new Failure("NOT_FOUND", `The Store ${store} does not read ${asked}. It reads ${all}.`);
 }

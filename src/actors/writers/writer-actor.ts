@@ -1,17 +1,17 @@
-import { createHash } from "node:crypto";
 import PQueue from "p-queue";
 import { createActor } from "xstate";
 import type { Environment } from "../../model/environment.js";
-import { Failure, overloaded, unavailable, withUnknownOutcome } from "../../model/failure.js";
-import type { Operation, Program } from "../../model/operation.js";
+import { Failure, overloaded, withUnknownOutcome } from "../../model/failure.js";
+import type { Operation } from "../../model/operation.js";
 import { WRITER_HEADER, writerTagText } from "../../model/writer-tag.js";
 import type { Acceptor } from "../acceptance/acceptor.js";
 import type { LogTopics, OpenTopics } from "../acceptance/log-topics.js";
 import type { PlacedRecord } from "../acceptance/publish.js";
 import type { LogCounters } from "../consumer/partition-report.js";
 import type { BatchAppender, TaggedBatch } from "./batch-appender.js";
+import { batchHash } from "./batch-hash.js";
 import { writerChart } from "./writer-chart.js";
-import type { WriterRow, WriterRows } from "./writer-rows.js";
+import { CONTENDED, ROW_TRIES, type WriterRow, type WriterRows } from "./writer-rows.js";
 import {
   type BatchIdentity,
   finishing,
@@ -26,8 +26,6 @@ import {
 
 /** A writer sends one batch at a time, so only resends of it ever wait. */
 const MAILBOX_CAPACITY = 8;
-export const ROW_TRIES = 5;
-export const CONTENDED = unavailable("Other requests keep changing the writer's state. Send this one again.");
 
 export interface WriterParts {
   readonly rows: WriterRows;
@@ -130,7 +128,7 @@ export class WriterActor {
 
   async #publish({ epoch, sequence, operations }: Batch): Promise<PublishOutcome> {
     const { appender, counters } = this.#parts;
-    const identity = { epoch, sequence, hash: hashOf(operations) };
+    const identity = { epoch, sequence, hash: batchHash(operations) };
     const reserved = await this.#reserve(identity, operations);
     if (!("reservation" in reserved)) return reserved;
     this.#chart.send({ type: "append" });
@@ -159,21 +157,21 @@ export class WriterActor {
       const { state } = row;
       if (!state) return UNKNOWN_WRITER;
       const verdict = judge(state, identity);
-      if (verdict instanceof WriterRefusal) {
-        if (verdict.reason !== "different_body") return verdict;
-      } else if (verdict.kind === "duplicate" && verdict.offsets) {
+      const refused = verdict instanceof WriterRefusal;
+      if (refused && verdict.reason !== "different_body") return verdict;
+      if (!refused && verdict.kind === "duplicate" && verdict.offsets)
         return this.#duplicate(row, state, verdict.offsets);
-      }
 
-      const earlier = "reservation" in verdict ? verdict.reservation : undefined;
+      const earlier = !refused && verdict.kind === "resend" ? verdict.reservation : undefined;
       const plan = earlier ?? {
         at_ms: Math.floor(environment.clock.nowMs()),
         partitions: open.writes.partitions,
       };
       const tagged = this.#tag(state.name, sequence, operations, open, plan);
-      // A refused batch left its sequence to the next. A replay must meet that refusal again, or it falls out of step.
+      // A bad batch never took its sequence, and the producer's next batch did. So a producer that sends both again
+      // must hear that the first is bad, and not that it differs or is a duplicate, or it falls out of step.
       if (tagged instanceof BadOperation) return tagged;
-      if (verdict instanceof WriterRefusal) return verdict;
+      if (refused) return verdict;
       if (verdict.kind === "duplicate") return this.#duplicate(row, state, []);
       const from = earlier?.from ?? (await appender.starts(tagged.records));
       if (from instanceof Failure) return from;
@@ -188,9 +186,10 @@ export class WriterActor {
   /** The cached row serves only for a batch that it takes to be new, since a commit will then confirm it. */
   async #rowFor(identity: BatchIdentity): Promise<WriterRow | Failure> {
     const cached = this.#cached;
-    const live = cached?.state && cached.state.expires_at_ms > this.#parts.environment.clock.nowMs();
-    const verdict = live ? judge(cached.state, identity) : undefined;
-    return cached && verdict && "kind" in verdict && verdict.kind === "new" ? cached : this.#read();
+    if (!cached?.state || cached.state.expires_at_ms <= this.#parts.environment.clock.nowMs())
+      return this.#read();
+    const verdict = judge(cached.state, identity);
+    return verdict instanceof WriterRefusal || verdict.kind !== "new" ? this.#read() : cached;
   }
 
   /** The write keeps a producer that is only sending old batches again from expiring. */
@@ -217,16 +216,17 @@ export class WriterActor {
     return { writer, sequence, records };
   }
 
+  /** Stores the offsets, or that the writer has failed. */
   async #record(
     identity: BatchIdentity,
     reserved: WriterRow,
     offsets: OffsetRange[] | Failure,
   ): Promise<PublishOutcome> {
-    let failure = CONTENDED;
+    let storeFailure: Failure | undefined;
     for (let tries = 0; tries < ROW_TRIES; tries++) {
       const row = tries === 0 ? reserved : await this.#read();
       if (row instanceof Failure) {
-        failure = row;
+        storeFailure = row;
         break;
       }
       const { state } = row;
@@ -234,8 +234,8 @@ export class WriterActor {
       // Meanwhile the writer may have been opened again, or a resend elsewhere may have finished the batch.
       const verdict = judge(state, identity);
       if (verdict instanceof WriterRefusal) return verdict.afterAppend();
-      if (verdict.kind === "duplicate")
-        return { offsets: verdict.offsets ?? [], duplicate: failure === CONTENDED };
+      // After a write that failed, it is taken to be that write which finished the batch.
+      if (verdict.kind === "duplicate") return { offsets: verdict.offsets ?? [], duplicate: !storeFailure };
       const next: WriterState =
         offsets instanceof Failure
           ? { ...state, status: "failed" }
@@ -244,9 +244,9 @@ export class WriterActor {
       if (written === "conflict") continue;
       if (offsets instanceof Failure) break;
       if (!(written instanceof Failure)) return { offsets, duplicate: false };
-      failure = written;
+      storeFailure = written;
     }
-    const { code, message } = offsets instanceof Failure ? offsets : failure;
+    const { code, message } = offsets instanceof Failure ? offsets : (storeFailure ?? CONTENDED);
     const advice =
       offsets instanceof Failure
         ? "The writer has failed, and some of the batch may be in the Log. Open it, and send the same batch again."
@@ -266,19 +266,4 @@ export class WriterActor {
     this.#cached = written === "conflict" || written instanceof Failure ? undefined : written;
     return written;
   }
-}
-
-/** Of what the operations do, so that a resend need not be spelt or encoded as the first try was. */
-function hashOf(operations: readonly Operation[]): string {
-  const hash = createHash("sha256");
-  let program: Program | undefined;
-  for (const operation of operations) {
-    const changed = operation.action === "merge" && operation.program.source !== program?.source;
-    if (changed) program = operation.program;
-    hash.update(
-      `${operation.action} ${operation.address.uri} ${changed ? JSON.stringify(program?.source) : ""}\n`,
-    );
-    if (operation.action !== "delete") hash.update(operation.document);
-  }
-  return hash.digest("base64url").slice(0, 22);
 }

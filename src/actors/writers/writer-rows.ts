@@ -1,12 +1,16 @@
 import { escapeSegment } from "../../model/address.js";
 import type { Clock } from "../../model/environment.js";
-import { Failure, withUnknownOutcome } from "../../model/failure.js";
+import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import { parseStoredJson } from "../../model/stored-json.js";
 import type { CommitOutcome, Rows, RowWrite, Version } from "../../storage/store.js";
 import { WRITER_STATE_VERSION, type WriterState, writerStateSchema } from "./writer-state.js";
 
 const MAX_CALLS_IN_FLIGHT = 2;
 const MAX_ROWS_PER_CALL = 500;
+
+/** How often a publish reads and writes a row that others keep changing, before it answers `CONTENDED`. */
+export const ROW_TRIES = 5;
+export const CONTENDED = unavailable("Other requests keep changing the writer's state. Send this one again.");
 
 export interface WriterRow {
   /** Undefined when there is no such writer, or it has expired. */
@@ -65,6 +69,7 @@ export class WriterRows {
     };
     const outcome = await new Promise<CommitOutcome>((answer) => {
       this.#waiting.push({ write, answer });
+      // A call that is due, or the first to come back, takes all that waits.
       if (this.#calls === MAX_CALLS_IN_FLIGHT || this.#waiting.length > 1) return;
       this.#calls++;
       this.#clock.defer(() => void this.#send());

@@ -2,13 +2,12 @@ import { escapeSegment } from "../../model/address.js";
 import { Failure, invalid } from "../../model/failure.js";
 import {
   type Batch,
-  CONTENDED,
   type PublishOutcome,
-  ROW_TRIES,
   WriterActor,
   type WriterParts,
   type WriterReport,
 } from "./writer-actor.js";
+import { CONTENDED, ROW_TRIES } from "./writer-rows.js";
 import {
   epochRefusal,
   firstState,
@@ -23,6 +22,8 @@ const NAME_ID_LENGTH = 24;
 const INCARNATION_BYTES = 9;
 /** Idle actors beyond this many retire, the longest unused first. */
 const MAX_ACTORS = 1000;
+/** An open or a close must get through although publishes keep changing the row. */
+const CHANGE_TRIES = 4 * ROW_TRIES;
 
 export interface Opened {
   readonly epoch: number;
@@ -111,7 +112,7 @@ export class Writers {
     const { rows } = this.#parts;
     const unusable = this.#unusable(id);
     if (unusable) return unusable;
-    for (let tries = 0; tries < 4 * ROW_TRIES; tries++) {
+    for (let tries = 0; tries < CHANGE_TRIES; tries++) {
       const row = await rows.read(id);
       if (row instanceof Failure) return row;
       const next = change(row.state);
