@@ -37,7 +37,10 @@ export async function flush(
   const { signal } = ended;
   let markers: (number | undefined)[] = [];
   let committed: readonly (number | undefined)[] = [];
-  /** Committed offsets from before the markers. On a topic that was cut short, one can be past its marker unread. */
+  /**
+   * The committed offsets from before the markers, until each has moved. On a topic that has lost records, an old
+   * offset can lie beyond the marker although nobody has read it.
+   */
   let unmoved: readonly (number | undefined)[] = [];
   let failure: Failure | undefined;
   const waiting = (): Unflushed[] =>

@@ -36,7 +36,8 @@ export async function receiptStatus(
     return gone("it is from another Log, or the dead-letter topic has gained partitions");
   const { partition, offset } = receipt;
   const pending = await plainlyPending(context.view, receipt);
-  if (pending !== false) return pending === true ? PENDING : topics.outage(pending);
+  if (pending instanceof Failure) return topics.outage(pending);
+  if (pending) return PENDING;
   const standing = await standingOf(context, partition);
   if (standing instanceof Failure) return standing;
   const { registered, committed } = standing;
@@ -90,6 +91,7 @@ async function searchLetters(
     const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
     if (note instanceof Failure) continue;
     if (note.id === id) return { status: "DEAD_LETTERED", failure: failureOfNote(note) };
+    // The record was resolved before this letter was sent, so its own would have come earlier.
     if (note.id.startsWith(sameSource) && (note.committed ?? 0) > receipt.offset) break;
   }
   // Asked again, since retention may have passed the search.

@@ -1,5 +1,7 @@
 import type { DeadLetterNote } from "../../model/dead-letter.js";
 
+const MAX_MESSAGE_LENGTH = 500;
+
 /** A dead letter with its copies and failed replays. */
 export interface Copies {
   readonly firstOffset: number;
@@ -37,7 +39,8 @@ export class CopyIndex {
     if (copies) {
       const { code, message, failed_at_ms } = note;
       copies.count++;
-      if (note.replay) copies.lastReplay = { code, message: message.slice(0, 500), failed_at_ms };
+      if (note.replay)
+        copies.lastReplay = { code, message: message.slice(0, MAX_MESSAGE_LENGTH), failed_at_ms };
       return;
     }
     this.#byId.set(note.id, { firstOffset: offset, count: 1, lastReplay: undefined });

@@ -167,7 +167,7 @@ export class DeadLetterReader {
   }
 }
 
-/** A multiple of four. */
+/** A multiple of four, so that its half and its quarter are whole offsets. */
 function capacityFor(partitions: number): number {
   return Math.max(MIN_INDEXED_PER_PARTITION, 4 * Math.floor(INDEXED_LETTERS / partitions / 4));
 }

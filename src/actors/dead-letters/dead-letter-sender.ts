@@ -12,7 +12,7 @@ import type { LogTopics } from "../acceptance/log-topics.js";
 import { isOversize, type PlacedRecord, publish, repeatableFailure } from "../acceptance/publish.js";
 
 const MAX_MESSAGE_LENGTH = 2000;
-/** A reference must fit any topic. */
+/** A letter that only refers to its record, which was too large to copy, must fit any topic. */
 const MAX_REFERENCE_TEXT_LENGTH = 200;
 /** Longer than any topic's. Only another producer's `sluice-replay` header can give more. */
 const MAX_REFERENCE_NAME_LENGTH = 255;

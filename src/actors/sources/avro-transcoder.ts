@@ -27,6 +27,8 @@ const LONG = avro.types.LongType.__with({
   compare: (a: bigint, b: bigint) => Number(a > b) - Number(a < b),
 });
 const MAX_LONG_BYTES = 10;
+/** The least that an item of a BSON array takes: its type, one digit and a zero. */
+const MIN_ITEM_BYTES = 3;
 
 const out = new ByteWriter(16 * 1024);
 
@@ -80,6 +82,7 @@ class Transcoding {
     }
   }
 
+  /** Writes the value, and gives its BSON type. */
   #value(type: avro.Type, depth: number): number {
     const annotation = this.#schema.annotations.get(type);
     switch (type.typeName) {
@@ -125,7 +128,8 @@ class Transcoding {
       const names = new Set<string>();
       this.#blocks(() => {
         const name = this.#text();
-        if (names.size === names.add(name).size) throw BadInput.within(new BadInput("occurs twice"), name);
+        if (names.has(name)) throw BadInput.within(new BadInput("occurs twice"), name);
+        names.add(name);
         if (this.#rules.dialect === "bson" && name.includes("\0"))
           throw new BadInput("has U+0000 in a key, which BSON cannot hold");
         this.#member(name, values, depth);
@@ -139,7 +143,8 @@ class Transcoding {
     for (let count = this.#int(); count !== 0; count = this.#int()) {
       // A negative count is followed by the block's size.
       if (count < 0) this.#int();
-      if (Math.abs(count) * 3 > this.#rules.maxBytes) throw misfit(`it claims ${Math.abs(count)} items`);
+      if (Math.abs(count) * MIN_ITEM_BYTES > this.#rules.maxBytes)
+        throw misfit(`it claims ${Math.abs(count)} items`);
       for (let left = Math.abs(count); left > 0; left--) item();
     }
   }
@@ -159,7 +164,7 @@ class Transcoding {
     const value = this.#read<number>(type);
     if (this.#rules.dialect === "json" && !Number.isFinite(value))
       throw new BadInput(`holds ${value}, which a Store of plain JSON cannot hold`);
-    out.double(type.typeName === "float" ? asWritten(value) : value);
+    out.double(type.typeName === "float" ? shortestDecimal(value) : value);
     return Bson.DOUBLE;
   }
 
@@ -221,7 +226,7 @@ function misfit(reason: string): BadInput {
 }
 
 /** The shortest decimal that reads back as the same float: 0.1, and not 0.10000000149011612. */
-function asWritten(float: number): number {
+function shortestDecimal(float: number): number {
   for (let digits = 1; digits <= 9 && float !== 0; digits++) {
     const short = Number(float.toPrecision(digits));
     if (Math.fround(short) === float) return short;

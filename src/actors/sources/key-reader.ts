@@ -20,6 +20,7 @@ export interface KeySettings {
 const NO_KEY: ReadKey = {};
 /** The same for every Store, so that a key has one address. */
 const KEY_RULES: ReadRules = { dialect: "bson", maxDepth: 100, maxBytes: 1024 * 1024 };
+/** The JSON reader takes only objects, so a key is wrapped in one. */
 const [BOX_START, BOX_END] = [Buffer.from('{"":'), Buffer.from("}")];
 
 /** Reads a record's key for a template. */

@@ -36,7 +36,7 @@ export class SourceDecoder implements RecordDecoder {
   constructor(settings: SourceSettings, target: Target) {
     this.#settings = settings;
     this.#target = target;
-    // Such a Put is copied as its `_id` is added.
+    // A BSON Put is copied anyway when its `_id` is added, so the reader need not copy it first.
     this.#readRules = { ...target.rules, borrowed: target.rules.dialect === "bson" && !settings.program };
     this.#keys = new KeyReader(settings);
     this.#unavailable = new UnavailableColumns(settings.placeholder);

@@ -6,7 +6,7 @@ import type { Document } from "../../model/document.js";
 import { uuidText } from "../../model/logical-types.js";
 import type { Program } from "../../model/operation.js";
 
-export const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";
+const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";
 
 /** Stores a row whose marked columns keep the values that they have. */
 export const KEEP_COLUMNS: Program = {
@@ -18,6 +18,9 @@ export const KEEP_COLUMNS: Program = {
   return row
 end`,
 };
+
+/** BSON puts a length before text or bytes, and a zero or a subtype with them. */
+const VALUE_FRAMING_BYTES = 5;
 
 const out = new ByteWriter();
 
@@ -34,19 +37,17 @@ export class UnavailableColumns {
       ? Buffer.from(placeholder.slice(4), "hex")
       : Buffer.from(placeholder);
     const text = bytes.toString();
-    const uuid = hash("md5", bytes, "buffer");
-    uuid.writeUInt8((uuid.readUInt8(6) & 0x0f) | 0x30, 6);
-    uuid.writeUInt8((uuid.readUInt8(8) & 0x3f) | 0x80, 8);
     const texts = [
       text,
       bytes.toString("base64"),
       bytes.toString("hex"),
       JSON.stringify({ [text]: text }),
-      uuidText(uuid),
+      nameUuid(bytes),
     ];
     this.#bytes = bytes;
     this.#texts = new Set(texts);
-    this.#longestBytes = Math.max(...texts.map((spelling) => Buffer.byteLength(spelling))) + 5;
+    this.#longestBytes =
+      Math.max(...texts.map((spelling) => Buffer.byteLength(spelling))) + VALUE_FRAMING_BYTES;
   }
 
   /** Undefined when the row is whole. Otherwise the row with those columns marked for `KEEP_COLUMNS`, or left out. */
@@ -73,15 +74,17 @@ export class UnavailableColumns {
     if (!member.next()) return false;
     if (this.#isScalarPlaceholder(member))
       return (value.type === Bson.ARRAY || this.#texts.has(member.name())) && !member.next();
-    // An array of integers holds the placeholder's bytes.
-    return (
-      value.type === Bson.ARRAY &&
-      this.#bytes.every((byte, index) => {
-        const isInteger = member.type === Bson.INT32 || member.type === Bson.INT64;
-        const same = isInteger && int32At(member.bytes, member.valueStart) === (byte << 24) >> 24;
-        return same && member.next() === index < this.#bytes.length - 1;
-      })
-    );
+    return value.type === Bson.ARRAY && this.#spellsBytes(member);
+  }
+
+  /** An array of integers holds the placeholder's bytes, signed as Java has them. `item` stands on its first. */
+  #spellsBytes(item: BsonWalker): boolean {
+    return this.#bytes.every((_, index) => {
+      const isInteger = item.type === Bson.INT32 || item.type === Bson.INT64;
+      if (!isInteger || int32At(item.bytes, item.valueStart) !== this.#bytes.readInt8(index)) return false;
+      const isLast = index === this.#bytes.length - 1;
+      return item.next() !== isLast;
+    });
   }
 
   #isScalarPlaceholder(value: BsonWalker): boolean {
@@ -89,4 +92,12 @@ export class UnavailableColumns {
     if (value.type === Bson.STRING) return this.#texts.has(value.string());
     return value.type === Bson.BINARY && binaryData(value).equals(this.#bytes);
   }
+}
+
+/** The version 3 UUID that Java's `UUID.nameUUIDFromBytes` makes. */
+function nameUuid(bytes: Buffer): string {
+  const uuid = hash("md5", bytes, "buffer");
+  uuid.writeUInt8((uuid.readUInt8(6) & 0x0f) | 0x30, 6);
+  uuid.writeUInt8((uuid.readUInt8(8) & 0x3f) | 0x80, 8);
+  return uuidText(uuid);
 }

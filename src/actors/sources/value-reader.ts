@@ -22,6 +22,7 @@ export interface AvroInput {
   read(bytes: Buffer, rules: ReadRules): BsonWalker | Failure;
 }
 
+/** A schema registry's framing: a zero byte, then the schema's id. */
 export const FRAME_BYTES = 5;
 
 export function framedSchemaId(bytes: Buffer | null): number | undefined {
@@ -38,11 +39,15 @@ export function readValue(
   const read = format === "avro" ? readAvro(bytes, rules, avro) : READERS[format](bytes, rules);
   if (!(read instanceof Failure) || read.retryable) return read;
   const id = format === "avro" && avro?.framed ? undefined : framedSchemaId(bytes);
-  const message =
-    id === undefined
-      ? `The value cannot be read as ${format}. ${bytes.length === 0 ? "It is empty, and only null deletes." : read.message}`
-      : `The value is not ${format === "avro" ? "bare Avro" : format}. It looks like schema registry framing (schema ${id}), which needs a \`registry\` and \`format: avro\` or \`debezium\`.`;
-  return new Failure(read.code, message);
+  if (id !== undefined) {
+    return new Failure(
+      read.code,
+      `The value is not ${format === "avro" ? "bare Avro" : format}. It looks like schema registry framing ` +
+        `(schema ${id}), which needs a \`registry\` and \`format: avro\` or \`debezium\`.`,
+    );
+  }
+  const reason = bytes.length === 0 ? "It is empty, and only null deletes." : read.message;
+  return new Failure(read.code, `The value cannot be read as ${format}. ${reason}`);
 }
 
 const READERS = { json: readJson, extjson: readExtendedJson, bson: readBson };
