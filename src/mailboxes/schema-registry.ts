@@ -79,13 +79,7 @@ export class HttpSchemaRegistry implements SchemaRegistry {
     if (entry) return entry;
     if (status === 404 && NOT_REGISTERED.includes(errorShape.safeParse(body).data?.error_code ?? 0))
       return invalid(`${registry} does not have ${what}.`);
-    const check =
-      status === 401 || status === 403
-        ? " Check registry.username and password."
-        : status < 500 && status !== 429
-          ? " Check registry.url."
-          : "";
-    return unavailable(`${registry} answered HTTP ${status}, and not with ${what}.${check}`);
+    return unavailable(`${registry} answered HTTP ${status}, and not with ${what}.${adviceFor(status)}`);
   }
 
   async #get(path: string): Promise<{ status: number; body: unknown }> {
@@ -110,6 +104,11 @@ export class HttpSchemaRegistry implements SchemaRegistry {
     }
     return { status: response.statusCode ?? 0, body: parsed(Buffer.concat(chunks)) };
   }
+}
+
+function adviceFor(status: number): string {
+  if (status === 401 || status === 403) return " Check registry.username and password.";
+  return status < 500 && status !== 429 ? " Check registry.url." : "";
 }
 
 function parsed(bytes: Buffer): unknown {

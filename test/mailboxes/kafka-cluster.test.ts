@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import kafkajs from "kafkajs";
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
 import { launchKafka } from "../../scripts/servers/kafka.js";
-import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-log.js";
+import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-options.js";
 import { createCertificates } from "../support/certificates.js";
 import { testEnvironment } from "../support/environment.js";
 import { withAdmin } from "../support/kafka.js";

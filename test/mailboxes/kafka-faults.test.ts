@@ -2,7 +2,7 @@ import { createHook } from "node:async_hooks";
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import { freePort, LOOPBACK } from "../../scripts/servers/ports.js";
-import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-log.js";
+import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-options.js";
 import { testEnvironment } from "../support/environment.js";
 import { dropTopics, kafkaRequest, startKafkaProxy, stockKafka, withAdmin } from "../support/kafka.js";
 import { uniqueName } from "../support/names.js";

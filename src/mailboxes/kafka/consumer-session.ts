@@ -2,15 +2,13 @@ import type { Consumer } from "kafkajs";
 import { backoffMs, sleep } from "../../model/environment.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import { PARTITION_REVOKED } from "../log-failures.js";
-import type { Assignment } from "../log.js";
-import type { KafkaCalls } from "./kafka-calls.js";
-import { KafkaClient, type KafkaContext } from "./kafka-client.js";
+import { KafkaClient } from "./kafka-client.js";
 import { errorType, FailureError, failureOf, isPassing, isUnanswered, NotYetError } from "./kafka-errors.js";
 import { type ConsumerGroup, hookGroup } from "./kafkajs-internals.js";
 import type { FetchedBatch } from "./kafkajs-records.js";
 import { partitionDealer } from "./partition-dealer.js";
-import { type FeedOwner, PartitionFeed } from "./partition-feed.js";
-import type { TopicAdmin } from "./topic-admin.js";
+import { type FetcherOwner, PartitionFetcher } from "./partition-fetcher.js";
+import type { Subscription } from "./subscription.js";
 import { WitnessLookups } from "./topic-witness.js";
 
 const PARTITION_BYTES = 1024 * 1024;
@@ -31,19 +29,11 @@ const GENERATION_ENDED = new Set<unknown>([
   "UNKNOWN_MEMBER_ID",
 ]);
 
-export interface Subscription extends KafkaContext {
-  readonly calls: KafkaCalls;
-  readonly admin: TopicAdmin;
-  readonly group: string;
-  readonly topic: string;
-  readonly onAssigned: (assignment: Assignment) => void;
-  nextEpoch(): number;
-}
-
 export interface SessionListener {
   joined(): void;
   /** The coordinator has answered a heartbeat. */
   heard(): void;
+  /** It has not answered one. */
   unheard(failure: Failure): void;
   ended(cause: unknown): void;
 }
@@ -55,7 +45,7 @@ export class ConsumerSession {
   readonly #client: KafkaClient<Consumer>;
   readonly #heartbeatMs: number;
   readonly #ending = new AbortController();
-  readonly #feeds = new Map<number, PartitionFeed>();
+  readonly #fetchers = new Map<number, PartitionFetcher>();
   #group: ConsumerGroup | undefined;
   /** From a join until the next one starts. */
   #generation: AbortController | undefined;
@@ -93,7 +83,7 @@ export class ConsumerSession {
       waitMs: () => this.#waitMs(),
       fetched: ({ partition, rawMessages }) => {
         this.#fetchFailures = 0;
-        this.#feeds.get(partition)?.seen(rawMessages.length === 0);
+        this.#fetchers.get(partition)?.seen(rawMessages.length === 0);
       },
       fetchFailed: (error) => this.#fetchFailed(error),
       heartbeatFailed: (error) => {
@@ -106,7 +96,7 @@ export class ConsumerSession {
 
   get failure(): Failure | undefined {
     if (this.#fetchFailures > QUIET_FETCH_FAILURES) return this.#fetchFailure;
-    for (const { failure } of this.#feeds.values()) if (failure) return failure;
+    for (const { failure } of this.#fetchers.values()) if (failure) return failure;
     return undefined;
   }
 
@@ -136,8 +126,10 @@ export class ConsumerSession {
     this.#listener.ended(cause);
   }
 
+  /** Takes what a look at the group's offsets found, by partition. */
   sawCommitted(offsets: readonly (number | undefined)[]): void {
-    for (const [partition, feed] of this.#feeds) if (offsets[partition] === undefined) feed.offsetVanished();
+    for (const [partition, fetcher] of this.#fetchers)
+      if (offsets[partition] === undefined) fetcher.offsetVanished();
   }
 
   async #start(): Promise<void> {
@@ -157,7 +149,7 @@ export class ConsumerSession {
       eachBatchAutoResolve: false,
       partitionsConsumedConcurrently: CONCURRENT_BATCHES,
       eachBatch: async (payload) =>
-        this.#feeds
+        this.#fetchers
           .get(payload.batch.partition)
           ?.take(payload.batch as FetchedBatch, (offset) => payload.resolveOffset(offset)),
     });
@@ -181,11 +173,25 @@ export class ConsumerSession {
     if (this.#ending.signal.aborted || !inner) return;
     if (partitions.length > 0) consumer.pause([{ topic, partitions }]);
     const { signal } = (this.#generation = new AbortController());
-    const { offsetManager } = inner;
-    const owner: FeedOwner = {
-      consumer,
-      lookups: new WitnessLookups(this.#subscription.admin, group),
-      commit: (partition, offset, metadata, wanted = signal) => {
+    const owner = this.#ownerFor(inner, signal);
+    environment.logger.info({ group, topic, partitions }, "joined a Kafka group");
+    this.#listener.joined();
+    void this.#keepHeartbeating(inner, signal);
+    for (const partition of partitions) {
+      if (signal.aborted) return;
+      const fetcher = new PartitionFetcher(this.#subscription, owner, partition);
+      this.#fetchers.set(partition, fetcher);
+      onAssigned(fetcher.assigned);
+    }
+  }
+
+  /** What the fetchers of one generation share. Their commits go out under that generation, or not at all. */
+  #ownerFor({ offsetManager }: ConsumerGroup, generation: AbortSignal): FetcherOwner {
+    const { environment, admin, group, topic } = this.#subscription;
+    return {
+      consumer: this.#client.role,
+      lookups: new WitnessLookups(admin, group),
+      commit: (partition, offset, metadata, wanted = generation) => {
         const topics = [{ topic, partitions: [{ partition, offset: String(offset), metadata }] }];
         return this.#commit(() => offsetManager.commitOffsets({ topics }), wanted);
       },
@@ -197,22 +203,13 @@ export class ConsumerSession {
         this.end(new NotYetError("the partitions must be dealt again"));
       },
     };
-    environment.logger.info({ group, topic, partitions }, "joined a Kafka group");
-    this.#listener.joined();
-    void this.#heartbeatThrough(inner, signal);
-    for (const partition of partitions) {
-      if (signal.aborted) return;
-      const feed = new PartitionFeed(this.#subscription, owner, partition);
-      this.#feeds.set(partition, feed);
-      onAssigned(feed.assigned);
-    }
   }
 
   #revoke(): void {
-    const feeds = [...this.#feeds.values()];
-    this.#feeds.clear();
+    const fetchers = [...this.#fetchers.values()];
+    this.#fetchers.clear();
     this.#generation?.abort();
-    for (const feed of feeds) feed.assigned.revoke();
+    for (const fetcher of fetchers) fetcher.assigned.revoke();
   }
 
   #heard(): void {
@@ -220,8 +217,8 @@ export class ConsumerSession {
     if (!this.#ending.signal.aborted) this.#listener.heard();
   }
 
-  /** kafkajs heartbeats only between fetches. It meets a failure of these again in its own, and acts on it there. */
-  async #heartbeatThrough(group: ConsumerGroup, signal: AbortSignal): Promise<void> {
+  /** kafkajs heartbeats only between fetches. A failure here is dropped: its own next heartbeat meets it, and acts. */
+  async #keepHeartbeating(group: ConsumerGroup, signal: AbortSignal): Promise<void> {
     const { environment, settings } = this.#subscription;
     const { clock } = environment;
     this.#heardAtMs = clock.elapsedMs();
@@ -257,7 +254,7 @@ export class ConsumerSession {
   #waitMs(): number {
     const nowMs = this.#subscription.environment.clock.elapsedMs();
     let waitMs: number = WAIT_MS.flowing;
-    for (const { pausedAtMs } of this.#feeds.values()) {
+    for (const { pausedAtMs } of this.#fetchers.values()) {
       if (pausedAtMs === undefined) continue;
       if (nowMs - pausedAtMs < JUST_PAUSED_MS) return WAIT_MS.justPaused;
       waitMs = WAIT_MS.longPaused;
@@ -268,9 +265,9 @@ export class ConsumerSession {
   /** It never throws, so that one broker's trouble neither stops the fetches from the others nor starts a rebalance. */
   async #fetchFailed(error: Error & { partition?: number }): Promise<void> {
     const { environment, topic } = this.#subscription;
-    const stray = errorType(error) === "OFFSET_OUT_OF_RANGE" && this.#feeds.get(error.partition ?? -1);
-    if (stray) return void stray.outOfRange();
-    for (const feed of this.#feeds.values()) feed.doubt();
+    const atFault = this.#fetchers.get(error.partition ?? -1);
+    if (atFault && errorType(error) === "OFFSET_OUT_OF_RANGE") return void atFault.outOfRange();
+    for (const fetcher of this.#fetchers.values()) fetcher.doubt();
     this.#fetchFailure = failureOf(error, topic);
     const waitMs = backoffMs(environment.random, ++this.#fetchFailures, 20, WAIT_MS.flowing);
     await this.#client

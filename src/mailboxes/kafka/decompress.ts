@@ -8,6 +8,9 @@ import type * as Snappy from "snappy";
 const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
 const XERIAL_MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
 const XERIAL_HEADER_BYTES = 16;
+const LZ4_HEADER_BYTES = 7;
+const LZ4_FLAG = { blockChecksums: 0x10, contentSize: 0x08, dictionaryId: 0x01 };
+const LZ4_MAX_RATIO = 255;
 
 /** A codec is loaded when its first batch arrives. */
 const load = createRequire(import.meta.url);
@@ -49,14 +52,17 @@ function unpackSnappy(packed: Buffer): Buffer {
 function unpackLz4(packed: Buffer): Buffer {
   const flags = packed.readUInt8(4);
   const blockBytes = 1 << (8 + 2 * ((packed.readUInt8(5) >> 4) & 7));
-  const checksumBytes = flags & 0x10 ? 4 : 0;
-  let at = 7 + (flags & 0x08 ? 8 : 0) + (flags & 0x01 ? 4 : 0);
-  for (
-    let most = 0, size;
-    (size = packed.readUInt32LE(at) & 0x7fffffff) > 0;
-    at += 4 + size + checksumBytes
-  ) {
-    checkSize((most += Math.min(blockBytes, size * 255)));
+  const checksumBytes = flags & LZ4_FLAG.blockChecksums ? 4 : 0;
+  let at =
+    LZ4_HEADER_BYTES + (flags & LZ4_FLAG.contentSize ? 8 : 0) + (flags & LZ4_FLAG.dictionaryId ? 4 : 0);
+  let mostBytes = 0;
+  for (;;) {
+    // The top bit marks a block that is stored as it is.
+    const size = packed.readUInt32LE(at) & 0x7fffffff;
+    if (size === 0) break;
+    mostBytes += Math.min(blockBytes, size * LZ4_MAX_RATIO);
+    checkSize(mostBytes);
+    at += 4 + size + checksumBytes;
   }
   return (load("lz4-napi") as typeof Lz4).decompressFrameSync(packed);
 }

@@ -2,9 +2,11 @@ import { backoffMs, sleep } from "../../model/environment.js";
 import type { Failure } from "../../model/failure.js";
 import { stillJoining } from "../log-failures.js";
 import type { Membership } from "../log.js";
-import { ConsumerSession, type Subscription } from "./consumer-session.js";
+import { ConsumerSession } from "./consumer-session.js";
 import { failureOf, isPassing } from "./kafka-errors.js";
+import type { Subscription } from "./subscription.js";
 
+/** So many sessions in a row may end for a passing cause before it is reported. */
 const QUIET_FAILURES = 5;
 
 /** One member of a consumer group. A kafkajs consumer that has crashed stays stopped, so this makes another. */

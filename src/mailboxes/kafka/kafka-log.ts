@@ -22,8 +22,6 @@ import { ProducerLane } from "./producer-lane.js";
 import { TopicAdmin } from "./topic-admin.js";
 import { REMADE_NOTE } from "./topic-witness.js";
 
-export type { KafkaLogOptions };
-
 /** What a waiting record costs in memory beyond its bytes, so that empty ones are bounded too. */
 const QUEUED_RECORD_BYTES = 128;
 const MAX_READ_BYTES = 16 * 1024 * 1024;
@@ -124,19 +122,19 @@ class KafkaLog implements Log {
   }
 
   #admin(topic: string): TopicAdmin {
-    return kept(this.#admins, topic, () => new TopicAdmin(this.#context, this.#calls, topic));
+    return getOrCreate(this.#admins, topic, () => new TopicAdmin(this.#context, this.#calls, topic));
   }
 
   #producer(topic: string, partition: number): PartitionProducer {
-    return kept(this.#producers, `${topic}/${partition}`, () => {
+    return getOrCreate(this.#producers, `${topic}/${partition}`, () => {
       const name = `${topic}/${partition % LANES_PER_TOPIC}`;
-      const lane = kept(this.#lanes, name, () => new ProducerLane(this.#context, topic));
+      const lane = getOrCreate(this.#lanes, name, () => new ProducerLane(this.#context, topic));
       return new PartitionProducer(this.#context, lane, partition);
     });
   }
 }
 
-function kept<T>(map: Map<string, T>, name: string, create: () => T): T {
+function getOrCreate<T>(map: Map<string, T>, name: string, create: () => T): T {
   let value = map.get(name);
   if (!value) map.set(name, (value = create()));
   return value;

@@ -8,7 +8,6 @@ export interface KafkaTlsOptions {
   readonly key?: string | undefined;
   readonly passphrase?: string | undefined;
   readonly servername?: string | undefined;
-  readonly rejectUnauthorized?: boolean | undefined;
 }
 
 export interface KafkaSaslOptions {

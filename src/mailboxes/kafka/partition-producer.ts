@@ -101,7 +101,7 @@ export class PartitionProducer {
         await this.#sendNext();
         if (this.#trouble) this.#recover();
       } catch (error) {
-        await this.#setBack(error);
+        await this.#backOff(error);
       }
     }
     this.#batchBytes = BATCH_BYTES;
@@ -191,7 +191,7 @@ export class PartitionProducer {
     this.#lane.fence(this.#partition);
   }
 
-  async #setBack(error: unknown): Promise<void> {
+  async #backOff(error: unknown): Promise<void> {
     const { clock, random, logger } = this.#context.environment;
     const failure = failureOf(error, this.#topic);
     const trouble = (this.#trouble ??= { sinceMs: clock.elapsedMs(), failure, count: 0 });

@@ -15,6 +15,7 @@ export type Attempt = (write: () => Promise<unknown>) => Promise<unknown>;
 interface PartitionState {
   attempt?: Attempt | undefined;
   epoch: number;
+  /** The first sequence of the latest batch, as the broker got it. */
   lastSent: number;
   /** The sequence of kafkajs at which this epoch began. Undefined when the next batch begins one. */
   firstSequence: number | undefined;

@@ -13,6 +13,9 @@ const BROKER_DEFAULTS = {
   "cleanup.policy": "delete",
 };
 
+/** A broker that throttles answers a fetch with no records, although it has some. */
+const THROTTLED = "the broker throttles this client";
+
 /** A group's offset, negative where it has none, and the text that was stored with it. */
 export interface Commit {
   readonly offset: number;
@@ -82,7 +85,7 @@ export class TopicAdmin {
         }
         const batch = batchOf(fetched.messages, this.#client.topic, partition, from);
         if (batch.records.length > 0 || batch.nextOffset >= Number(fetched.lastStableOffset)) return batch;
-        if (batch.nextOffset === from) throw new NotYetError("the broker throttles this client");
+        if (batch.nextOffset === from) throw new NotYetError(THROTTLED);
         from = batch.nextOffset;
       }
     });
@@ -103,7 +106,7 @@ export class TopicAdmin {
       const range = (await this.#watermarks())[partition];
       if (!range || offset >= range.end) return "unwritten";
       if (offset < range.start) return "removed";
-      throw new NotYetError("the broker throttles this client");
+      throw new NotYetError(THROTTLED);
     });
   }
 
@@ -182,7 +185,7 @@ export class TopicAdmin {
     try {
       const { responses } = (await broker.fetch({ maxWaitTime: 0, maxBytes, topics })) as FetchReply;
       const fetched = responses[0]?.partitions[0];
-      if (!fetched) throw new NotYetError("the broker throttles this client");
+      if (!fetched) throw new NotYetError(THROTTLED);
       return fetched;
     } catch (error) {
       if (errorType(error) === "OFFSET_OUT_OF_RANGE") return undefined;

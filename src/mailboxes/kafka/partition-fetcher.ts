@@ -3,19 +3,21 @@ import { backoffMs, sleep } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { AssignedPartition } from "../assigned-partition.js";
 import type { RecordBatch } from "../log.js";
-import type { Subscription } from "./consumer-session.js";
 import { failureOf } from "./kafka-errors.js";
 import { batchOf, type FetchedBatch } from "./kafkajs-records.js";
+import type { Subscription } from "./subscription.js";
 import { REMADE_NOTE, TopicWitness, type WitnessLookups } from "./topic-witness.js";
 
-/** Longer than a poll. A partition that was out of sight for more may be another by now. */
+/** Longer than a poll. A topic that was out of sight for longer may have been made again meanwhile. */
 const UNSEEN_MS = 750;
 /** The witness is also looked up this long after a delivery or a commit. */
 const WITNESS_DELAY_MS = 2000;
 /** A leader's move takes a failure or two, and is no news. */
 const QUIET_FAILURES = 2;
+/** Equals no offset, so the consumer is told again where to fetch. */
+const ASTRAY = -1;
 
-export interface FeedOwner {
+export interface FetcherOwner {
   readonly consumer: Consumer;
   readonly lookups: WitnessLookups;
   /** Sends nothing once `signal` has aborted. */
@@ -30,16 +32,17 @@ export interface FeedOwner {
 }
 
 /** Keeps the consumer's position and pause for one partition in step with its assignment. */
-export class PartitionFeed {
+export class PartitionFetcher {
   readonly assigned: AssignedPartition;
   /** Since when the consumer has had it paused. It is handed over paused. */
   pausedAtMs: number | undefined;
   readonly #subscription: Subscription;
-  readonly #owner: FeedOwner;
+  readonly #owner: FetcherOwner;
   readonly #witness: TopicWitness;
   /** Where the consumer will fetch next. */
   #position: number | undefined;
   #seenAtMs = -Infinity;
+  /** Reasons to look for the witness before delivering. A count, since one may arise while a check is under way. */
   #doubts = 1;
   #checking: Promise<Failure | undefined> | undefined;
   #cancelCheck: (() => void) | undefined;
@@ -47,7 +50,7 @@ export class PartitionFeed {
   #failures = 0;
   #failure: Failure | undefined;
 
-  constructor(subscription: Subscription, owner: FeedOwner, partition: number) {
+  constructor(subscription: Subscription, owner: FetcherOwner, partition: number) {
     const { environment } = subscription;
     this.#subscription = subscription;
     this.#owner = owner;
@@ -115,7 +118,7 @@ export class PartitionFeed {
       this.#checkLater();
       this.assigned.deliver(from, batch);
     } else if (from) {
-      this.#position = -1;
+      this.#position = ASTRAY;
     }
     this.#steer();
   }
@@ -136,6 +139,7 @@ export class PartitionFeed {
     this.#steer();
   }
 
+  /** Seeks, pauses or resumes the consumer, to match what the assignment wants. */
   #steer(): void {
     if (this.assigned.signal.aborted) return;
     const { consumer } = this.#owner;
