@@ -40,6 +40,17 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+/** Values that are not given are left out. */
+export function withQuery(
+  path: string,
+  values: Readonly<Record<string, string | number | boolean | null | undefined>>,
+): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(values))
+    if (value !== undefined && value !== null) query.set(name, String(value));
+  return query.size === 0 ? path : `${path}?${query.toString()}`;
+}
+
 /**
  * The text of a successful answer. Anything else ends the command with the server's reason. `waitsMs` is how long the
  * request asks the server to wait.

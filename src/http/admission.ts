@@ -15,7 +15,7 @@ const SHORT_OF_MEMORY = problemOf(
   503,
 );
 
-/** Such a body may be what took memory over the watermark, and would then be refused on every try. */
+/** A larger body may itself have taken memory over the watermark. Refused for that, it would be on every try. */
 const LARGE_BODY_BYTES = 4 * 1024 * 1024;
 
 /** Lets new work into the process or turns it away, and knows when all that it let in has been answered. */

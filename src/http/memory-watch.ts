@@ -50,10 +50,10 @@ export class MemoryWatch {
       this.#nextCollectionMs = nowMs + (clock.elapsedMs() - nowMs) * COLLECTION_SPACING;
     }
     const { usedBytes } = this;
-    if (usedBytes > limitBytes === this.#short) return;
-    this.#short = !this.#short;
-    if (this.#short)
-      logger.warn({ usedBytes, limitBytes }, "Memory is over the high watermark; refusing new work");
+    const short = usedBytes > limitBytes;
+    if (short === this.#short) return;
+    this.#short = short;
+    if (short) logger.warn({ usedBytes, limitBytes }, "Memory is over the high watermark; refusing new work");
     else logger.info({ usedBytes, limitBytes }, "Memory is under the low watermark; taking work again");
   }
 }

@@ -42,6 +42,13 @@ export function storeOf({ stores }: Services, name: string): ServedStore | Probl
   return stores.get(name) ?? noSuchStore(name, stores.keys());
 }
 
+/** The named Store, or all of them. */
+export function storesOf(services: Services, name: string | undefined): ServedStore[] | Problem {
+  if (name === undefined) return [...services.stores.values()];
+  const store = storeOf(services, name);
+  return store instanceof Problem ? store : [store];
+}
+
 export function logOf(services: Services, name: string): StoreLog | Problem {
   const store = storeOf(services, name);
   if (store instanceof Problem) return store;

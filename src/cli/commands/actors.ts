@@ -1,7 +1,14 @@
 import { type Command, Option } from "commander";
 import { ACTOR_KINDS, ACTOR_ORDERS } from "../../http/routes/actor-list.js";
 import { type Cell, formatTable, indentJson, print } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, warnOfUnreachable, wholeNumber } from "../remote.js";
+import {
+  callServer,
+  remoteCommand,
+  type RemoteOptions,
+  warnOfUnreachable,
+  wholeNumber,
+  withQuery,
+} from "../remote.js";
 
 interface ActorsOptions extends RemoteOptions {
   readonly kind?: string;
@@ -34,12 +41,11 @@ export function addActorsCommand(program: Command): void {
     .option("--document", "with an address, also show the actor's working document")
     .action(async (uri: string | undefined, options: ActorsOptions) => {
       const { kind, store, sort, limit, document } = options;
-      const given = uri === undefined ? { kind, store, sort, limit } : { uri, document };
-      const query = new URLSearchParams();
-      for (const [name, value] of Object.entries(given))
-        if (value !== undefined) query.set(name, String(value));
-      const path = uri === undefined ? "/v1/actors" : "/v1/actors/address";
-      const text = await callServer(options, "GET", `${path}?${query.toString()}`);
+      const path =
+        uri === undefined
+          ? withQuery("/v1/actors", { kind, store, sort, limit })
+          : withQuery("/v1/actors/address", { uri, document });
+      const text = await callServer(options, "GET", path);
       print(options.json ? text : uri === undefined ? formatList(text) : formatOne(text));
       warnOfUnreachable(text);
     });
@@ -48,7 +54,7 @@ export function addActorsCommand(program: Command): void {
 function formatList(text: string): string {
   const { actors } = JSON.parse(text) as { actors: Actor[] };
   if (actors.length === 0) return "No actor is live.";
-  const spread = actors.some((actor) => actor.process !== undefined);
+  const viaGateway = actors.some((actor) => actor.process !== undefined);
   return formatTable(
     [
       "ACTOR",
@@ -58,7 +64,7 @@ function formatList(text: string): string {
       "COMMITS",
       "CONFLICTS",
       "LAST FAILURE",
-      ...(spread ? ["PROCESS"] : []),
+      ...(viaGateway ? ["PROCESS"] : []),
     ],
     actors.map((actor) => [
       actor.uri ?? actor.name ?? actor.store,

@@ -1,9 +1,14 @@
 import { type Command, Option } from "commander";
-import type { LetterJson, ReplayJson, WholeLetterJson } from "../../http/routes/dead-letters.js";
+import type {
+  LetterJson,
+  LetterPageJson,
+  ReplayJson,
+  WholeLetterJson,
+} from "../../http/routes/dead-letters.js";
 import { FAILURE_CODES } from "../../model/failure.js";
 import { CommandError } from "../command-error.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, wholeNumber } from "../remote.js";
+import { callServer, remoteCommand, type RemoteOptions, wholeNumber, withQuery } from "../remote.js";
 
 const PAGE_LETTERS = 1000;
 const REASON_LENGTH = 100;
@@ -15,12 +20,6 @@ interface FilterOptions extends RemoteOptions {
   readonly uriPrefix?: string;
   readonly since?: string;
   readonly until?: string;
-}
-
-interface Page {
-  readonly dead_letters: LetterJson[];
-  readonly unreadable: number;
-  readonly next_cursor: string | null;
 }
 
 export function addDlqCommand(program: Command): void {
@@ -74,9 +73,9 @@ async function list(
   let cursor = options.cursor ?? null;
   let unreadable = 0;
   do {
-    const limit = String(Math.min(PAGE_LETTERS, options.limit - letters.length));
-    const query = new URLSearchParams({ ...filterOf(options), limit, ...(cursor !== null && { cursor }) });
-    const page = JSON.parse(await callServer(options, "GET", `${pathOf(store)}?${query.toString()}`)) as Page;
+    const limit = Math.min(PAGE_LETTERS, options.limit - letters.length);
+    const path = withQuery(pathOf(store), { ...filterOf(options), limit, cursor });
+    const page = JSON.parse(await callServer(options, "GET", path)) as LetterPageJson;
     letters.push(...page.dead_letters);
     unreadable += page.unreadable;
     cursor = page.next_cursor;

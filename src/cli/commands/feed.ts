@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { BackfillProgress } from "../../actors/feeds/backfill.js";
+import type { FeedJson } from "../../http/routes/feeds.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
 import {
   callServer,
@@ -15,26 +16,13 @@ const PROGRESS_MS = 1000;
 /** A full backlog is waited out for as long as it takes, an outage only this often in a row. */
 const OUTAGE_TRIES = 30;
 
-interface ListedFeed {
-  readonly name: string;
-  readonly from: string;
-  readonly to: string | null;
-  readonly topic: string | null;
-  readonly state: string;
-  readonly backlog: number;
-  readonly events: number;
-  readonly dead_letters: number;
-  readonly last_published_at: string | null;
-  readonly blocked_by: { readonly message: string } | null;
-}
-
 export function addFeedCommand(program: Command): void {
   const feed = program.command("feed").description("work with change feeds");
   remoteCommand(feed, "list")
     .description("show each feed's backlog, its last publish and what blocks it")
     .action(async (options: RemoteOptions) => {
       const text = await callServer(options, "GET", "/v1/actors/feeds");
-      print(options.json ? text : formatFeeds((JSON.parse(text) as { feeds: ListedFeed[] }).feeds));
+      print(options.json ? text : formatFeeds((JSON.parse(text) as { feeds: FeedJson[] }).feeds));
       warnOfUnreachable(text);
     });
   remoteCommand(feed, "backfill <name>")
@@ -77,7 +65,7 @@ async function backfill(
   }
 }
 
-function formatFeeds(feeds: readonly ListedFeed[]): string {
+function formatFeeds(feeds: readonly FeedJson[]): string {
   if (feeds.length === 0) return "No feed is configured.";
   return formatTable(
     ["FEED", "FROM", "TO", "STATE", "BACKLOG", "EVENTS", "DEAD LETTERS", "LAST PUBLISH", "BLOCKED BY"],

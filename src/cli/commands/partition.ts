@@ -1,7 +1,14 @@
 import type { Command } from "commander";
 import type { PartitionJson } from "../../http/routes/partitions.js";
 import { formatTable, print, printable } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, warnOfUnreachable, wholeNumber } from "../remote.js";
+import {
+  callServer,
+  remoteCommand,
+  type RemoteOptions,
+  warnOfUnreachable,
+  wholeNumber,
+  withQuery,
+} from "../remote.js";
 
 interface ResumeOptions extends RemoteOptions {
   readonly topic?: string;
@@ -19,8 +26,7 @@ export function addPartitionCommand(program: Command): void {
   remoteCommand(parent, "list [store]")
     .description("show each partition's offsets and lag, and what holds it back")
     .action(async (store: string | undefined, options: RemoteOptions) => {
-      const query = store === undefined ? "" : `?store=${encodeURIComponent(store)}`;
-      const text = await callServer(options, "GET", `/v1/actors/partitions${query}`);
+      const text = await callServer(options, "GET", withQuery("/v1/actors/partitions", { store }));
       print(
         options.json ? text : formatList((JSON.parse(text) as { partitions: PartitionJson[] }).partitions),
       );

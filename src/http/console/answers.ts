@@ -1,6 +1,6 @@
 // The answers that the page reads, in the routes' own types, so that a change to a route fails the page's type check.
 import type { AddressJson } from "../routes/actors.js";
-import type { LetterJson, ReplayJson, WholeLetterJson } from "../routes/dead-letters.js";
+import type { LetterJson, LetterPageJson, ReplayJson, WholeLetterJson } from "../routes/dead-letters.js";
 import type { FeedJson } from "../routes/feeds.js";
 import type { PartitionJson } from "../routes/partitions.js";
 import type { ChartOutline } from "./chart-outline.js";
@@ -18,14 +18,9 @@ export type StoreActor = Omit<Actor, "uri" | "revision" | "marks"> & { store: st
 export type Partition = Located<PartitionJson>;
 export type Feed = Located<FeedJson>;
 export type Letter = LetterJson;
+export type LetterPage = LetterPageJson;
 export type WholeLetter = WholeLetterJson;
 export type Replay = ReplayJson;
-
-export interface LetterPage {
-  dead_letters: Letter[];
-  unreadable: number;
-  next_cursor: string | null;
-}
 
 export interface Readiness {
   status: "ready" | "unready" | "draining";

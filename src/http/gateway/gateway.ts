@@ -80,6 +80,13 @@ export class Gateway {
     return this.stores.get(name) ?? noSuchStore(name, this.stores.keys());
   }
 
+  /** The named Store, or all of them. */
+  storesOf(name: string | undefined): StorePeers[] | Problem {
+    if (name === undefined) return [...this.stores.values()];
+    const store = this.storeOf(name);
+    return store instanceof Problem ? store : [store];
+  }
+
   /** The best engines that have not been tried. One that looks down is still tried last: it may be back. */
   candidates({ name, engines }: StorePeers, tried: readonly Peer[]): Peer[] {
     const left = engines.filter((engine) => !tried.includes(engine) && (engine.has(name) || !engine.live));
@@ -143,10 +150,8 @@ export class Gateway {
 
   /** Serves a route that has `forward`. */
   async forward(route: Route, request: RouteRequest): Promise<Answer> {
-    const name = route.forward?.store(request);
-    const named = name === undefined ? undefined : this.storeOf(name);
-    if (named instanceof Problem) return named;
-    const stores = named ? [named] : [...this.stores.values()];
+    const stores = this.storesOf(route.forward?.store(request));
+    if (stores instanceof Problem) return stores;
     const call = this.callOf(route.method, request);
     const timed = { ...call, timeoutMs: call.timeoutMs + (route.forward?.waitsMs?.(request) ?? 0) };
     let answer: Encoded | Failure | undefined;
@@ -164,10 +169,8 @@ export class Gateway {
     const { status } = answer;
     if (status === 421) return "is a worker, but is listed under `engines`";
     if ((status === 401 || status === 403) && this.settings.token !== undefined) {
-      return `refused the gateway's own token (gateway.token): ${String(jsonOf(answer)["detail"])}`.replace(
-        /\.$/,
-        "",
-      );
+      const detail = String(jsonOf(answer)["detail"]).replace(/\.$/, "");
+      return `refused the gateway's own token (gateway.token): ${detail}`;
     }
     if (status !== 503 || jsonOf(answer)["draining"] !== true) return undefined;
     engine.markDown("it is shutting down");

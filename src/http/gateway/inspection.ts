@@ -29,9 +29,9 @@ export async function actorsAtGateway(
   gateway: Gateway,
 ): Promise<Answer> {
   const { query } = request;
-  const named = query.store === undefined ? undefined : gateway.storeOf(query.store);
-  if (named instanceof Problem) return named;
-  const found = await survey(named ? [named] : [...gateway.stores.values()], gateway.callOf("GET", request));
+  const stores = gateway.storesOf(query.store);
+  if (stores instanceof Problem) return stores;
+  const found = await survey(stores, gateway.callOf("GET", request));
   if (!("replies" in found)) return found;
   const entries = found.replies.flatMap((reply) => entriesOf(reply, "actors")) as ActorEntry[];
   const offered = entries.filter((entry) => gateway.stores.has(String(entry["store"])));
@@ -80,9 +80,9 @@ export async function storeAtGateway(
     return Object.fromEntries(totals);
   };
   const counters = sum("counters");
-  const telling = found.replies.find(({ json }) => json["last_failure"]) ?? found.replies[0];
+  const shown = found.replies.find(({ json }) => json["last_failure"]) ?? found.replies[0];
   return {
-    ...telling.json,
+    ...shown.json,
     queue: sum("queue"),
     window: sum("window"),
     actors: sum("actors"),

@@ -51,6 +51,7 @@ class Scatter {
   readonly #split: SplitRequest;
   readonly #gateway: Gateway;
   readonly #writes: boolean;
+  /** When set, every operation is placed by it and not by its address, so all go to one engine. */
   readonly #sharedKey: string | undefined;
   readonly #results: (AnswerItem | Failure)[];
   /** Stands for the whole request, if every part is refused before any work. */

@@ -1,17 +1,16 @@
 import { z } from "zod";
 import type { AddressReport, StoreReport } from "../../actors/store-report.js";
 import { parseAddress } from "../../model/address.js";
-import { wireFailure } from "../../model/answers.js";
 import { Failure } from "../../model/failure.js";
 import { documentToJson } from "../../model/json-writer.js";
 import { addressAtGateway, actorsAtGateway, storeAtGateway } from "../gateway/inspection.js";
 import { Problem } from "../problem.js";
 import { defineRoute, Encoded, type Route } from "../route.js";
-import { type ServedStore, storeOf } from "../services.js";
+import { type ServedStore, storeOf, storesOf } from "../services.js";
 import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
 import { feedEntry } from "./feeds.js";
 import { partitionEntries } from "./partitions.js";
-import { documentShape, failureShape, uriShape } from "./shapes.js";
+import { documentShape, failureOrNull, failureShape, uriShape } from "./shapes.js";
 import { writerEntries } from "./writers.js";
 
 const addressShape = z.object({
@@ -64,15 +63,10 @@ export const actorRoutes: Route[] = [
       ),
     }),
     handle({ query }, services) {
-      const named = query.store === undefined ? undefined : storeOf(services, query.store);
-      if (named instanceof Problem) return named;
-      const stores = named ? [named] : [...services.stores.values()];
-      return {
-        actors: busiestFirst(
-          stores.flatMap((store) => entriesOf(store, query)),
-          query,
-        ),
-      };
+      const stores = storesOf(services, query.store);
+      if (stores instanceof Problem) return stores;
+      const entries = stores.flatMap((store) => entriesOf(store, query));
+      return { actors: busiestFirst(entries, query) };
     },
     handleAtGateway: actorsAtGateway,
   }),
@@ -127,24 +121,24 @@ function entriesOf(
       return log ? writerEntries(log) : [];
     case "feed":
       return feeds.map(feedEntry);
-    case "store": {
-      const { state, queue, counters, lastFailure } = actor.report();
-      const { operations, commits, conflicts } = counters;
-      const last_failure = lastFailure ? wireFailure(lastFailure) : null;
-      return [
-        {
-          kind,
-          store,
-          state,
-          mailbox: queue.operations + queue.logged,
-          operations,
-          commits,
-          conflicts,
-          last_failure,
-        },
-      ];
-    }
+    case "store":
+      return [storeEntry(actor.report())];
   }
+}
+
+function storeEntry({ store, state, queue, counters, lastFailure }: StoreReport): ActorEntry {
+  const { operations, commits, conflicts } = counters;
+  const mailbox = queue.operations + queue.logged;
+  return {
+    kind: "store",
+    store,
+    state,
+    mailbox,
+    operations,
+    commits,
+    conflicts,
+    last_failure: failureOrNull(lastFailure),
+  };
 }
 
 function addressJson(report: AddressReport): AddressJson {
@@ -163,7 +157,7 @@ function addressJson(report: AddressReport): AddressJson {
       at: new Date(atMs).toISOString(),
       failed,
     })),
-    last_failure: lastFailure ? wireFailure(lastFailure) : null,
+    last_failure: failureOrNull(lastFailure),
   };
 }
 
@@ -177,7 +171,7 @@ function storeJson(report: StoreReport): z.output<typeof storeShape> {
     actors: snakeCased(report.actors),
     batches: batchSizes(counters),
     counters,
-    last_failure: report.lastFailure ? wireFailure(report.lastFailure) : null,
+    last_failure: failureOrNull(report.lastFailure),
   };
 }
 

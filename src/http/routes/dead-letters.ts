@@ -68,6 +68,13 @@ const replayShape = z.object({
   refusals: z.array(z.object({ position: z.string(), failure: failureShape })).describe("The first 100"),
 });
 
+const pageShape = z.object({
+  dead_letters: z.array(letterShape),
+  unreadable: z.int().describe("Records that this Sluice cannot read as dead letters"),
+  next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
+});
+
+export type LetterPageJson = z.output<typeof pageShape>;
 export type LetterJson = z.output<typeof letterShape>;
 export type WholeLetterJson = z.output<typeof wholeLetterShape>;
 export type ReplayJson = z.output<typeof replayShape>;
@@ -86,11 +93,7 @@ export const deadLetterRoutes: Route[] = [
       cursor: positionShape.optional().describe("The `next_cursor` of the page before"),
       limit: z.coerce.number().int().min(1).max(1000).default(100),
     }),
-    answer: z.object({
-      dead_letters: z.array(letterShape),
-      unreadable: z.int().describe("Records that this Sluice cannot read as dead letters"),
-      next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
-    }),
+    answer: pageShape,
     forward: { store: ({ params }) => params.store },
     async handle({ params, query }, services) {
       const log = logOf(services, params.store);

@@ -9,7 +9,7 @@ import { Problem } from "../problem.js";
 import { type Answer, defineRoute, type Route, type RouteRequest } from "../route.js";
 import type { Services } from "../services.js";
 import type { ActorEntry } from "./actor-list.js";
-import { failureShape, uriShape } from "./shapes.js";
+import { failureOrNull, failureShape, uriShape } from "./shapes.js";
 
 const feedShape = z.object({
   name: z.string(),
@@ -128,7 +128,7 @@ function feedJson(report: FeedReport): FeedJson {
     dead_letters: report.deadLetters,
     stale_events: report.staleEvents,
     last_published_at: lastPublishedAtMs === undefined ? null : new Date(lastPublishedAtMs).toISOString(),
-    blocked_by: blockedBy ? wireFailure(blockedBy) : null,
+    blocked_by: failureOrNull(blockedBy),
     last_refused: lastRefused ? { uri: lastRefused.uri, failure: wireFailure(lastRefused.failure) } : null,
   };
 }

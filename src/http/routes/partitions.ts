@@ -1,15 +1,14 @@
 import { z } from "zod";
 import type { Blocker, PartitionReport } from "../../actors/consumer/partition-report.js";
 import type { StoreLog } from "../../actors/store-log.js";
-import { wireFailure } from "../../model/answers.js";
 import { Failure } from "../../model/failure.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { joinAnswers } from "../gateway/inspection.js";
 import { Problem } from "../problem.js";
 import { type Answer, defineRoute, type Route, type RouteRequest } from "../route.js";
-import { logOf, type Services, storeOf } from "../services.js";
+import { logOf, type Services, storesOf } from "../services.js";
 import type { ActorEntry } from "./actor-list.js";
-import { failureShape } from "./shapes.js";
+import { failureOrNull, failureShape } from "./shapes.js";
 
 const offsetShape = z.int().nullable();
 
@@ -100,9 +99,9 @@ export const partitionRoutes: Route[] = [
 ];
 
 async function list(services: Services, name: string | undefined): Promise<Answer> {
-  const named = name === undefined ? undefined : storeOf(services, name);
-  if (named instanceof Problem) return named;
-  const logs = (named ? [named] : [...services.stores.values()]).flatMap(({ log }) => log ?? []);
+  const stores = storesOf(services, name);
+  if (stores instanceof Problem) return stores;
+  const logs = stores.flatMap(({ log }) => log ?? []);
   const reports = await Promise.all(logs.map((log) => log.inspect()));
   return { partitions: reports.flat().map(partitionJson) };
 }
@@ -113,12 +112,9 @@ async function listAtGateway(
   gateway: Gateway,
   name: string | undefined,
 ): Promise<Answer> {
-  const named = name === undefined ? undefined : gateway.storeOf(name);
-  if (named instanceof Problem) return named;
-  const joined = await joinAnswers(
-    named ? [named] : [...gateway.stores.values()],
-    gateway.callOf("GET", request),
-  );
+  const stores = gateway.storesOf(name);
+  if (stores instanceof Problem) return stores;
+  const joined = await joinAnswers(stores, gateway.callOf("GET", request));
   if (!("partitions" in joined)) return joined;
   const best = new Map<string, PartitionJson & { process?: undefined }>();
   for (const entry of joined.partitions as PartitionJson[]) {
@@ -137,7 +133,7 @@ export function partitionEntries(log: StoreLog): ActorEntry[] {
     ...partitionJson(report),
     mailbox: report.inFlight,
     operations: report.taken,
-    last_failure: report.blocker?.failure ? wireFailure(report.blocker.failure) : null,
+    last_failure: failureOrNull(report.blocker?.failure),
   }));
 }
 
@@ -153,7 +149,7 @@ export function blockerJson({
     offset: offset ?? null,
     uri: uri ?? null,
     waited_ms: waitedMs ?? null,
-    failure: failure ? wireFailure(failure) : null,
+    failure: failureOrNull(failure),
   };
 }
 

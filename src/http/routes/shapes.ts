@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { FAILURE_CODES } from "../../model/failure.js";
+import { type WireFailure, wireFailure } from "../../model/answers.js";
+import { type Failure, FAILURE_CODES } from "../../model/failure.js";
 import { ACTIONS } from "../../model/operation.js";
 
 // What several routes have in common. Bodies with documents are parsed by the codecs; these only describe them.
@@ -27,3 +28,7 @@ export const failureShape = z.object({
   retryable: z.boolean(),
   outcome_unknown: z.literal(true).optional(),
 });
+
+export function failureOrNull(failure: Failure | undefined): WireFailure | null {
+  return failure ? wireFailure(failure) : null;
+}

@@ -2,7 +2,6 @@ import { z } from "zod";
 import type { StoreLog } from "../../actors/store-log.js";
 import { BadOperation } from "../../actors/writers/writer-actor.js";
 import { UNKNOWN_WRITER, WriterRefusal } from "../../actors/writers/writer-state.js";
-import { wireFailure } from "../../model/answers.js";
 import { Failure, invalid } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
@@ -13,7 +12,7 @@ import { Problem, problemOf } from "../problem.js";
 import { type Answer, defineRoute, type Route, type RouteRequest } from "../route.js";
 import { logOf, type Services } from "../services.js";
 import type { ActorEntry } from "./actor-list.js";
-import { operationShape, programsShape } from "./shapes.js";
+import { failureOrNull, operationShape, programsShape } from "./shapes.js";
 
 const epochShape = z.int().min(0);
 const idParams = z.object({ id: z.string() });
@@ -184,6 +183,6 @@ export function writerEntries(log: StoreLog): ActorEntry[] {
       status: stored?.status ?? null,
       epoch: stored?.epoch ?? null,
       next_sequence: stored?.next ?? null,
-      last_failure: lastFailure ? wireFailure(lastFailure) : null,
+      last_failure: failureOrNull(lastFailure),
     }));
 }
