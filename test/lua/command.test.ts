@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { parseObservedAt } from "../../src/cli/lua-test-cases.js";
+import { parseObservedAt } from "../../src/cli/lua-test/cases.js";
 import { runSluice } from "../support/sluice-process.js";
 
 const caseOf = (name: string, encoding: string, expected: string, more = "current: ../current.json") =>

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ACTIONS, COMPLETION_MODES } from "../../model/operation.js";
-import type { ImportOptions } from "../import/run-import.js";
+import type { ImportOptions } from "../import/import-options.js";
 import { remoteCommand, wholeNumber } from "../remote.js";
 
 export function addImportCommand(program: Command): void {

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { LUA_ENGINES } from "../../lua/limits.js";
-import type { LuaTestOptions } from "../lua-test.js";
+import type { LuaTestOptions } from "../lua-test/run-lua-test.js";
 
 export function addLuaCommand(program: Command): void {
   const single = (flags: string, description: string): Option =>
@@ -23,7 +23,7 @@ export function addLuaCommand(program: Command): void {
     .addOption(new Option("--engine <name>", "the Lua engine").choices(LUA_ENGINES))
     .option("--json", "print the outcome as JSON")
     .action(async (options: LuaTestOptions) => {
-      const { runLuaTest } = await import("../lua-test.js");
+      const { runLuaTest } = await import("../lua-test/run-lua-test.js");
       await runLuaTest(options);
     });
 }

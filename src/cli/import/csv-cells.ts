@@ -39,6 +39,7 @@ const MAX_DIGITS = 15;
 const PLAIN = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 /** `1e5` and `12E3` are left as text, since ids look like that. Programs print an exponent with a point or a sign. */
 const SCIENTIFIC = /^-?\d(\.\d+[eE][+-]?|[eE][+-])\d{1,3}$/;
+/** Digits that are no quantity: a postcode with a leading zero, or a long id. */
 const CODE = new RegExp(`^(0\\d+|\\d{${MAX_DIGITS + 1},})$`);
 const SPELLINGS = {
   ".": { number: /^-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$/, grouping: "," },

@@ -7,6 +7,7 @@ import { MAX_ROW_BYTES, type Row, type RowParser } from "./rows.js";
 
 export interface CsvOptions extends CellOptions {
   readonly delimiter: string | undefined;
+  /** Lines end with a bare CR. */
   readonly endsWithReturn: boolean;
 }
 

@@ -86,13 +86,13 @@ export class Lanes {
     results.forEach((result, index) => {
       const line = lines[index] ?? 0;
       const failure = "failure" in result ? result.failure : undefined;
-      const outage =
+      const stopsImport =
         failure !== undefined &&
         (requestFailed ||
           failure.outcomeUnknown ||
           (failure.retryable && failure.code !== "CONFLICT") ||
           this.#options.meetsEveryRow(failure));
-      if (!outage) return this.#options.settled(line, failure);
+      if (!stopsImport) return this.#options.settled(line, failure);
       this.stopped ??= failure;
       (failure.outcomeUnknown ? this.inDoubt : this.unwritten).push(line);
     });

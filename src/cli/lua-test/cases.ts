@@ -2,11 +2,11 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { datetimeText } from "../lua/bridge/datetime-text.js";
-import type { Dialect } from "../model/document.js";
-import { parseRfc3339 } from "../model/rfc3339.js";
-import { CommandError } from "./command-error.js";
-import { fileErrorReason } from "./config/files.js";
+import { datetimeText } from "../../lua/bridge/datetime-text.js";
+import type { Dialect } from "../../model/document.js";
+import { parseRfc3339 } from "../../model/rfc3339.js";
+import { CommandError } from "../command-error.js";
+import { fileErrorReason } from "../config/files.js";
 
 /** The documents are paths. */
 export interface LuaCase {
@@ -41,8 +41,12 @@ export function readFile(path: string): Buffer {
   try {
     return readFileSync(path);
   } catch (error) {
-    throw new CommandError(`Cannot read ${path}: ${fileErrorReason(error)}.`);
+    throw unreadable(path, error);
   }
+}
+
+function unreadable(path: string, error: unknown): CommandError {
+  return new CommandError(`Cannot read ${path}: ${fileErrorReason(error)}.`);
 }
 
 export function caseFilesAt(path: string): string[] {
@@ -51,7 +55,7 @@ export function caseFilesAt(path: string): string[] {
     if (!statSync(path).isDirectory()) return [path];
     files = readdirSync(path).filter((name) => /\.ya?ml$/i.test(name));
   } catch (error) {
-    throw new CommandError(`Cannot read ${path}: ${fileErrorReason(error)}.`);
+    throw unreadable(path, error);
   }
   if (files.length === 0) throw new CommandError(`${path} holds no .yaml or .yml case.`);
   return files.sort().map((name) => join(path, name));
@@ -90,8 +94,9 @@ export function parseObservedAt(text: string): ObservedAt {
   if (secondMs === undefined || second === undefined) {
     throw new CommandError(`The time ${text} is not RFC 3339, such as 2026-08-30T09:08:07Z.`);
   }
+  const shortFraction = `.${digits}`.replace(/\.?0*$/, "");
   return {
     observedAtMs: secondMs + Number(digits.padEnd(3, "0").slice(0, 3)),
-    observedAtText: second.replace("Z", `${`.${digits}`.replace(/\.?0*$/, "")}Z`),
+    observedAtText: second.replace("Z", `${shortFraction}Z`),
   };
 }

@@ -1,0 +1,65 @@
+import { readFile } from "node:fs/promises";
+import { basename } from "node:path";
+import { nameProgram, type NamedProgram } from "../../client/prepared-operation.js";
+import { SluiceClient } from "../../client/sluice-client.js";
+import { Failure } from "../../model/failure.js";
+import type { Action, CompletionMode } from "../../model/operation.js";
+import { UriTemplate } from "../../model/uri-template.js";
+import { CommandError } from "../command-error.js";
+import type { RemoteOptions } from "../remote.js";
+import type { DecimalMark } from "./csv-cells.js";
+import type { Format } from "./read-rows.js";
+import type { Recipe } from "./row-operation.js";
+import { STOPPED, unreadable } from "./stop.js";
+
+export interface ImportOptions extends RemoteOptions {
+  readonly uri: string;
+  readonly action?: Action;
+  readonly program?: string;
+  readonly programName?: string;
+  readonly mode: CompletionMode;
+  readonly format?: Format;
+  readonly encoding?: string;
+  readonly delimiter?: string;
+  readonly decimal?: DecimalMark;
+  readonly text: readonly string[];
+  readonly batchSize: number;
+  readonly concurrency: number;
+  readonly attempts: number;
+  readonly dryRun?: boolean;
+  readonly progress?: boolean;
+}
+
+export async function recipeOf(options: ImportOptions): Promise<Recipe> {
+  const template = UriTemplate.parse(options.uri);
+  if (template instanceof Failure) throw new CommandError(template.message, STOPPED);
+  const foreign = template.placeholders.find(({ root }) => root !== "value");
+  if (foreign)
+    throw new CommandError(
+      `A row has no key and no headers. In place of ${foreign.text}, name a field: {value.NAME}.`,
+      STOPPED,
+    );
+  const program = await programOf(options);
+  const action = options.action ?? (program ? "merge" : "upsert");
+  if (action === "merge" && !program)
+    throw new CommandError("A merge needs --program FILE or --program-name NAME.", STOPPED);
+  if (action !== "merge" && program)
+    throw new CommandError(`Only a merge runs a program, and the action is ${action}.`, STOPPED);
+  return { template, action, program };
+}
+
+async function programOf({ program: file, programName }: ImportOptions): Promise<NamedProgram | undefined> {
+  if (file === undefined) return programName === undefined ? undefined : nameProgram(programName);
+  const source = await readFile(file, "utf8").catch((error: Error) =>
+    Promise.reject(unreadable(file, error)),
+  );
+  return nameProgram({ name: basename(file), source: source.replace(/^\ufeff/, "") });
+}
+
+export function clientOf({ url, token, batchSize, attempts }: ImportOptions): SluiceClient {
+  try {
+    return new SluiceClient({ url, token, maxOperations: batchSize, retry: { attempts } });
+  } catch (error) {
+    throw new CommandError((error as Error).message, STOPPED);
+  }
+}
