@@ -26,6 +26,7 @@ export function readPems(tls: z.output<typeof clientTls>, key: string, files: Co
   };
 }
 
+/** Kafka takes 249 characters, and a dead-letter topic adds four. */
 export const topicName = z
   .string()
   .regex(/^(?!\.\.?$)[\w.-]{1,245}$/, "must be 1 to 245 letters, digits, dots, dashes or underscores");

@@ -28,9 +28,14 @@ export class ConfigFiles {
     return resolve(this.#directory, name);
   }
 
-  /** Where an embedded Store or Log lives: at its `path`, or under `defaultName` in the data folder. */
-  dataPath(path: string | undefined, defaultName: string): string {
-    return path === undefined ? resolve(this.#dataDirectory, defaultName) : this.path(path);
+  /** Where a Store's embedded storage lives: at its `path`, or under the Store's name in the data folder. */
+  storagePath(store: string, path: string | undefined): string {
+    return path === undefined ? resolve(this.#dataDirectory, store) : this.path(path);
+  }
+
+  /** The same for its embedded Log. */
+  logPath(store: string, path: string | undefined): string {
+    return this.storagePath(`${store}-log`, path);
   }
 
   /** `key` is the setting that names the file. */

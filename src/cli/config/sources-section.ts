@@ -8,7 +8,9 @@ import { duration, flag, httpUrl, parsedBy, section, streamName, text } from "./
 const template = parsedBy((given) => {
   const parsed = UriTemplate.parse(given);
   if (!(parsed instanceof Failure)) return parsed;
-  return `is no URI template: ${parsed.message.replace(/^[^"]*"(?:[^"\\]|\\.)*"[^:]*: /, "").replace(/\.$/, "")}`;
+  // The message starts by quoting the template, and a fault in the configuration never quotes a value.
+  const reason = parsed.message.replace(/^[^"]*"(?:[^"\\]|\\.)*"[^:]*: /, "").replace(/\.$/, "");
+  return `is no URI template: ${reason}`;
 });
 
 const registry = section({

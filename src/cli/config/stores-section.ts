@@ -73,7 +73,7 @@ const store = section({
   error: "needs `storage`, or `engines` for a gateway",
 });
 
-export const storeName = z
+const storeName = z
   .string()
   .regex(
     /^[a-z0-9][a-z0-9._-]*$/,

@@ -45,6 +45,7 @@ function* sourceFaults(
   source: SourceConfig,
 ): Generator<Fault, void, undefined> {
   const { store, text } = source.uri;
+  // Without the two parts of "sink://", the Store and the key.
   const segments = text.split("/").length - 4;
   const fault = pathFault(streams, store, segments) ?? logFault(streams, store);
   if (fault) return yield ["uri", fault];

@@ -22,9 +22,9 @@ export async function checkConfig(
 
   serverSettings(config);
   if (forwarded.length > 0) gatewaySettings(config, { role: "gateway", stores: forwarded });
-  for (const store of opened.length > 0
-    ? plannedStores(config, { role: role ?? "all", stores: opened })
-    : []) {
+  // To a duty, no Stores would mean all of them.
+  const planned = opened.length > 0 ? plannedStores(config, { role: role ?? "all", stores: opened }) : [];
+  for (const store of planned) {
     prepareStorage(config, store);
     if (store.log) prepareLog(config, store.name, store.log);
   }

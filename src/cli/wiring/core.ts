@@ -8,16 +8,13 @@ import { luaMetrics } from "../../http/metrics/lua-metrics.js";
 import type { Metrics } from "../../http/metrics/metrics.js";
 import { storeMetrics } from "../../http/metrics/store-metrics.js";
 import type { ServedStore } from "../../http/services.js";
-import type { Log } from "../../mailboxes/log.js";
-import { type Environment, within } from "../../model/environment.js";
-import { Failure } from "../../model/failure.js";
+import type { Environment } from "../../model/environment.js";
 import type { RequestContext, Target } from "../../model/request-context.js";
-import type { Store } from "../../storage/store.js";
-import { CommandError } from "../command-error.js";
 import type { Config } from "../config/schema.js";
-import { type OpenLog, prepareLog, prepareStorage } from "./drivers.js";
-import { Feeds, type OpenStore } from "./feeds.js";
-import { type Duty, feedTargets, type PlannedStore, plannedStores } from "./plan.js";
+import { openBackends } from "./backends.js";
+import { Feeds } from "./feeds.js";
+import { type OpenStore, targetOf } from "./open-store.js";
+import { type Duty, feedTargets, plannedStores } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { logSettings, requestLimits, storeSettings } from "./settings.js";
 import { addSources } from "./sources.js";
@@ -34,16 +31,6 @@ export interface Core {
   close(): Promise<void>;
 }
 
-const FEED_CLOSE_MS = 1000;
-
-type Closable = Pick<Log, "close">;
-
-interface Backends {
-  readonly planned: PlannedStore;
-  readonly store: Store;
-  readonly log: Log | undefined;
-}
-
 export async function openCore(
   config: Config,
   duty: Duty,
@@ -54,7 +41,7 @@ export async function openCore(
   const lua = await startLua(config, environment.clock);
   const programs = loadPrograms(config, lua);
   const toOpen = [...planned, ...feedTargets(config, duty, planned)];
-  const { backends, connect, closeBackends } = await openBackends(config, toOpen, environment);
+  const backends = await openBackends(config, toOpen, environment);
 
   const targets = new Map<string, Target>();
   const requestContext: RequestContext = {
@@ -69,7 +56,7 @@ export async function openCore(
     maxReadAheadBytes: config.consumers.max_read_ahead_bytes,
   });
   const opened = new Map<string, OpenStore>();
-  for (const { planned, store, log } of backends) {
+  for (const { planned, store, log } of backends.stores) {
     const { name } = planned;
     const shared = { merger: lua, environment };
     const onCommit = metrics.commitObserver(name);
@@ -90,22 +77,23 @@ export async function openCore(
   }
   const allActors = [...opened.values()].map(({ actor }) => actor);
   const allLogs = [...opened.values()].flatMap(({ log }) => log ?? []);
-  const parts = { stores: opened, connect, environment };
+  const parts = { stores: opened, backends, environment };
   let feeds: Feeds;
   try {
     await addSources(config, programs, parts);
     feeds = await Feeds.open(config, lua, parts);
   } catch (error) {
     await Promise.all(allActors.map((actor) => actor.stop()));
-    await closeBackends();
+    await backends.close();
     throw error;
   }
 
+  // A Store that is open only because a feed writes to it takes no requests.
   const stores = new Map<string, ServedStore>();
   for (const [name, { actor, log }] of opened) {
     if (!planned.some((served) => served.name === name)) continue;
     stores.set(name, { actor, log, feeds: feeds.of(name) });
-    targets.set(name, { rules: actor.rules, check: (address) => actor.store.check(address) });
+    targets.set(name, targetOf(actor));
   }
   const actors = [...stores.values()].map(({ actor }) => actor);
   const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
@@ -147,51 +135,9 @@ export async function openCore(
       await stopConsuming();
       await Promise.all(allActors.map((actor) => actor.stop()));
       await feeds.settled();
-      await closeBackends();
+      await backends.close();
     },
   };
-}
-
-/** Opens all or none. */
-async function openBackends(config: Config, stores: readonly PlannedStore[], environment: Environment) {
-  const opened: Closable[] = [];
-  const closeBackends = (): Promise<unknown> => Promise.all(opened.map((backend) => backend.close()));
-  const keep = <Backend extends Store | Log>(backend: Backend | Failure, what: string): Backend => {
-    if (backend instanceof Failure) throw new CommandError(`${what}: ${backend.message}`);
-    opened.push(backend);
-    return backend;
-  };
-  const outcomes = await Promise.allSettled(
-    stores.map(async (planned): Promise<Backends> => {
-      const { name } = planned;
-      const openLog = planned.log && prepareLog(config, name, planned.log);
-      const store = keep(await prepareStorage(config, planned)(), `Cannot open the Store "${name}"`);
-      const unreachable = await store.ping();
-      if (unreachable) throw new CommandError(`Cannot reach the Store "${name}": ${unreachable.message}`);
-      return {
-        planned,
-        store,
-        log: openLog && keep(await openLog(environment), `Cannot open the Log of "${name}"`),
-      };
-    }),
-  );
-  const backends: Backends[] = [];
-  for (const outcome of outcomes) {
-    if (outcome.status === "fulfilled") {
-      backends.push(outcome.value);
-      continue;
-    }
-    await closeBackends();
-    throw outcome.reason;
-  }
-  const connect = async (open: OpenLog, key: string): Promise<Log> => {
-    const log = await open(environment);
-    if (log instanceof Failure) throw new CommandError(`${key}: ${log.message}`);
-    // A feed publishes again what was not acknowledged, so its brokers are not waited for.
-    opened.push({ close: () => within(environment.clock, FEED_CLOSE_MS, log.close()) });
-    return log;
-  };
-  return { backends, connect, closeBackends };
 }
 
 /** Synchronous writes need no Log, so one that is down does not stop the start. Readiness fails until it is back. */

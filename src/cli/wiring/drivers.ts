@@ -19,7 +19,7 @@ export function prepareStorage(config: Config, store: PlannedStore): () => Promi
   const metadataField = store.metadata_field ?? config.metadata_field;
   switch (storage.driver) {
     case "embedded": {
-      const options = { path: config.files.dataPath(storage.path, name), metadataField };
+      const options = { path: config.files.storagePath(name, storage.path), metadataField };
       return async () =>
         (await import("../../storage/embedded/embedded-store.js")).openEmbeddedStore(options);
     }
@@ -56,7 +56,7 @@ export function prepareStorage(config: Config, store: PlannedStore): () => Promi
 export function prepareLog(config: Config, store: string, log: LogConfig): OpenLog {
   if (log.driver === "kafka") return prepareKafka(kafkaOptions(log, `stores.${store}.log`, config.files));
   const options = {
-    path: config.files.dataPath(log.path, `${store}-log`),
+    path: config.files.logPath(store, log.path),
     maxTopicBytes: log.max_topic_bytes,
     retentionMs: log.retention,
   };

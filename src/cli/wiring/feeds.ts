@@ -6,7 +6,6 @@ import {
 } from "../../actors/feeds/feed-settings.js";
 import { Feed } from "../../actors/feeds/feed.js";
 import type { StoreActor } from "../../actors/store-actor.js";
-import type { StoreLog } from "../../actors/store-log.js";
 import { fieldExpression, type Projector } from "../../lua/projection.js";
 import type { Log } from "../../mailboxes/log.js";
 import { addressOf, type StorePath } from "../../model/address.js";
@@ -16,22 +15,10 @@ import { parseInjectors } from "../../model/injectors.js";
 import { CommandError } from "../command-error.js";
 import { type FeedConfig, selectedNames } from "../config/feeds-section.js";
 import type { Config } from "../config/schema.js";
-import { type OpenLog, prepareBrokers } from "./drivers.js";
+import { prepareBrokers } from "./drivers.js";
+import type { OpenStore, StreamParts } from "./open-store.js";
 import type { PlannedStore } from "./plan.js";
 import { logSettings } from "./settings.js";
-
-export interface OpenStore {
-  readonly planned: PlannedStore;
-  readonly actor: StoreActor;
-  readonly log: StoreLog | undefined;
-}
-
-export interface StreamParts {
-  readonly stores: ReadonlyMap<string, OpenStore>;
-  readonly environment: Environment;
-  /** Opens a connection of a source's or a feed's own, which is closed with the Stores. */
-  connect(open: OpenLog, key: string): Promise<Log>;
-}
 
 /** Compiles the feed's expressions and reads its files. */
 export function prepareFeed(config: Config, name: string, feed: FeedConfig, projector: Projector) {
@@ -72,7 +59,9 @@ export class Feeds {
       const { actor, log, planned } = from;
       const { projection, watch, openBrokers } = prepareFeed(config, name, feed, projector);
       refuseBadPath(actor, feed.from, `feeds.${name}.from`);
-      const brokers = openBrokers ? await parts.connect(openBrokers, `feeds.${name}`) : log.topics.log;
+      const brokers = openBrokers
+        ? await parts.backends.connect(openBrokers, `feeds.${name}`)
+        : log.topics.log;
       const settings: FeedSettings = {
         name,
         path: feed.from.path,
@@ -157,7 +146,7 @@ function refuseBadPath({ store }: StoreActor, { store: name, path }: StorePath, 
   if (failure) throw new CommandError(`${key}: ${failure.message}`);
 }
 
-/** Where a commit may be in flight for longer than usual, so may its row. */
+/** The configured time limit of a commit. A feed's row stays open while its commit is in flight. */
 function commitTimeoutMs({ storage }: PlannedStore): number {
   if (storage.driver === "embedded") return 0;
   if (storage.driver === "mongodb") return storage.timeout ?? 0;

@@ -70,8 +70,8 @@ function refuseSharing({ files }: Config, stores: readonly PlannedStore[]): void
   };
   for (const { name, storage, log } of stores) {
     const key = `stores.${name}`;
-    if (storage.driver === "embedded") claim(files.dataPath(storage.path, name), `${key}.storage`);
-    if (log?.driver === "embedded") claim(files.dataPath(log.path, `${name}-log`), `${key}.log`);
+    if (storage.driver === "embedded") claim(files.storagePath(name, storage.path), `${key}.storage`);
+    if (log?.driver === "embedded") claim(files.logPath(name, log.path), `${key}.log`);
     if (log?.driver === "kafka") {
       claim(`the topic ${topicOf(name, log)} on ${log.brokers.toSorted().join(", ")}`, `${key}.log`);
     }

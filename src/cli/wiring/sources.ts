@@ -11,7 +11,7 @@ import type { Config } from "../config/schema.js";
 import type { SourceConfig } from "../config/sources-section.js";
 import { sourceGroupOf } from "../config/stream-rules.js";
 import { type OpenLog, prepareBrokers } from "./drivers.js";
-import type { StreamParts } from "./feeds.js";
+import { type StreamParts, targetOf } from "./open-store.js";
 
 /** Finds the source's program and reads its files. */
 export async function prepareSource(
@@ -55,14 +55,11 @@ export async function addSources(
     if (source.format === "debezium") programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
     log.addSource({
       name,
-      log: openBrokers ? await parts.connect(openBrokers, `sources.${name}`) : log.topics.log,
+      log: openBrokers ? await parts.backends.connect(openBrokers, `sources.${name}`) : log.topics.log,
       topic: source.topic,
       group: sourceGroupOf(name, source),
       fold: source.fold,
-      decoder: new SourceDecoder(settings, {
-        rules: actor.rules,
-        check: (address) => actor.store.check(address),
-      }),
+      decoder: new SourceDecoder(settings, targetOf(actor)),
     });
   }
 }
@@ -84,12 +81,9 @@ async function avroOf(
   const tls = registry?.tls && readPems(registry.tls, `${key}.registry.tls`, files);
   const framed =
     registry && new RegistryAvro(new HttpSchemaRegistry({ ...registry, tls, timeoutMs: registry.timeout }));
+  const framedValues = format === "avro" || format === "debezium" ? framed : undefined;
   return {
-    avro: schema
-      ? fromFile(schema, `${key}.schema`)
-      : format === "avro" || format === "debezium"
-        ? framed
-        : undefined,
+    avro: schema ? fromFile(schema, `${key}.schema`) : framedValues,
     keyAvro: keySchema ? fromFile(keySchema, `${key}.key_schema`) : framed,
   };
 }
