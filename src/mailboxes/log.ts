@@ -15,6 +15,9 @@ export interface LogRecord {
   readonly headers: Readonly<Record<string, Buffer | undefined>>;
 }
 
+/** Header names come from anyone, so `constructor` and `__proto__` must be ordinary keys. */
+export const NO_HEADERS: LogRecord["headers"] = Object.freeze(Object.create(null) as LogRecord["headers"]);
+
 /** Committed records in offset order. Offsets have gaps, so `nextOffset` says how far the batch reaches. */
 export interface RecordBatch {
   readonly records: readonly LogRecord[];

@@ -1,6 +1,10 @@
 import { type Failure, tooLarge } from "../model/failure.js";
 import type { LogRecord, OutgoingRecord } from "./log.js";
 
+/** What precedes the records of a batch. */
+export const BATCH_FRAMING_BYTES = 61;
+/** The most that framing adds to `recordBytes`: five lengths and deltas, attributes and a time. */
+export const RECORD_FRAMING_BYTES = 27;
 /** The most that framing adds to a header: two lengths. */
 const HEADER_FRAMING_BYTES = 8;
 

@@ -6,14 +6,8 @@ import { describe, expect, it } from "vitest";
 import { decompress } from "../../src/mailboxes/kafka/decompress.js";
 import { kafkaSettings } from "../../src/mailboxes/kafka/kafka-options.js";
 import type { LogRecord } from "../../src/mailboxes/log.js";
-import {
-  BATCH_FRAMING_BYTES,
-  encodeBatch,
-  RECORD_FRAMING_BYTES,
-  setFirstOffset,
-  StoredBatch,
-} from "../../src/mailboxes/record-batch.js";
-import { recordBytes } from "../../src/mailboxes/record-size.js";
+import { encodeBatch, setFirstOffset, StoredBatch } from "../../src/mailboxes/embedded/record-batch.js";
+import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES, recordBytes } from "../../src/mailboxes/record-size.js";
 import { records } from "./log-probes.js";
 
 describe("a record batch", () => {
@@ -34,7 +28,7 @@ describe("a record batch", () => {
           const batch = encodeBatch(written, 1_700_000_000_123);
           setFirstOffset(batch, first);
           const read: LogRecord[] = [];
-          StoredBatch.at(batch, 0)!.readInto(read, 0);
+          new StoredBatch(batch).readInto(read, 0);
           expect(read.map(({ offset }) => offset)).toEqual(written.map((_, index) => first + index));
           expect(JSON.stringify(read, ["key", "value", "data"])).toBe(
             JSON.stringify(written, ["key", "value", "data"]),
@@ -53,10 +47,10 @@ describe("a record batch", () => {
   it("is not read when it is cut short, or of another format", () => {
     const batch = encodeBatch(records("a"), 0);
     for (let length = 0; length < batch.length; length++) {
-      expect(StoredBatch.at(batch.subarray(0, length), 0)).toBeUndefined();
+      expect(() => new StoredBatch(batch.subarray(0, length)).readInto([], 0)).toThrow();
     }
     batch[16] = 1;
-    expect(() => StoredBatch.at(batch, 0)).toThrow(/format is 1/);
+    expect(() => new StoredBatch(batch).readInto([], 0)).toThrow(/format is 1/);
   });
 });
 

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import kafkajs, { type Batch, type IHeaders } from "kafkajs";
 import { unreadableBatch } from "../log-failures.js";
-import type { LogRecord, RecordBatch } from "../log.js";
+import { type LogRecord, NO_HEADERS, type RecordBatch } from "../log.js";
 import { decompress } from "./decompress.js";
 import { FailureError } from "./kafka-errors.js";
 
@@ -160,9 +160,6 @@ export function batchOf(
   }
   return { records, nextOffset: Math.max(from, offset + 1) };
 }
-
-/** Header names come from anyone, so `constructor` and `__proto__` must be ordinary keys. */
-const NO_HEADERS = Object.freeze(Object.create(null) as Record<string, Buffer | undefined>);
 
 function headersOf({ headers }: Message): LogRecord["headers"] {
   let last: Record<string, Buffer | undefined> | undefined;

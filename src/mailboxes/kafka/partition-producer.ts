@@ -1,8 +1,7 @@
 import { backoffMs, sleep } from "../../model/environment.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { AppendOutcome, OutgoingRecord } from "../log.js";
-import { RECORD_FRAMING_BYTES } from "../record-batch.js";
-import { recordBytes } from "../record-size.js";
+import { RECORD_FRAMING_BYTES, recordBytes } from "../record-size.js";
 import type { KafkaContext } from "./kafka-client.js";
 import { errorType, failureOf, isPassing, isUnanswered } from "./kafka-errors.js";
 import type { ProducerLane } from "./producer-lane.js";

@@ -1,7 +1,7 @@
 import kafkajs, { type Admin } from "kafkajs";
 import type { Failure } from "../../model/failure.js";
 import type { RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
-import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-batch.js";
+import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-size.js";
 import type { KafkaCalls } from "./kafka-calls.js";
 import { KafkaClient, type KafkaContext } from "./kafka-client.js";
 import { errorType, FailureError, NotYetError } from "./kafka-errors.js";

@@ -1,8 +1,8 @@
 import { crc32c } from "@node-rs/crc32";
-import type { LogRecord, OutgoingRecord } from "./log.js";
+import { type LogRecord, NO_HEADERS, type OutgoingRecord } from "../log.js";
 
-// Kafka's record batch, format 2, which the embedded Log stores too. The codec in kafkajs hides batches that hold
-// no records, checks no checksum, and costs several objects and big integers a record.
+// The embedded Log stores Kafka's record batch, format 2, uncompressed and with no producer. So one record has one size
+// in both Logs.
 
 const FORMAT = 2;
 const AT = {
@@ -14,38 +14,12 @@ const AT = {
   lastOffsetDelta: 23,
   firstTimestamp: 27,
   maxTimestamp: 35,
-  producerId: 43,
-  producerEpoch: 51,
-  sequence: 53,
+  producer: 43,
   count: 57,
   records: 61,
 } as const;
-const CODEC_MASK = 0x07;
-const BROKER_TIME_FLAG = 0x08;
-const TRANSACTIONAL_FLAG = 0x10;
-const CONTROL_FLAG = 0x20;
 
-export const BATCH_FRAMING_BYTES = AT.records;
-/** The most that framing adds to `recordBytes`: five lengths and deltas, attributes and a time. */
-export const RECORD_FRAMING_BYTES = 27;
-
-/** Header names come from anyone, so `constructor` and `__proto__` must be ordinary keys. */
-const NO_HEADERS = Object.freeze(Object.create(null) as Record<string, Buffer | undefined>);
-
-/** What lets a broker recognise a batch that is sent again. */
-export interface ProducerStamp {
-  readonly id: bigint;
-  readonly epoch: number;
-  readonly sequence: number;
-}
-
-const NO_PRODUCER: ProducerStamp = { id: -1n, epoch: -1, sequence: -1 };
-
-export function encodeBatch(
-  records: readonly OutgoingRecord[],
-  timeMs: number,
-  producer = NO_PRODUCER,
-): Buffer {
+export function encodeBatch(records: readonly OutgoingRecord[], timeMs: number): Buffer {
   const sizes = records.map(bodySize);
   const bytes = Buffer.allocUnsafe(
     sizes.reduce<number>((sum, size) => sum + varintSize(size) + size, AT.records),
@@ -67,9 +41,7 @@ export function encodeBatch(
   bytes.writeInt32BE(records.length - 1, AT.lastOffsetDelta);
   bytes.writeBigInt64BE(BigInt(Math.floor(timeMs)), AT.firstTimestamp);
   bytes.copy(bytes, AT.maxTimestamp, AT.firstTimestamp, AT.maxTimestamp);
-  bytes.writeBigInt64BE(producer.id, AT.producerId);
-  bytes.writeInt16BE(producer.epoch, AT.producerEpoch);
-  bytes.writeInt32BE(producer.sequence, AT.sequence);
+  bytes.fill(0xff, AT.producer, AT.count);
   bytes.writeInt32BE(records.length, AT.count);
   bytes.writeUInt32BE(crc32c(bytes.subarray(AT.attributes)), AT.checksum);
   return bytes;
@@ -80,27 +52,14 @@ export function setFirstOffset(batch: Buffer, offset: number): void {
   batch.writeBigInt64BE(BigInt(offset));
 }
 
-export type Decompress = (codec: number, compressed: Buffer) => Buffer;
-
 /** One whole batch. Its records are slices of the same memory. */
 export class StoredBatch {
   constructor(readonly bytes: Buffer) {}
-
-  /** Undefined where the bytes end first, as the tail of a fetch may. */
-  static at(bytes: Buffer, start: number): StoredBatch | undefined {
-    if (start + AT.format >= bytes.length) return undefined;
-    const format = bytes[start + AT.format];
-    if (format !== FORMAT)
-      throw new Error(`its record format is ${format}, and Sluice reads format ${FORMAT}`);
-    const end = start + AT.leaderEpoch + bytes.readUInt32BE(start + AT.length);
-    return end > bytes.length ? undefined : new StoredBatch(bytes.subarray(start, end));
-  }
 
   get firstOffset(): number {
     return this.#int64(0);
   }
 
-  /** Compaction keeps it, even when it removes every record. */
   get nextOffset(): number {
     return this.firstOffset + this.bytes.readInt32BE(AT.lastOffsetDelta) + 1;
   }
@@ -109,28 +68,19 @@ export class StoredBatch {
     return this.#int64(AT.maxTimestamp);
   }
 
-  /** The producer, when the batch is part of a transaction. */
-  get transaction(): bigint | undefined {
-    return this.#attributes & TRANSACTIONAL_FLAG ? this.bytes.readBigInt64BE(AT.producerId) : undefined;
-  }
-
-  get isControl(): boolean {
-    return (this.#attributes & CONTROL_FLAG) !== 0;
-  }
-
-  /** Adds the records from `fromOffset` on, and returns the batch's unpacked size. Throws when it is damaged. */
-  readInto(records: LogRecord[], fromOffset: number, decompress?: Decompress): number {
+  /** Adds the records from `fromOffset` on, and returns the size of all its records. Throws when it is damaged. */
+  readInto(records: LogRecord[], fromOffset: number): number {
+    const format = this.bytes[AT.format];
+    if (format !== FORMAT)
+      throw new Error(`its record format is ${format}, and Sluice reads format ${FORMAT}`);
     if (crc32c(this.bytes.subarray(AT.attributes)) !== this.bytes.readUInt32BE(AT.checksum)) {
       throw new Error("its checksum is wrong");
     }
     const count = this.bytes.readInt32BE(AT.count);
-    const codec = this.#attributes & CODEC_MASK;
-    const packed = this.bytes.subarray(AT.records);
-    const body = codec !== 0 && count > 0 && decompress ? decompress(codec, packed) : packed;
+    const body = this.bytes.subarray(AT.records);
     const reader = new FieldReader(body);
     const { firstOffset } = this;
     const firstMs = this.#int64(AT.firstTimestamp);
-    const brokerMs = this.#attributes & BROKER_TIME_FLAG ? this.maxTimestampMs : undefined;
     for (let index = 0; index < count; index++) {
       reader.varint(); // length
       reader.varint(); // attributes, always 0
@@ -139,14 +89,9 @@ export class StoredBatch {
       const key = reader.field();
       const value = reader.field();
       const headers = reader.headers();
-      if (offset >= fromOffset)
-        records.push({ offset, timestampMs: brokerMs ?? writtenMs, key, value, headers });
+      if (offset >= fromOffset) records.push({ offset, timestampMs: writtenMs, key, value, headers });
     }
     return body.length;
-  }
-
-  get #attributes(): number {
-    return this.bytes.readInt16BE(AT.attributes);
   }
 
   #int64(at: number): number {
