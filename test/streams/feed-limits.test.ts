@@ -1,4 +1,5 @@
 import { expect, it, vi } from "vitest";
+import { FeedActor } from "../../src/actors/feeds/feed-actor.js";
 import { FeedBacklog } from "../../src/actors/feeds/feed-backlog.js";
 import { FeedRows, rowWrite, writeFeedRows } from "../../src/actors/feeds/feed-rows.js";
 import { publishPartition } from "../../src/actors/feeds/partition-publisher.js";
@@ -115,6 +116,26 @@ it("is blocked for as long as one key is left behind", async () => {
   await expect
     .poll(() => feedOf(sluice, "out"))
     .toMatchObject({ state: "waiting", blocked_by: null, events: 1 });
+});
+
+it("is no longer blocked once it has its claim, however far off its period is", async () => {
+  const { rows } = new MemoryStore();
+  const get = vi.spyOn(rows, "get").mockResolvedValue(unavailable("the Store is down"));
+  const actor = new FeedActor({
+    settings: { name: "out", delayMs: 3600_000 },
+    environment: testEnvironment(),
+    publisher: { rows: { rows } },
+  });
+  const stopping = new AbortController();
+  actor.assigned(0, stopping.signal);
+  const running = actor.run(stopping.signal);
+  await expect.poll(() => actor.blockedBy?.message).toContain("the Store is down");
+
+  get.mockRestore();
+  await expect.poll(() => actor.state).toBe("waiting");
+  expect(actor.blockedBy).toBeUndefined();
+  stopping.abort();
+  await running;
 });
 
 describeOn(["kafka"], "a feed to a topic", () => {

@@ -34,8 +34,6 @@ export interface FeedActorParts {
 
 /** Publishes the keys of the Log partitions that this process holds: once in each period, and on a marker. */
 export class FeedActor {
-  /** Why the latest period failed, or left keys behind. */
-  blockedBy: Failure | undefined;
   readonly #parts: FeedActorParts;
   readonly #chart = createActor(feedChart).start();
   readonly #held = new Map<number, Held>();
@@ -45,6 +43,8 @@ export class FeedActor {
   /** Events have gone out that no marker has followed yet. */
   #unmarked = false;
   #nap = new AbortController();
+  #failure: Failure | undefined;
+  #leftBehindBy: Failure | undefined;
 
   constructor(parts: FeedActorParts) {
     this.#parts = parts;
@@ -52,6 +52,11 @@ export class FeedActor {
 
   get state(): string {
     return this.#chart.getSnapshot().value as string;
+  }
+
+  /** Why the latest try failed, or the latest period left keys behind. */
+  get blockedBy(): Failure | undefined {
+    return this.#failure ?? this.#leftBehindBy;
   }
 
   get partitions(): number[] {
@@ -93,10 +98,10 @@ export class FeedActor {
     for (let failures = 0; !signal.aborted;) {
       this.#nap = new AbortController();
       const failure = (await this.#learnDueTimes()) ?? (await this.#publishDue());
+      this.#failure = failure;
       if (failure) {
         if (failures++ === 0)
           logger.warn({ feed: this.#parts.settings.name, reason: failure.message }, "A feed cannot publish");
-        this.blockedBy = failure;
         this.#send("fail");
         await sleep(clock, backoffMs(random, failures, 100, MAX_RETRY_MS), signal);
         continue;
@@ -140,7 +145,7 @@ export class FeedActor {
       await journal.settled();
     }
     this.#send("publish");
-    this.blockedBy = undefined;
+    this.#failure = this.#leftBehindBy = undefined;
     let failure: Failure | undefined;
     const published: Held[] = [];
     for (const held of due) {
@@ -162,7 +167,7 @@ export class FeedActor {
     for (let waited = !hurried; !claim.signal.aborted;) {
       const pass = await publishPartition(claim, this.#parts.publisher, beganAtMs);
       if (pass instanceof Failure) return claim.signal.aborted ? undefined : pass;
-      this.blockedBy ??= pass.trouble;
+      this.#leftBehindBy ??= pass.trouble;
       this.#unmarked ||= pass.events > 0;
       if (pass.more) continue;
       if (waited || !pass.sawYoung) break;
