@@ -1,5 +1,6 @@
 import { BadInput } from "./bad-input.js";
 import type { ByteWriter } from "./byte-writer.js";
+import { LONG_TEXT_BYTES, skipPlainAscii } from "./plain-ascii.js";
 
 export const QUOTE = 0x22;
 export const COMMA = 0x2c;
@@ -106,6 +107,7 @@ export class JsonScanner {
   plainEnd(start: number): number {
     const bytes = this.bytes;
     for (let at = start; ; at++) {
+      if (at === start + LONG_TEXT_BYTES) at = skipPlainAscii(bytes, at, bytes.length);
       const kind = STRING_BYTES[bytes[at] ?? 0];
       if (kind === 0) continue;
       if (kind === 1) return at;

@@ -6,9 +6,9 @@ import { type Dialect, type Document, JSON_NUMBER } from "./document.js";
 import { isWrapperKeyword } from "./extended-json-reader.js";
 import { doubleText } from "./json-number.js";
 import * as Json from "./json-scanner.js";
-import { formatRfc3339 } from "./rfc3339.js";
+import { LONG_TEXT_BYTES, skipPlainAscii } from "./plain-ascii.js";
+import { fitsRfc3339, formatRfc3339 } from "./rfc3339.js";
 
-const YEAR_10000_MS = 253_402_300_800_000;
 const DOLLAR = 0x24;
 
 /** By byte. C0 is never UTF-8, and starts the two bytes that stand for U+0000 in a name. */
@@ -105,7 +105,7 @@ function wrapperOf(bytes: Buffer, type: number, at: number): object {
     case Bson.DATETIME: {
       const ms = int64At(bytes, at);
       return {
-        $date: ms >= 0 && ms < YEAR_10000_MS ? formatRfc3339(Number(ms)) : { $numberLong: String(ms) },
+        $date: ms >= 0 && fitsRfc3339(ms) ? formatRfc3339(Number(ms)) : { $numberLong: String(ms) },
       };
     }
     case Bson.BINARY: {
@@ -146,11 +146,13 @@ function writeText(out: ByteWriter, bytes: Buffer, start: number, end: number): 
   out.byte(Json.QUOTE);
   let plainStart = start;
   for (let at = start; at < end; at++) {
+    if (at === plainStart + LONG_TEXT_BYTES) at = skipPlainAscii(bytes, at, end - 1);
     const byte = bytes[at] ?? 0;
-    if (NEEDS_ESCAPE[byte] === 0) continue;
+    // Any other C0 is broken text that another program has stored, and passes like the rest of it.
+    if (NEEDS_ESCAPE[byte] === 0 || (byte === 0xc0 && bytes[at + 1] !== 0x80)) continue;
     out.copy(bytes, plainStart, at);
     out.text(ESCAPES[byte] ?? "\\u0000");
-    plainStart = byte === 0xc0 ? Math.min(at + 2, end) : at + 1;
+    plainStart = byte === 0xc0 ? at + 2 : at + 1;
   }
   out.copy(bytes, plainStart, end);
   out.byte(Json.QUOTE);

@@ -66,6 +66,34 @@ describe.each(["json", "bson"] as const)("text in the %s dialect", (dialect) => 
   });
 });
 
+describe("long and broken text", () => {
+  test.each(['"', "\\", "\n", "\0", "\x1f", "\x7f", "é", "😀"])(
+    "%j is found at any place in a long string",
+    (odd) => {
+      for (let before = 28; before < 48; before++) {
+        for (let after = 0; after < 6; after++) {
+          const s = "x".repeat(before) + odd + "y".repeat(after);
+          const text = JSON.stringify({ s, [s.replace("\0", "")]: 1 });
+          const document = good(documentFromJson(text, "bson"));
+          expect(bson.deserialize(document)).toEqual(JSON.parse(text));
+          expect(documentToJson(document, "bson")).toBe(text);
+        }
+      }
+    },
+  );
+
+  test("bytes that are no UTF-8 are refused late in a long string too", () => {
+    const text = Buffer.from(`{"s":"${"x".repeat(50)}\xff${"x".repeat(50)}"}`, "latin1");
+    expect(messageOf(documentFromJson(text, "json"))).toMatch(/not UTF-8/);
+  });
+
+  test.each(["AB", '"B'])("a stored C0 byte before %s spoils nothing else", (rest) => {
+    const stored = Buffer.from(bson.serialize({ s: `?${rest}` }));
+    stored[stored.indexOf("?")] = 0xc0;
+    expect(JSON.parse(documentToJson(stored, "bson"))).toEqual({ s: `\ufffd${rest}` });
+  });
+});
+
 describe("numbers", () => {
   test.each([
     ["1.10", "1.1"],
