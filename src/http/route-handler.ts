@@ -4,7 +4,7 @@ import { type Encoding, RequestProblem } from "../model/request-context.js";
 import type { Access } from "./access.js";
 import { Problem, problemOf } from "./problem.js";
 import { type Answer, Encoded, type Route } from "./route.js";
-import { bodyEncoding, JSON_TYPE, routeRequest } from "./route-request.js";
+import { bodyEncoding, routeRequest } from "./route-request.js";
 import type { Services } from "./services.js";
 
 const NO_BODY = Buffer.alloc(0);
@@ -124,7 +124,7 @@ export class RouteHandler {
       return new Problem(answer.status, answer.message, { code, field: answer.field }).encoded;
     }
     try {
-      return new Encoded(JSON.stringify(answer), JSON_TYPE);
+      return new Encoded(JSON.stringify(answer));
     } catch (error) {
       return this.#bug(error).encoded;
     }

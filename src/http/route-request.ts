@@ -5,9 +5,8 @@ import { z } from "zod";
 import type { Caller } from "../actors/store-port.js";
 import type { Encoding } from "../model/request-context.js";
 import { Problem } from "./problem.js";
-import type { Route, RouteRequest } from "./route.js";
+import { JSON_TYPE, type Route, type RouteRequest } from "./route.js";
 
-export const JSON_TYPE = "application/json; charset=utf-8";
 export const BSON_TYPE = "application/bson";
 
 export const MEDIA_TYPES = { json: JSON_TYPE, bson: BSON_TYPE };
@@ -96,7 +95,8 @@ function check(schema: z.ZodType, value: unknown, place: string): unknown {
 }
 
 const plainMessage: z.core.$ZodErrorMap = (issue) => {
-  if (issue.code === "invalid_type" && issue.input === undefined) return `a ${issue.expected} is required`;
+  if (issue.code === "invalid_type" && issue.input === undefined)
+    return `a value of type ${issue.expected} is required`;
   if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
   const key = issue.keys[0]?.slice(0, 100) ?? "";
   return `unknown name "${key}"; did you mean "${closest(key, Object.keys(issue.inst.shape))}"?`;

@@ -4,6 +4,8 @@ import type { Encoding } from "../model/request-context.js";
 import type { Gateway } from "./gateway/gateway.js";
 import type { Services } from "./services.js";
 
+export const JSON_TYPE = "application/json; charset=utf-8";
+
 export const SCOPES = ["read", "write", "admin"] as const;
 export type Scope = (typeof SCOPES)[number];
 
@@ -26,7 +28,7 @@ export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown>
 export class Encoded<Body extends Buffer | string = Buffer | string> {
   constructor(
     readonly body: Body,
-    readonly contentType = "application/json; charset=utf-8",
+    readonly contentType = JSON_TYPE,
     readonly status = 200,
     readonly headers?: Readonly<Record<string, string>>,
   ) {}

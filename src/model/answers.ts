@@ -159,20 +159,11 @@ export function encodeWriteAnswer(
   return answer;
 }
 
-export function encodeReadAnswer(
-  results: readonly ReadResult[],
-  encoding: Encoding,
-  dialectAt: (index: number) => Dialect,
-  maxDocumentBytes = MAX_ANSWER_DOCUMENT_BYTES,
-): Buffer {
-  return encodeAnswer(results, encoding, dialectAt, maxDocumentBytes);
-}
-
-function encodeAnswer(
+export function encodeAnswer(
   results: readonly (Result | ReadResult)[],
   encoding: Encoding,
   dialectAt: (index: number) => Dialect,
-  maxBytes: number,
+  maxBytes = MAX_ANSWER_DOCUMENT_BYTES,
 ): Buffer {
   const answer = writers[encoding];
   let roomBytes = maxBytes;

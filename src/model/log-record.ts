@@ -8,15 +8,14 @@ import { inlineProgram, parseRecordValue, ProgramRefusal } from "./operation-rea
 import type { Operation, Program } from "./operation.js";
 import { quote } from "./quote.js";
 import type { RequestContext } from "./request-context.js";
-import { parseRfc3339 } from "./rfc3339.js";
+import { fitsRfc3339, parseRfc3339 } from "./rfc3339.js";
 
 // A record of a Store's Log has the URI for its key, and one operation in JSON for its value, or null to delete.
 // A value that states no version is of version 1, so that other producers need not know of versions.
 
-export const LOG_RECORD_VERSION = 1;
+const LOG_RECORD_VERSION = 1;
 
 const HEAD = `{"version":${LOG_RECORD_VERSION},"accepted_at":`;
-const MAX_TIME_MS = Date.UTC(10_000, 0) - 1;
 const MAX_KNOWN_PROGRAMS = 64;
 
 const out = new ByteWriter();
@@ -105,7 +104,7 @@ export class LogRecordReader {
     if (operation instanceof Failure) return operation;
     if (version !== undefined && version < 1) return invalid(`"version" is ${version}; the first is 1`);
     const acceptedAtMs = typeof acceptedAt === "string" ? (parseRfc3339(acceptedAt) ?? NaN) : acceptedAt;
-    if (acceptedAtMs !== undefined && !(acceptedAtMs >= 0 && acceptedAtMs <= MAX_TIME_MS)) {
+    if (acceptedAtMs !== undefined && !(acceptedAtMs >= 0 && fitsRfc3339(acceptedAtMs))) {
       return invalid(
         '"accepted_at" must be milliseconds since 1970 or an RFC 3339 time, up to the year 9999',
       );

@@ -2,7 +2,7 @@ import * as bson from "bson";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseAddress } from "../../src/model/address.js";
-import { encodeReadAnswer, encodeWriteAnswer } from "../../src/model/answers.js";
+import { encodeAnswer, encodeWriteAnswer } from "../../src/model/answers.js";
 import {
   joinAnswer,
   splitAnswer,
@@ -219,7 +219,7 @@ describe.each(["json", "bson"] as const)("requests in %s", (encoding) => {
     expect(decode(dropped).results).toEqual([{ status: "APPLIED", document_failure: full }]);
     const found = { status: "FOUND", document } as const;
     expect(
-      decode(encodeReadAnswer([found, found, { status: "NOT_FOUND" }], encoding, () => "json", 150)).results,
+      decode(encodeAnswer([found, found, { status: "NOT_FOUND" }], encoding, () => "json", 150)).results,
     ).toEqual([
       { status: "FOUND", document: { text: "x".repeat(100) } },
       { status: "FAILED", failure: full },

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { defineRoute, Encoded, type Route } from "../route.js";
-import { JSON_TYPE } from "../route-request.js";
+import { defineRoute, Encoded, JSON_TYPE, type Route } from "../route.js";
 
 export const healthRoutes: Route[] = [
   defineRoute({

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { encodeReadAnswer } from "../../model/answers.js";
+import { encodeAnswer } from "../../model/answers.js";
 import type { Failure } from "../../model/failure.js";
 import type { ReadResult } from "../../model/operation.js";
 import { parseReadRequest } from "../../model/read-request.js";
@@ -37,7 +37,7 @@ export const readRoutes: Route[] = [
       const [first] = results;
       if (first?.status === "FAILED" && results.every(isOverloaded)) return first.failure;
       services.metrics.reads.countParts(parts, results);
-      const body = encodeReadAnswer(
+      const body = encodeAnswer(
         results,
         answerEncoding,
         (place) => dialectAt(parts, place),

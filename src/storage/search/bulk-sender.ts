@@ -1,4 +1,5 @@
 import { tooLarge, unavailable } from "../../model/failure.js";
+import { splitBySize } from "../size-split.js";
 import type { CommitOutcome } from "../store.js";
 import { parseJson } from "./json-spans.js";
 import type { SearchCluster } from "./search-cluster.js";
@@ -87,21 +88,15 @@ export class BulkSender {
   }
 
   async #sendWithin(target: BulkTarget, frames: readonly Frame[], maxBytes: number): Promise<BulkOutcome[]> {
-    const bulks: { frames: Frame[]; bytes: number }[] = [];
-    for (const frame of frames) {
-      const last = bulks.at(-1);
-      if (last && last.bytes + frame.bytes <= maxBytes) {
-        last.frames.push(frame);
-        last.bytes += frame.bytes;
-      } else bulks.push({ frames: [frame], bytes: frame.bytes });
-    }
-    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, bulk.frames, bulk.bytes)));
+    const bulks = splitBySize(frames, ({ bytes }) => bytes, maxBytes, Infinity);
+    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, bulk)));
     return parts.length === 1 ? (parts[0] as BulkOutcome[]) : parts.flat();
   }
 
-  async #sendOne(target: BulkTarget, frames: readonly Frame[], bytes: number): Promise<BulkOutcome[]> {
+  async #sendOne(target: BulkTarget, frames: readonly Frame[]): Promise<BulkOutcome[]> {
+    const body = bodyOf(frames);
     const termsBefore = this.#terms.of(target.uuid);
-    const reply = await this.#post(target, bodyOf(frames, bytes));
+    const reply = await this.#post(target, body);
     if (reply.kind === "answered" && reply.status === 200)
       return this.#outcomesOf(target, frames, repliesOf(frames, reply.body), termsBefore);
     if (reply.kind !== "answered" || reply.status !== 413) {
@@ -112,13 +107,13 @@ export class BulkSender {
       return [
         rejected(
           tooLarge(
-            `the document takes ${bytes} bytes, over the search cluster's limit for a request (413): see http.max_content_length`,
+            `the document takes ${body.length} bytes, over the search cluster's limit for a request (413): see http.max_content_length`,
           ),
         ),
       ];
     }
     // Later bulks start small enough. This never falls below half of the cluster's real limit.
-    this.#maxBytes = Math.min(this.#maxBytes, bytes >> 1);
+    this.#maxBytes = Math.min(this.#maxBytes, body.length >> 1);
     return this.#sendWithin(target, frames, this.#maxBytes);
   }
 
@@ -159,8 +154,7 @@ export class BulkSender {
     const frames = [...itemsByShard.values()].map(({ id, condition }) =>
       frameOf({ action: "delete", id: PROBE_ID, condition: routedBy(routingOf(condition) ?? id) }),
     );
-    const bytes = frames.reduce((total, frame) => total + frame.bytes, 0);
-    const reply = await this.#post({ ...target, visibly: undefined }, bodyOf(frames, bytes));
+    const reply = await this.#post({ ...target, visibly: undefined }, bodyOf(frames));
     const replies = reply.kind === "answered" && reply.status === 200 ? repliesOf(frames, reply.body) : [];
     const terms = new Map<string, number>();
     [...itemsByShard.keys()].forEach((shard, n) => {
@@ -195,8 +189,8 @@ function frameOf(item: BulkItem): Frame {
   return { item, text, bytes: Buffer.byteLength(text) };
 }
 
-function bodyOf(frames: readonly Frame[], bytes: number): Buffer {
-  const body = Buffer.allocUnsafe(bytes);
+function bodyOf(frames: readonly Frame[]): Buffer {
+  const body = Buffer.allocUnsafe(frames.reduce((total, frame) => total + frame.bytes, 0));
   let at = 0;
   for (const frame of frames) at += body.write(frame.text, at);
   return body;
