@@ -116,6 +116,22 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     expect(logged.filter(({ level }) => level === "warn" || level === "error")).toHaveLength(1);
   });
 
+  it("delivers no record that was damaged on its way, and fetches it again", async () => {
+    const { proxy, log, direct } = await setUp();
+    await put(direct, topic, 0, "pay 100");
+    const readdress = proxy.onReply!;
+    proxy.onReply = (chunk) => {
+      readdress(chunk);
+      const at = chunk.indexOf("pay 100");
+      if (at >= 0) chunk.write("pay 900", at);
+    };
+    const reader = new Reader(log, group, topic);
+    const tap = (await reader.tap()).start(0);
+    await expect.poll(() => reader.membership.failure?.message).toMatch(/offset 0 .*checksum/);
+    proxy.onReply = readdress;
+    await expect.poll(() => tap.values).toEqual(["pay 100"]);
+  });
+
   it("passes over a seed that is down", async () => {
     await createTopic(brokers, topic);
     const log = await openLog({ brokers: [`${LOOPBACK}:${await freePort()}`, ...brokers] });

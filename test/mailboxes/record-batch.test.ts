@@ -6,7 +6,7 @@ import { describe, expect, it } from "vitest";
 import { decompress } from "../../src/mailboxes/kafka/decompress.js";
 import { kafkaSettings } from "../../src/mailboxes/kafka/kafka-options.js";
 import type { LogRecord } from "../../src/mailboxes/log.js";
-import { encodeBatch, setFirstOffset, StoredBatch } from "../../src/mailboxes/embedded/record-batch.js";
+import { encodeBatch, setFirstOffset, StoredBatch } from "../../src/mailboxes/record-batch.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES, recordBytes } from "../../src/mailboxes/record-size.js";
 import { records } from "./log-probes.js";
 
@@ -47,6 +47,7 @@ describe("a record batch", () => {
   it("is not read when it is cut short, or of another format", () => {
     const batch = encodeBatch(records("a"), 0);
     for (let length = 0; length < batch.length; length++) {
+      expect(StoredBatch.at(batch.subarray(0, length), 0)).toBeUndefined();
       expect(() => new StoredBatch(batch.subarray(0, length)).readInto([], 0)).toThrow();
     }
     batch[16] = 1;

@@ -14,7 +14,7 @@ import type {
   TopicSpec,
   Watermarks,
 } from "../log.js";
-import { encodeBatch } from "./record-batch.js";
+import { encodeBatch } from "../record-batch.js";
 import { recordBytes, recordTooLarge } from "../record-size.js";
 import { type FolderLock, lockFolder } from "./folder-lock.js";
 import { type GroupHost, LocalGroup } from "./local-group.js";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { type Database, open, type RootDatabase } from "lmdb";
 import type { Random } from "../../model/environment.js";
 import { Failure, invalid } from "../../model/failure.js";
-import { StoredBatch } from "./record-batch.js";
+import { StoredBatch } from "../record-batch.js";
 
 const FORMAT_VERSION = 1;
 const HEAD_KEY = "log";

@@ -1,6 +1,6 @@
 import { Failure, overloaded, unavailable } from "../../model/failure.js";
 import { LOG_CLOSED, missingPartition, missingTopic } from "../log-failures.js";
-import { setFirstOffset, StoredBatch } from "./record-batch.js";
+import { setFirstOffset, StoredBatch } from "../record-batch.js";
 import type { LogFile, PartitionState, TopicState } from "./log-file.js";
 
 const MAX_QUEUED_CHANGES = 65_536;

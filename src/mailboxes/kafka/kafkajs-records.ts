@@ -1,31 +1,42 @@
 import { createRequire } from "node:module";
-import kafkajs, { type Batch, type IHeaders } from "kafkajs";
+import type { Batch } from "kafkajs";
 import { unreadableBatch } from "../log-failures.js";
 import { type LogRecord, NO_HEADERS, type RecordBatch } from "../log.js";
+import { StoredBatch } from "../record-batch.js";
 import { decompress } from "./decompress.js";
 import { FailureError } from "./kafka-errors.js";
 
-// kafkajs decodes the records. This file bounds that work and mends its result, below the public API.
+// kafkajs decodes a fetch down to its batches, and is handed each batch as one message. Its own decoder of records
+// checks no checksum, bounds nothing, and spends several big integers on every record.
 
 /** What one reply may unpack to. The batch that passes it is the last; the rest are fetched again. */
 const REPLY_BYTES = 8 * 1024 * 1024;
 /** What a decoded record costs beyond its bytes. */
 const RECORD_OVERHEAD_BYTES = 256;
-/** kafkajs passes a batch's records as the arguments of one call, which overflows the stack not far above this. */
 const MAX_BATCH_RECORDS = 100_000;
 
-export interface Message {
+interface WholeBatch {
+  /** The last that it covers. Compaction may have removed that record, or all of them. */
   readonly offset: string;
-  readonly timestamp: string;
-  readonly key: Buffer | null;
-  readonly value: Buffer | null;
-  readonly headers?: IHeaders;
-  /** Also set on whatever else must move the position without being delivered. */
-  isControlRecord?: boolean;
-  readonly batchContext?: { readonly producerId: string; readonly inTransaction: boolean };
-  /** It stands for a batch that cannot be decoded. */
+  readonly records: readonly LogRecord[];
+  /** The producer, when the batch is part of a transaction. */
+  readonly transaction?: bigint | undefined;
+  /** Also set on an aborted batch, which must likewise move the position without being delivered. */
+  isControlRecord: boolean;
   readonly unreadable?: Error;
 }
+
+/** A record of a format before Kafka 0.11, which kafkajs decodes by itself. */
+interface OldRecord extends Partial<
+  Record<"records" | "transaction" | "isControlRecord" | "unreadable", never>
+> {
+  readonly offset: string;
+  readonly timestamp?: string;
+  readonly key: Buffer | null;
+  readonly value: Buffer | null;
+}
+
+type Message = WholeBatch | OldRecord;
 
 export interface FetchedPartition {
   readonly lastStableOffset: string;
@@ -47,69 +58,42 @@ export interface ReplyDecoding<Reply> {
   readonly parse: (reply: Reply) => Promise<Reply>;
 }
 
-let unpackedBytes = 0;
-const { GZIP, Snappy, LZ4, ZSTD } = kafkajs.CompressionTypes;
-for (const codec of [GZIP, Snappy, LZ4, ZSTD] as const) {
-  // Sluice packs nothing, so only gzip, which kafkajs brings, can still compress.
-  const builtIn = codec === GZIP ? (kafkajs.CompressionCodecs[codec]() as object) : {};
-  const unpack = (packed: Buffer): Buffer => {
-    const bytes = decompress(codec, packed);
-    unpackedBytes += bytes.length;
-    return bytes;
-  };
-  kafkajs.CompressionCodecs[codec] = () => ({ ...builtIn, decompress: unpack });
-}
-
 /** By the memory that holds the reply. */
 const spentBytes = new WeakMap<ArrayBufferLike, number>();
-
-interface Decoder {
-  readonly buffer: Buffer;
-  readonly offset: number;
-}
-type DecodeBatch = (
-  decoder: Decoder,
-) => Promise<{ firstOffset: string; lastOffsetDelta: number; records: Message[] }>;
 
 /** kafkajs takes this for the cut-off tail of a fetch, and keeps the batches before it. */
 const ENOUGH = Object.assign(new Error("the rest is left for the next fetch"), {
   name: "KafkaJSPartialMessageError",
 });
 
-function placeholder(offset: number): Message {
-  return { offset: String(offset), timestamp: "0", key: null, value: null, isControlRecord: true };
-}
-
-function bounded(decodeBatch: DecodeBatch): (decoder: Decoder) => Promise<{ records: Message[] }> {
-  return async (decoder) => {
-    const reply = decoder.buffer.buffer;
-    const first = decoder.offset === 0;
-    const spent = spentBytes.get(reply) ?? 0;
-    if (spent >= REPLY_BYTES) throw ENOUGH;
-    const before = unpackedBytes;
-    const decoding = decodeBatch(decoder);
-    const unpacked = unpackedBytes - before;
-    try {
-      const { firstOffset, lastOffsetDelta, records } = await decoding;
-      if (records.length > MAX_BATCH_RECORDS) throw new Error(`it holds over ${MAX_BATCH_RECORDS} records`);
-      spentBytes.set(reply, spent + unpacked + records.length * RECORD_OVERHEAD_BYTES);
-      // Compaction leaves batches that end early or are empty. kafkajs would fetch an empty one for ever.
-      const last = Number(firstOffset) + lastOffsetDelta;
-      if (Number(records.at(-1)?.offset) !== last) records.push(placeholder(last));
-      return { records };
-    } catch (error) {
-      // Thrown on, it would fail the other partitions of the reply too.
-      if (!first || (error as Error).name === ENOUGH.name) throw ENOUGH;
-      spentBytes.set(reply, REPLY_BYTES);
-      return { records: [{ ...placeholder(-1), unreadable: error as Error }] };
-    }
-  };
+function decodeBatch(decoder: { readonly buffer: Buffer; offset: number }): { records: [WholeBatch] } {
+  const reply = decoder.buffer.buffer;
+  const first = decoder.offset === 0;
+  const spent = spentBytes.get(reply) ?? 0;
+  const batch = spent < REPLY_BYTES ? StoredBatch.at(decoder.buffer, decoder.offset) : undefined;
+  if (!batch) throw ENOUGH;
+  decoder.offset += batch.bytes.length;
+  try {
+    if (batch.count > MAX_BATCH_RECORDS) throw new Error(`it holds over ${MAX_BATCH_RECORDS} records`);
+    const records: LogRecord[] = [];
+    const unpacked = batch.readInto(records, 0, decompress);
+    spentBytes.set(reply, spent + unpacked + records.length * RECORD_OVERHEAD_BYTES);
+    const { nextOffset, transaction, isControl } = batch;
+    return {
+      records: [{ offset: String(nextOffset - 1), records, transaction, isControlRecord: isControl }],
+    };
+  } catch (error) {
+    // Thrown on, it would fail the other partitions of the reply too.
+    if (!first) throw ENOUGH;
+    spentBytes.set(reply, REPLY_BYTES);
+    return { records: [{ offset: "-1", records: [], isControlRecord: true, unreadable: error as Error }] };
+  }
 }
 
 // kafkajs loads the user of this module with its first fetch, which comes later.
 const load = createRequire(import.meta.url);
 const decoderPath = load.resolve("kafkajs/src/protocol/recordBatch/v0/decoder.js");
-const decodeBatch = bounded(load(decoderPath) as DecodeBatch);
+load(decoderPath);
 Object.assign(load.cache[decoderPath] ?? {}, { exports: decodeBatch });
 
 export function fetchDecoding({ decode, parse }: ReplyDecoding<unknown>): ReplyDecoding<unknown> {
@@ -128,16 +112,16 @@ export function fetchDecoding({ decode, parse }: ReplyDecoding<unknown>): ReplyD
 function hideAborted(fetched: FetchedPartition): void {
   if (fetched.abortedTransactions.length === 0) return;
   const ahead = fetched.abortedTransactions.toSorted((a, b) => Number(b.firstOffset) - Number(a.firstOffset));
-  const aborting = new Set<string>();
+  const aborting = new Set<bigint>();
   fetched.abortedTransactions = [];
   for (const message of fetched.messages) {
-    if (!message.batchContext?.inTransaction) continue;
+    if (message.transaction === undefined) continue;
     for (let next; (next = ahead.at(-1)) && Number(next.firstOffset) <= Number(message.offset); ahead.pop()) {
-      aborting.add(next.producerId);
+      aborting.add(BigInt(next.producerId));
     }
     // A producer has one transaction at a time, so its next marker ends the aborted one.
-    if (message.isControlRecord) aborting.delete(message.batchContext.producerId);
-    else message.isControlRecord = aborting.has(message.batchContext.producerId);
+    if (message.isControlRecord) aborting.delete(message.transaction);
+    else message.isControlRecord = aborting.has(message.transaction);
   }
 }
 
@@ -148,25 +132,33 @@ export function batchOf(
   partition: number,
   from: number,
 ): RecordBatch {
-  const cause = messages[0]?.unreadable;
-  if (cause) throw new FailureError(unreadableBatch(topic, partition, from, cause));
+  checkReadable(messages, topic, partition, from);
   const records: LogRecord[] = [];
-  let offset = -1;
   for (const message of messages) {
-    offset = Number(message.offset);
-    if (offset < from || message.isControlRecord) continue;
-    const { key, value } = message;
-    records.push({ offset, timestampMs: Number(message.timestamp), key, value, headers: headersOf(message) });
+    if (message.isControlRecord) continue;
+    for (const record of recordsOf(message)) if (record.offset >= from) records.push(record);
   }
-  return { records, nextOffset: Math.max(from, offset + 1) };
+  return { records, nextOffset: Math.max(from, Number(messages.at(-1)?.offset ?? -1) + 1) };
 }
 
-function headersOf({ headers }: Message): LogRecord["headers"] {
-  let last: Record<string, Buffer | undefined> | undefined;
-  for (const name in headers) {
-    const value = headers[name];
-    last ??= Object.create(NO_HEADERS) as Record<string, Buffer | undefined>;
-    last[name] = ((Array.isArray(value) ? value.at(-1) : value) as Buffer | null) ?? undefined;
-  }
-  return last ?? NO_HEADERS;
+/** The record at `offset`, committed or not. Undefined when the fetch ends before it. Throws as `batchOf` does. */
+export function recordIn(
+  messages: readonly Message[],
+  topic: string,
+  partition: number,
+  offset: number,
+): LogRecord | "removed" | undefined {
+  checkReadable(messages, topic, partition, offset);
+  const covering = messages.find((message) => Number(message.offset) >= offset);
+  return covering && (recordsOf(covering).find((record) => record.offset === offset) ?? "removed");
+}
+
+function checkReadable([first]: readonly Message[], topic: string, partition: number, offset: number): void {
+  if (first?.unreadable) throw new FailureError(unreadableBatch(topic, partition, offset, first.unreadable));
+}
+
+function recordsOf(message: Message): readonly LogRecord[] {
+  if (message.records) return message.records;
+  const { offset, timestamp = -1, key, value } = message;
+  return [{ offset: Number(offset), timestampMs: Number(timestamp), key, value, headers: NO_HEADERS }];
 }

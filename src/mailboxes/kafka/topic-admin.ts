@@ -1,11 +1,11 @@
 import kafkajs, { type Admin } from "kafkajs";
 import type { Failure } from "../../model/failure.js";
-import type { RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
+import type { LogRecord, RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-size.js";
 import type { KafkaCalls } from "./kafka-calls.js";
 import { KafkaClient, type KafkaContext } from "./kafka-client.js";
 import { errorType, FailureError, NotYetError } from "./kafka-errors.js";
-import { batchOf, type FetchedPartition, type FetchReply, type Message } from "./kafkajs-records.js";
+import { batchOf, type FetchedPartition, type FetchReply, recordIn } from "./kafkajs-records.js";
 
 const BROKER_DEFAULTS = {
   "max.message.bytes": "1048588",
@@ -92,17 +92,11 @@ export class TopicAdmin {
   }
 
   /** What stands at one offset: "removed" by retention or compaction, or "unwritten" when the partition ends before. */
-  messageAt(partition: number, offset: number): Promise<Message | "removed" | "unwritten" | Failure> {
+  recordAt(partition: number, offset: number): Promise<LogRecord | "removed" | "unwritten" | Failure> {
     return this.#calls.run(this.#client, async () => {
       const fetched = await this.#fetch(partition, offset, 1);
-      const found = fetched?.messages.find(
-        (message) => Number(message.offset) >= offset || message.unreadable,
-      );
-      // Only what compaction has left in a record's place has no batch.
-      if (found)
-        return found.unreadable || (Number(found.offset) === offset && found.batchContext)
-          ? found
-          : "removed";
+      const found = fetched && recordIn(fetched.messages, this.#client.topic, partition, offset);
+      if (found) return found;
       const range = (await this.#watermarks())[partition];
       if (!range || offset >= range.end) return "unwritten";
       if (offset < range.start) return "removed";

@@ -65,8 +65,8 @@ export class TopicWitness {
     this.#inherited = true;
   }
 
-  delivered({ offset, timestampMs, key, value }: LogRecord): void {
-    this.#latest = { offset, fingerprint: fingerprintOf(timestampMs, key, value) };
+  delivered(record: LogRecord): void {
+    this.#latest = { offset: record.offset, fingerprint: fingerprintOf(record) };
     this.#witness ??= this.#latest;
   }
 
@@ -82,15 +82,10 @@ export class TopicWitness {
     const successor = this.#latest;
     if (!witness) return true;
     const { admin, queue } = this.#lookups;
-    const found = await queue.add(() => admin.messageAt(this.#partition, witness.offset));
+    const found = await queue.add(() => admin.recordAt(this.#partition, witness.offset));
     if (found instanceof Failure) return found;
     if (found === "unwritten") return false;
-    if (
-      found !== "removed" &&
-      fingerprintOf(Number(found.timestamp), found.key, found.value) !== witness.fingerprint
-    ) {
-      return false;
-    }
+    if (found !== "removed" && fingerprintOf(found) !== witness.fingerprint) return false;
     this.#witness = successor ?? witness;
     return true;
   }
@@ -107,6 +102,6 @@ export class TopicWitness {
   }
 }
 
-function fingerprintOf(timestampMs: number, key: Buffer | null, value: Buffer | null): string {
+function fingerprintOf({ timestampMs, key, value }: LogRecord): string {
   return `${timestampMs}.${crc32c(value ?? "", crc32c(key ?? ""))}`;
 }

@@ -1,8 +1,7 @@
 import { crc32c } from "@node-rs/crc32";
-import { type LogRecord, NO_HEADERS, type OutgoingRecord } from "../log.js";
+import { type LogRecord, NO_HEADERS, type OutgoingRecord } from "./log.js";
 
-// The embedded Log stores Kafka's record batch, format 2, uncompressed and with no producer. So one record has one size
-// in both Logs.
+// Kafka's record batch, format 2, which the embedded Log stores too.
 
 const FORMAT = 2;
 const AT = {
@@ -18,7 +17,12 @@ const AT = {
   count: 57,
   records: 61,
 } as const;
+const CODEC_MASK = 0x07;
+const BROKER_TIME_FLAG = 0x08;
+const TRANSACTIONAL_FLAG = 0x10;
+const CONTROL_FLAG = 0x20;
 
+/** Uncompressed, and of no producer. */
 export function encodeBatch(records: readonly OutgoingRecord[], timeMs: number): Buffer {
   const sizes = records.map(bodySize);
   const bytes = Buffer.allocUnsafe(
@@ -52,14 +56,24 @@ export function setFirstOffset(batch: Buffer, offset: number): void {
   batch.writeBigInt64BE(BigInt(offset));
 }
 
+type Decompress = (codec: number, packed: Buffer) => Buffer;
+
 /** One whole batch. Its records are slices of the same memory. */
 export class StoredBatch {
   constructor(readonly bytes: Buffer) {}
+
+  /** Undefined where the bytes end first, as the tail of a fetch may. */
+  static at(bytes: Buffer, start: number): StoredBatch | undefined {
+    if (start + AT.leaderEpoch > bytes.length) return undefined;
+    const end = start + AT.leaderEpoch + bytes.readUInt32BE(start + AT.length);
+    return end > bytes.length ? undefined : new StoredBatch(bytes.subarray(start, end));
+  }
 
   get firstOffset(): number {
     return this.#int64(0);
   }
 
+  /** Compaction keeps it, even when it removes every record. */
   get nextOffset(): number {
     return this.firstOffset + this.bytes.readInt32BE(AT.lastOffsetDelta) + 1;
   }
@@ -68,18 +82,33 @@ export class StoredBatch {
     return this.#int64(AT.maxTimestamp);
   }
 
-  /** Adds the records from `fromOffset` on, and returns the size of all its records. Throws when it is damaged. */
-  readInto(records: LogRecord[], fromOffset: number): number {
+  get count(): number {
+    return this.bytes.readInt32BE(AT.count);
+  }
+
+  /** The producer, when the batch is part of a transaction. */
+  get transaction(): bigint | undefined {
+    return this.#attributes & TRANSACTIONAL_FLAG ? this.bytes.readBigInt64BE(AT.producer) : undefined;
+  }
+
+  get isControl(): boolean {
+    return (this.#attributes & CONTROL_FLAG) !== 0;
+  }
+
+  /** Adds the records from `fromOffset` on, and returns the batch's unpacked size. Throws when it is damaged. */
+  readInto(records: LogRecord[], fromOffset: number, decompress?: Decompress): number {
     const format = this.bytes[AT.format];
     if (format !== FORMAT)
       throw new Error(`its record format is ${format}, and Sluice reads format ${FORMAT}`);
     if (crc32c(this.bytes.subarray(AT.attributes)) !== this.bytes.readUInt32BE(AT.checksum)) {
       throw new Error("its checksum is wrong");
     }
-    const count = this.bytes.readInt32BE(AT.count);
-    const body = this.bytes.subarray(AT.records);
+    const { count, firstOffset } = this;
+    const codec = this.#attributes & CODEC_MASK;
+    const packed = this.bytes.subarray(AT.records);
+    const body = codec !== 0 && count > 0 && decompress ? decompress(codec, packed) : packed;
     const reader = new FieldReader(body);
-    const { firstOffset } = this;
+    const brokerMs = this.#attributes & BROKER_TIME_FLAG ? this.maxTimestampMs : undefined;
     const firstMs = this.#int64(AT.firstTimestamp);
     for (let index = 0; index < count; index++) {
       reader.varint(); // length
@@ -89,9 +118,14 @@ export class StoredBatch {
       const key = reader.field();
       const value = reader.field();
       const headers = reader.headers();
-      if (offset >= fromOffset) records.push({ offset, timestampMs: writtenMs, key, value, headers });
+      if (offset >= fromOffset)
+        records.push({ offset, timestampMs: brokerMs ?? writtenMs, key, value, headers });
     }
     return body.length;
+  }
+
+  get #attributes(): number {
+    return this.bytes.readInt16BE(AT.attributes);
   }
 
   #int64(at: number): number {
