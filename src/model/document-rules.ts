@@ -10,8 +10,16 @@ import { quote } from "./quote.js";
 
 const scratch = new ByteWriter(16 * 1024);
 
-/** The document as it is stored: in the `bson` dialect, with the key as its first field. Depth is the reader's check. */
-export function preparePut(document: Document, key: Key, rules: DocumentRules): Document | Failure {
+/**
+ * The document as it is stored: in the `bson` dialect, with the key as its first field. Depth is the reader's check.
+ * A `borrowed` one holds only until the next call.
+ */
+export function preparePut(
+  document: Document,
+  key: Key,
+  rules: DocumentRules,
+  borrowed = false,
+): Document | Failure {
   const id = checkFields(document, key, rules);
   if (id instanceof Failure) return id;
   if (rules.dialect === "json") return document;
@@ -20,7 +28,7 @@ export function preparePut(document: Document, key: Key, rules: DocumentRules): 
   scratch.copy(document, 4, id?.start ?? document.length - 1);
   if (id !== undefined) scratch.copy(document, id.end, document.length - 1);
   scratch.close(start);
-  const prepared = scratch.take();
+  const prepared = borrowed ? scratch.lend() : scratch.take();
   return checkSize(prepared, rules) ?? prepared;
 }
 

@@ -26,6 +26,7 @@ export class OperationDraft {
   version: number | undefined;
   acceptedAt: string | number | undefined;
   readonly #context: RequestContext;
+  readonly #borrowsUpsert: boolean;
   #failure: Failure | undefined;
   #address: Address | undefined;
   #target: Target | undefined;
@@ -39,8 +40,10 @@ export class OperationDraft {
   #unread: Piece | undefined;
   #returnDocument = false;
 
-  constructor(context: RequestContext, address?: Address) {
+  /** With `borrowsUpsert`, an Upsert's document may hold only until the next document is read. */
+  constructor(context: RequestContext, address?: Address, borrowsUpsert = false) {
     this.#context = context;
+    this.#borrowsUpsert = borrowsUpsert;
     if (address !== undefined) this.#locate(address);
   }
 
@@ -60,7 +63,7 @@ export class OperationDraft {
     for (let name = fields.next(); name !== undefined; name = fields.next()) {
       switch (name) {
         case "uri":
-          this.#locate(readAddress(reader));
+          this.#locate(readAddress(reader, this.#address));
           break;
         case "action":
           this.#action = reader.word() ?? this.#fail(`"action" must be ${oneOf(ACTIONS, undefined)}`);
@@ -176,9 +179,10 @@ export class OperationDraft {
     // Such a Put is copied to get its `_id`. A first copy would stay alive with it, in the same slab of Node's pool.
     const copied =
       rules.dialect === "bson" && (action === "upsert" || action === "create" || action === "replace");
-    const document = reader.document(rules, copied);
+    const borrowed = this.#borrowsUpsert && action === "upsert";
+    const document = reader.document(rules, copied || borrowed);
     if (document instanceof Failure) this.#failure = document;
-    else if (copied && this.#address) this.#put = preparePut(document, this.#address.key, rules);
+    else if (copied && this.#address) this.#put = preparePut(document, this.#address.key, rules, borrowed);
     else this.#document = document;
   }
 
@@ -215,9 +219,9 @@ export function inlineProgram(name: string, source: string, context: RequestCont
   return { name, source };
 }
 
-export function readAddress(reader: EnvelopeReader): Address | Failure {
+export function readAddress(reader: EnvelopeReader, expected?: Address): Address | Failure {
   const uri = reader.text();
-  if (uri !== undefined) return parseAddress(uri);
+  if (uri !== undefined) return uri === expected?.uri ? expected : parseAddress(uri);
   return invalid('A "uri" must be a string of Unicode text, such as "sink://store/path/s:key"');
 }
 
@@ -250,8 +254,9 @@ export function parseRecordValue(
   value: Buffer,
   address: Address | undefined,
   context: RequestContext,
+  borrowsUpsert = false,
 ): RecordValue {
-  const draft = new OperationDraft(context, address);
+  const draft = new OperationDraft(context, address, borrowsUpsert);
   const read = readBody(value, "json", Infinity, (reader) => draft.readFields(reader, RECORD_FIELDS));
   const operation =
     read instanceof RequestProblem ? invalid(read.message) : draft.finish("json", undefined, true);

@@ -27,6 +27,8 @@ export interface Put extends Addressed {
   readonly action: "create" | "replace" | "upsert";
   /** Ready to store: it obeys the Store's rules, and in the `bson` dialect begins with the key as `_id`. */
   readonly document: Document;
+  /** Its length, given where looking at `document` has a cost. */
+  readonly deferredBytes?: number;
 }
 
 export interface Merge extends Addressed {
@@ -76,5 +78,8 @@ export function failed(failure: Failure): Result {
 
 /** What an operation weighs in a queue. */
 export function operationBytes(operation: Operation): number {
-  return operation.address.uri.length + (operation.action === "delete" ? 0 : operation.document.length);
+  const uriBytes = operation.address.uri.length;
+  if (operation.action === "delete") return uriBytes;
+  const deferred = operation.action === "upsert" ? operation.deferredBytes : undefined;
+  return uriBytes + (deferred ?? operation.document.length);
 }

@@ -8,8 +8,8 @@ export interface WindowLimits {
 
 /** With its address actor and its commit, a record in flight takes several times its own size. */
 export const DEFAULT_WINDOW_LIMITS: WindowLimits = {
-  maxRecords: 36_000,
-  maxBytes: 42 * 1024 * 1024,
+  maxRecords: 30_000,
+  maxBytes: 36 * 1024 * 1024,
   maxReadAheadBytes: 8 * 1024 * 1024,
 };
 
@@ -22,6 +22,8 @@ export class IngestWindow {
   readonly #waiters = new Set<() => void>();
   records = 0;
   bytes = 0;
+  /** Since the start. */
+  takenBytes = 0;
   readAheadBytes = 0;
   shares = 0;
 
@@ -72,6 +74,7 @@ export class WindowShare {
     this.#bytes += bytes;
     this.#window.records++;
     this.#window.bytes += bytes;
+    this.#window.takenBytes += bytes;
   }
 
   release(bytes: number): void {

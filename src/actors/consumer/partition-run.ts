@@ -8,6 +8,7 @@ import { Backlog } from "./backlog.js";
 import { Bundles } from "./bundles.js";
 import type { PartitionPlace } from "./consumed-topic.js";
 import type { ConsumerContext } from "./consumer-context.js";
+import { Detacher } from "./detacher.js";
 import { FailedRecords } from "./failed-records.js";
 import { WindowShare } from "./ingest-window.js";
 import { type Admissible, Intake } from "./intake.js";
@@ -16,15 +17,12 @@ import { OffsetTracker } from "./offset-tracker.js";
 import type { PartitionEvent } from "./partition-chart.js";
 import { NO_COMMITTED_OFFSET, type PartitionRegistry, type Stop, stopAt } from "./partition-registry.js";
 import type { Blocker, RunReport } from "./partition-report.js";
-import { detached } from "./detached-record.js";
 import { OperationInFlight, RecordInFlight, type SettlingSource } from "./record-in-flight.js";
 import { WitnessKeeper } from "./witness.js";
 
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
 const TURN_RECORDS = 1000;
 const TURN_BYTES = 2 * 1024 * 1024;
-/** A record in flight for this long is stuck, and lets go of the reply that it was fetched in. */
-const DETACH_AFTER_MS = 2000;
 
 export interface RunStart extends PartitionPlace {
   readonly registry: PartitionRegistry;
@@ -48,6 +46,7 @@ export class PartitionRun implements SettlingSource {
   readonly #ending = new AbortController();
   readonly #tracker: OffsetTracker<RecordInFlight>;
   readonly #share: WindowShare;
+  readonly #detacher: Detacher;
   readonly #backlog: Backlog;
   readonly #intake: Intake;
   readonly #bundles: Bundles;
@@ -62,8 +61,6 @@ export class PartitionRun implements SettlingSource {
   #paused = false;
   #draining = false;
   #stop: Stop | undefined;
-  #detachedBelow = 0;
-  #detachedAtMs = 0;
 
   constructor(
     context: ConsumerContext,
@@ -81,6 +78,7 @@ export class PartitionRun implements SettlingSource {
     this.#send = send;
     this.#tracker = new OffsetTracker(start.offset);
     this.#share = new WindowShare(window);
+    this.#detacher = new Detacher(window);
     this.#bundles = new Bundles(settings.bundleMaxRecords);
     this.#intake = new Intake(context, this.#place, this.#wake);
     this.#backlog = new Backlog(assignment, start.offset, window, environment.clock, {
@@ -170,7 +168,7 @@ export class PartitionRun implements SettlingSource {
     if (paused !== this.#paused) this.#send(paused ? "pause" : "run");
     this.#paused = paused;
     this.#tracker.skipTo(this.#backlog.position);
-    this.#detachStuck(nowMs);
+    this.#detacher.look(nowMs, this.#tracker, this.#tracker.reached);
     const { oldest } = this.#tracker;
     if (oldest?.waitsFor === "marker" && !this.#passingMarker) void this.#passMarker(oldest);
     this.#closeBundles();
@@ -268,17 +266,6 @@ export class PartitionRun implements SettlingSource {
     this.#passingMarker = false;
     counters.markers++;
     this.#resolve(entry);
-  }
-
-  #detachStuck(nowMs: number): void {
-    if (nowMs - this.#detachedAtMs < DETACH_AFTER_MS) return;
-    this.#detachedAtMs = nowMs;
-    for (const entry of this.#tracker) {
-      if (nowMs - entry.takenAtMs < DETACH_AFTER_MS) break;
-      if (entry.offset < this.#detachedBelow) continue;
-      entry.record = detached(entry.record);
-      this.#detachedBelow = entry.offset + 1;
-    }
   }
 
   /** With no stop, the position turned out to be in range after all, and the consumer starts afresh. */

@@ -1,9 +1,11 @@
 import type { LogRecord } from "../../mailboxes/log.js";
 import type { Provenance } from "../../model/dead-letter.js";
+import { DeferredUpsert } from "../../model/deferred-upsert.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
 import type { LoggedOperation, Once, RecordSource } from "../store-port.js";
 import type { Lineage } from "./consumed-topic.js";
+import { detached } from "./detached-record.js";
 import type { Tracked } from "./offset-tracker.js";
 
 /** A record that has been taken and is not yet resolved. */
@@ -41,6 +43,11 @@ export class RecordInFlight implements Tracked<RecordInFlight> {
     return undefined;
   }
 
+  /** Lets go of the reply that it was fetched in. */
+  detach(): void {
+    this.record = detached(this.record);
+  }
+
   hold(failure: Failure): void {
     this.heldBy = failure;
   }
@@ -73,6 +80,11 @@ export class OperationInFlight extends RecordInFlight implements LoggedOperation
 
   override get uri(): string {
     return this.operation.address.uri;
+  }
+
+  override detach(): void {
+    super.detach();
+    if (this.operation instanceof DeferredUpsert) this.operation.read();
   }
 
   get alone(): boolean {
