@@ -148,6 +148,10 @@ export class StoreActor implements StorePort {
     return readDocuments(addresses, this.#reads);
   }
 
+  isBusy({ uri }: Address): boolean {
+    return (this.#directory.find(uri)?.mailbox ?? 0) > 0;
+  }
+
   apply(record: LoggedOperation): void {
     this.#counters.operations++;
     this.#logged.count++;

@@ -224,9 +224,10 @@ export class StoreLog {
   }
 
   #ownTopic(): ConsumedTopic {
-    const { log, settings, requestContext, environment } = this.#options;
+    const { log, store, settings, requestContext, environment } = this.#options;
     const { topic, group, fold } = settings;
-    const decoder = new LogDecoder(new LogRecordReader(this.name, requestContext), () => {
+    const reader = new LogRecordReader(this.name, requestContext, (address) => fold && store.isBusy(address));
+    const decoder = new LogDecoder(reader, () => {
       if (this.#counters.misplaced++ > 0) return;
       environment.logger.warn(
         { store: this.name, topic },

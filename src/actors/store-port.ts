@@ -81,6 +81,8 @@ export interface StorePort {
   write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]>;
   /** From the Store, never from an actor's memory. */
   read(addresses: readonly Address[]): Promise<ReadResult[]>;
+  /** Whether operations on the address are waiting or under way. */
+  isBusy(address: Address): boolean;
   /** Always admits: the partition consumer's window is the bound. */
   apply(record: LoggedOperation): void;
   /** Forgets every cached document. A new assignment calls it before its first record. */

@@ -63,7 +63,7 @@ describe("bounds", () => {
       many(200, (key) => add(key, 1)),
     );
     await rig.until(() => held.reached);
-    expect(node.actor.busiest("mailbox", 200).filter(({ state }) => state !== "idle")).toHaveLength(10);
+    expect(node.actor.busiest("mailbox", 200).filter(({ state }) => state !== "idle")).toHaveLength(7);
     expect([await node.write([add("k199", 1)]), rig.stored("k199"), rig.stored("k150")]).toEqual([
       ["APPLIED"],
       { n: 2 },

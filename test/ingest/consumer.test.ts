@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { IngestWindow } from "../../src/actors/consumer/ingest-window.js";
-import { overloaded, unavailable } from "../../src/model/failure.js";
+import { invalid, overloaded, unavailable } from "../../src/model/failure.js";
 import { markerRecord } from "../../src/model/marker.js";
 import { add, address, isCommit, merge, OUTAGE, upsert } from "../actors/rig.js";
 import {
@@ -33,6 +33,16 @@ describe("a partition consumer", () => {
     await rig.drained();
     expect(rig.stored("a").seen).toEqual(range(20));
     expect(worker.node.count(isCommit())).toBe(commits);
+  });
+
+  it("falls back on an earlier Upsert when the Store rejects the last of a run", async () => {
+    const rig = new LogRig();
+    rig.store.reject = (document) => (rig.decode(document).n < 0 ? invalid("n is negative") : undefined);
+    const worker = await rig.worker();
+    rig.produce([1, 2, 3, -4].map((n) => foreign("a", { action: "upsert", document: { n } })));
+    await rig.drained();
+    expect(rig.stored("a")).toEqual({ n: 3 });
+    expect((await worker.letters()).map(({ note }) => note.offset)).toEqual([3]);
   });
 
   it("gives a script the time of acceptance, or another producer's timestamp", async () => {

@@ -11,7 +11,7 @@ import {
   LogRecordReader,
   Unsupported,
 } from "../../src/model/log-record.js";
-import { ACTIONS } from "../../src/model/operation.js";
+import { ACTIONS, operationBytes } from "../../src/model/operation.js";
 import {
   anyText,
   bsonDocument,
@@ -24,12 +24,16 @@ import {
 import { context, rulesOf } from "../model/contexts.js";
 
 const roomy = (dialect) => ({ ...rulesOf(dialect), maxBytes: 1 << 20, maxDepth: 100 });
-const readerOf = (store, changes = {}) =>
-  new LogRecordReader(store, {
-    ...context,
-    target: (name) => ({ ...context.target(name), rules: roomy(name) }),
-    ...changes,
-  });
+const readerOf = (store, changes = {}, isBusy = undefined) =>
+  new LogRecordReader(
+    store,
+    {
+      ...context,
+      target: (name) => ({ ...context.target(name), rules: roomy(name) }),
+      ...changes,
+    },
+    isBusy,
+  );
 const uriOf = (store) => `sink://${store}/a/s:k`;
 const bytes = (text) => (text === null ? null : Buffer.from(text));
 const read = (value, key = uriOf("json"), changes = {}) =>
@@ -60,6 +64,22 @@ function operations(dialect) {
 
 describe.each(["json", "bson"])("a record for a %s Store", (dialect) => {
   const key = Buffer.from(uriOf(dialect));
+
+  it("on a busy address gives the same operation, though others are read before its document", () => {
+    const reader = readerOf(dialect, {}, () => true);
+    fc.assert(
+      fc.property(fc.array(operations(dialect), { maxLength: 4 }), (given) => {
+        const back = given.map((each) => reader.read(key, encodeRecordValue(each, dialect, 1)).operation);
+        expect(back.map(operationBytes)).toEqual(given.map(operationBytes));
+        deepStrictEqual(
+          back.map(({ action, document }) => [action, document]),
+          given.map(({ action, document }) => [action, document]),
+        );
+      }),
+    );
+    const reserved = Buffer.from('{"action":"upsert","document":{"__sink":1}}');
+    expect(messageOf(reader.read(key, reserved))).toMatch(/reserved/);
+  });
 
   it("gives back its operation, byte for byte, and its time", () => {
     const reader = readerOf(dialect);

@@ -73,7 +73,8 @@ class FoldState {
   readonly #context: FoldContext;
   readonly #ledger: MarkLedger | undefined;
   readonly #results: Result[] = [];
-  #document: Document | undefined;
+  /** Whatever gave the working document. A deferred Upsert that the next one replaces is thus never read. */
+  #latest: Pick<Working, "document">;
   #changed = false;
   /** The opaque request whose operations are being applied. */
   #opaque: { claim: TransactionClaim; before: Document | undefined; tookEffect: boolean } | undefined;
@@ -86,9 +87,13 @@ class FoldState {
     this.#start = start;
     this.#run = run;
     this.#context = context;
-    this.#document = start.document;
+    this.#latest = start;
     if (start.marks.length > 0 || run.some((task) => task.claim))
       this.#ledger = new MarkLedger(start.marks, context);
+  }
+
+  get #document(): Document | undefined {
+    return this.#latest.document;
   }
 
   /** Whether the task can be admitted before the waiting Merges have their results. */
@@ -140,7 +145,7 @@ class FoldState {
   endChain({ document, failures, timeout }: ChainResult): TimedOut | undefined {
     const indexes = this.#chainIndexes;
     if (timeout) return { ...timeout, kind: "timeout", index: indexes[timeout.index] ?? 0 };
-    this.#document = document;
+    this.#latest = { document };
     this.chain = [];
     this.#chainIndexes = [];
     this.#chainSources = undefined;
@@ -166,7 +171,7 @@ class FoldState {
     if (step.action === "restore") return undefined;
     if (step.action === "create" && this.#document) return ALREADY_EXISTS;
     if (step.action === "replace" && !this.#document) return DOES_NOT_EXIST;
-    this.#document = step.action === "delete" ? undefined : step.document;
+    this.#latest = step.action === "delete" ? { document: undefined } : step;
     return undefined;
   }
 
@@ -188,7 +193,7 @@ class FoldState {
     if (!claim) return;
     const before = ledger.beginOpaque(claim, this.#document);
     if (before !== this.#document) this.#changed = true;
-    this.#document = before;
+    this.#latest = { document: before };
     this.#opaque = { claim, before, tookEffect: false };
   }
 }

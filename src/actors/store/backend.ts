@@ -109,11 +109,12 @@ export class Backend {
     return this.#loadLimit;
   }
 
-  /** How many more items are worth queueing now: at most a bulk, and no more than half the widest window carries. */
+  /** How many more items are worth queueing now: at most a bulk, and no more than a third of the widest window carries. */
   get room(): number {
     const { batchMaxOperations, maxCallsInFlight } = this.#options.settings;
     const queued = this.#loads.size + this.#commits.size + this.#rowGets.size + this.#rowWrites.size;
-    return Math.min(batchMaxOperations, batchMaxOperations * Math.ceil(maxCallsInFlight / 2) - queued);
+    const carried = Math.ceil(batchMaxOperations * Math.max(1, maxCallsInFlight / 3));
+    return Math.min(batchMaxOperations, carried - queued);
   }
 
   load(address: Address): Promise<LoadOutcome> {
