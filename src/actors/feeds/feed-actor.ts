@@ -21,6 +21,8 @@ interface Held {
   readonly claim: PublisherClaim;
   /** Undefined until the claim has told when the partition was last published. */
   dueMs: number | undefined;
+  /** Why its latest period left keys behind. */
+  trouble?: Failure | undefined;
 }
 
 export interface FeedActorParts {
@@ -44,7 +46,6 @@ export class FeedActor {
   #unmarked = false;
   #nap = new AbortController();
   #failure: Failure | undefined;
-  #leftBehindBy: Failure | undefined;
 
   constructor(parts: FeedActorParts) {
     this.#parts = parts;
@@ -54,9 +55,9 @@ export class FeedActor {
     return this.#chart.getSnapshot().value as string;
   }
 
-  /** Why the latest try failed, or the latest period left keys behind. */
+  /** Why the latest try failed, or some partition's latest period left keys behind. */
   get blockedBy(): Failure | undefined {
-    return this.#failure ?? this.#leftBehindBy;
+    return this.#failure ?? [...this.#held.values()].find(({ trouble }) => trouble)?.trouble;
   }
 
   get partitions(): number[] {
@@ -145,11 +146,11 @@ export class FeedActor {
       await journal.settled();
     }
     this.#send("publish");
-    this.#failure = this.#leftBehindBy = undefined;
+    this.#failure = undefined;
     let failure: Failure | undefined;
     const published: Held[] = [];
     for (const held of due) {
-      const failed = await this.#publish(held.claim, hurried);
+      const failed = await this.#publish(held, hurried);
       failure ??= failed;
       if (!failed) published.push(held);
     }
@@ -162,12 +163,14 @@ export class FeedActor {
     return failure;
   }
 
-  async #publish(claim: PublisherClaim, hurried: boolean): Promise<Failure | undefined> {
+  async #publish(held: Held, hurried: boolean): Promise<Failure | undefined> {
+    const { claim } = held;
+    held.trouble = undefined;
     const beganAtMs = this.#parts.environment.clock.nowMs();
     for (let waited = !hurried; !claim.signal.aborted;) {
       const pass = await publishPartition(claim, this.#parts.publisher, beganAtMs);
       if (pass instanceof Failure) return claim.signal.aborted ? undefined : pass;
-      this.#leftBehindBy ??= pass.trouble;
+      held.trouble ??= pass.trouble;
       this.#unmarked ||= pass.events > 0;
       if (pass.more) continue;
       if (waited || !pass.sawYoung) break;
