@@ -132,6 +132,16 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     await expect.poll(() => tap.values).toEqual(["pay 100"]);
   });
 
+  it("gives a record the broker's time where the topic asks for that", async () => {
+    await createTopic(brokers, topic, { config: { "message.timestamp.type": "LogAppendTime" } });
+    const producer = stockKafka(brokers).producer({ createPartitioner: () => () => 0 });
+    await producer.connect();
+    onTestFinished(() => producer.disconnect());
+    const [sent] = await producer.send({ topic, messages: [{ value: "a", timestamp: "1000" }] });
+    const [record] = await readAll(await openLog({ brokers }), topic);
+    expect(record?.timestampMs).toBe(Number(sent?.logAppendTime));
+  });
+
   it("passes over a seed that is down", async () => {
     await createTopic(brokers, topic);
     const log = await openLog({ brokers: [`${LOOPBACK}:${await freePort()}`, ...brokers] });

@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { compressFrameSync } from "lz4-napi";
@@ -5,6 +6,7 @@ import { compressSync } from "snappy";
 import { describe, expect, it } from "vitest";
 import { decompress } from "../../src/mailboxes/kafka/decompress.js";
 import { kafkaSettings } from "../../src/mailboxes/kafka/kafka-options.js";
+import { batchOf } from "../../src/mailboxes/kafka/kafkajs-records.js";
 import type { LogRecord } from "../../src/mailboxes/log.js";
 import { encodeBatch, setFirstOffset, StoredBatch } from "../../src/mailboxes/record-batch.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES, recordBytes } from "../../src/mailboxes/record-size.js";
@@ -56,6 +58,20 @@ describe("a record batch", () => {
 });
 
 describe("unpacking", () => {
+  it("takes a packed message set of before Kafka 0.11, which today's brokers no longer write", async () => {
+    const protocol = (name) => createRequire(import.meta.url)(`kafkajs/src/protocol/${name}`);
+    const setOf = (entries) => protocol("messageSet")({ messageVersion: 1, compression: 2, entries }).buffer;
+    const inner = setOf([{ key: "k", value: "old", timestamp: 7 }]);
+    const packed = setOf([{ value: compressSync(inner), compression: 2, timestamp: 7 }]);
+    const [Encoder, Decoder] = [protocol("encoder"), protocol("decoder")];
+    const reply = new Decoder(new Encoder().writeBytes(packed).buffer);
+    const messages = await protocol("requests/fetch/v4/decodeMessages")(reply);
+    expect(batchOf(messages, "t", 0, 0)).toMatchObject({
+      records: [{ offset: 0, timestampMs: 7, key: Buffer.from("k"), value: Buffer.from("old") }],
+      nextOffset: 1,
+    });
+  });
+
   it.each([
     ["gzip", 1, (bytes: Buffer) => gzipSync(bytes, { level: 1 })],
     ["bare snappy", 2, (bytes: Buffer) => compressSync(bytes)],

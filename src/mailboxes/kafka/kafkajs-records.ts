@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { Batch } from "kafkajs";
+import kafkajs, { type Batch } from "kafkajs";
 import { unreadableBatch } from "../log-failures.js";
 import { type LogRecord, NO_HEADERS, type RecordBatch } from "../log.js";
 import { StoredBatch } from "../record-batch.js";
@@ -56,6 +56,16 @@ export interface FetchedBatch extends Batch {
 export interface ReplyDecoding<Reply> {
   readonly decode: (payload: Buffer) => Promise<Reply>;
   readonly parse: (reply: Reply) => Promise<Reply>;
+}
+
+// For the old formats, which kafkajs unpacks. Sluice packs nothing, so only gzip, which kafkajs brings, can compress.
+const { GZIP, Snappy, LZ4 } = kafkajs.CompressionTypes;
+for (const codec of [GZIP, Snappy, LZ4] as const) {
+  const builtIn = codec === GZIP ? (kafkajs.CompressionCodecs[codec]() as object) : {};
+  kafkajs.CompressionCodecs[codec] = () => ({
+    ...builtIn,
+    decompress: (packed: Buffer) => decompress(codec, packed),
+  });
 }
 
 /** By the memory that holds the reply. */
