@@ -1,6 +1,7 @@
 import { IngestWindow } from "../../src/actors/consumer/ingest-window.js";
 import { StoreActor } from "../../src/actors/store-actor.js";
 import { StoreLog } from "../../src/actors/store-log.js";
+import type { LoggedOperation } from "../../src/actors/store-port.js";
 import type { Merger } from "../../src/lua/merger.js";
 import { sleep, type Environment, type Logger } from "../../src/model/environment.js";
 import { Failure } from "../../src/model/failure.js";
@@ -23,6 +24,7 @@ export class SimNode {
   expelled = false;
   readonly #world: World;
   readonly #waiting = new Set<() => void>();
+  readonly #unsettled = new Set<LoggedOperation>();
 
   constructor(world: World, name: string) {
     const { random } = world;
@@ -34,6 +36,8 @@ export class SimNode {
     const store = world.network.connect(world.store, this.clock, (call) => {
       if (this.expelled && call.kind === "commit" && this.actor.report().queue.logged > 0)
         world.reached("stale epoch");
+      for (const record of this.#unsettled)
+        if (record.source.revoked && this.#unsettled.delete(record)) world.reached("fenced record");
     });
     const merger = this.#merger();
     const actor = (this.actor = new StoreActor({
@@ -43,6 +47,7 @@ export class SimNode {
       environment,
       settings: world.storeSettings,
     }));
+    this.#watchRecords();
     const target = { rules: actor.rules, check: store.check.bind(store) };
     const requestContext: RequestContext = {
       target: (asked) => (asked === STORE ? target : undefined),
@@ -86,6 +91,19 @@ export class SimNode {
     this.clock.crash();
     this.log.crash(this.#world.random.between(0, 1500));
     for (const hangUp of this.#waiting) hangUp();
+  }
+
+  #watchRecords(): void {
+    const apply = this.actor.apply.bind(this.actor);
+    this.actor.apply = (record) => {
+      const settle = record.settle.bind(record);
+      record.settle = (failure) => {
+        this.#unsettled.delete(record);
+        settle(failure);
+      };
+      this.#unsettled.add(record);
+      apply(record);
+    };
   }
 
   #merger(): Merger {

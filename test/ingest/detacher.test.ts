@@ -1,7 +1,10 @@
 import { expect, it } from "vitest";
 import { Detacher } from "../../src/actors/consumer/detacher.js";
 import { IngestWindow, WindowShare } from "../../src/actors/consumer/ingest-window.js";
-import { RecordInFlight } from "../../src/actors/consumer/record-in-flight.js";
+import { OperationInFlight, RecordInFlight } from "../../src/actors/consumer/record-in-flight.js";
+import { documentToJson } from "../../src/model/json-writer.js";
+import { LogRecordReader } from "../../src/model/log-record.js";
+import { context } from "../model/contexts.js";
 
 /** Two records of one reply. The second is taken a second after the first. */
 function setUp() {
@@ -43,4 +46,15 @@ it("a record lets go of its reply when it is stuck, whatever else is taken", () 
   expect(keepingReplyAt(7000)).toEqual([true, true]);
   expect(keepingReplyAt(8000)).toEqual([false, true]);
   expect(keepingReplyAt(9000)).toEqual([false, false]);
+});
+
+it("a deferred Upsert needs its reply no longer once it is detached", () => {
+  const [key, value] = ["sink://json/a/s:k", '{"action":"upsert","document":{"n":1}}'].map((text) =>
+    Buffer.from(text),
+  );
+  const { operation } = new LogRecordReader("json", context, () => true).read(key, value);
+  const record = { offset: 0, timestampMs: 0, key, value, headers: {} };
+  new OperationInFlight(undefined, record, 1, 0, { operation, observedAtMs: 0 }).detach();
+  value.fill(0);
+  expect(documentToJson(operation.document, "json")).toBe('{"n":1}');
 });

@@ -94,6 +94,20 @@ describe.each(["json", "bson"])("a record for a %s Store", (dialect) => {
     );
   });
 
+  it("that is damaged or in another order is judged the same on a busy address", () => {
+    const [idle, busy] = [readerOf(dialect), readerOf(dialect, {}, () => true)];
+    const sound = operations(dialect).map((operation) => encodeRecordValue(operation, dialect, 5));
+    const reordered = jsonObjectText.map((text) => Buffer.from(`{"document":${text},"action":"upsert"}`));
+    const plain = (found) => (found.operation ? [found.operation.action, found.operation.document] : found);
+    fc.assert(
+      fc.property(fc.oneof(damaged(sound), reordered), (value) => {
+        const deferred = busy.read(key, value);
+        deepStrictEqual(plain(idle.read(key, value)), plain(deferred));
+      }),
+      fuzz,
+    );
+  });
+
   it("that is damaged gives a reason, or an operation that can be logged again", () => {
     const reader = readerOf(dialect);
     const values = damaged(operations(dialect).map((operation) => encodeRecordValue(operation, dialect, 5)));

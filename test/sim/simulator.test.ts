@@ -18,7 +18,13 @@ test(
       for (const path of paths.keys()) reached.add(path);
     }
     expect([...reached]).toEqual(
-      expect.arrayContaining(["ghost", "verification", "stale epoch", "repeated dead letter"]),
+      expect.arrayContaining([
+        "ghost",
+        "verification",
+        "stale epoch",
+        "fenced record",
+        "repeated dead letter",
+      ]),
     );
   },
 );
