@@ -75,6 +75,12 @@ export const MUTATIONS: readonly Mutation[] = [
     put: "feed.rows.plan(keys)",
   },
   {
+    name: "guarded-copy",
+    file: "src/actors/feeds/guarded-delivery.ts",
+    find: /delivery\.failures\[index\]\?\.outcomeUnknown/,
+    put: "false",
+  },
+  {
     name: "topic-audit",
     file: "src/actors/feeds/topic-audit.ts",
     find: /stamp\.epoch >= \(epochs\[stamp\.partition\] \?\? 0\)/,

@@ -5,8 +5,10 @@ import { FeedRows, rowWrite, writeFeedRows } from "../../src/actors/feeds/feed-r
 import { publishPartition } from "../../src/actors/feeds/partition-publisher.js";
 import { PendingChanges } from "../../src/actors/feeds/pending-changes.js";
 import { PublisherClaim } from "../../src/actors/feeds/publisher-claim.js";
+import { StoreTarget } from "../../src/actors/feeds/store-target.js";
 import { tooLarge, unavailable } from "../../src/model/failure.js";
 import { markerHops } from "../../src/model/marker.js";
+import { address, isCommit, Rig } from "../actors/rig.js";
 import { MemoryStore } from "../fakes/memory-store.js";
 import { serve, upsert, uriOf } from "../http/harness.js";
 import { testEnvironment } from "../support/environment.js";
@@ -116,6 +118,28 @@ it("is blocked for as long as one key is left behind", async () => {
   await expect
     .poll(() => feedOf(sluice, "out"))
     .toMatchObject({ state: "waiting", blocked_by: null, events: 1 });
+});
+
+it("keeps a row open for a copy whose insert may yet land, and for no other", async () => {
+  const rig = new Rig();
+  const node = rig.node();
+  const stored = new MemoryStore().rows;
+  const rows = new FeedRows(
+    stored,
+    { name: "out", store: "db", path: "shop/items" },
+    () => 1,
+    testEnvironment(),
+  );
+  const listed = () => stored.peek("feeds").map(({ value }) => JSON.parse(value));
+  const view = { latest: async () => [rig.encode({ n: 1 })] };
+  const target = new StoreTarget(view, rows, node.actor.rules.dialect, node.actor, "shop/items");
+  let whileSending;
+  node.on(isCommit(), ({ unknown }) => ((whileSending = listed()), unknown(unavailable("no answer"))));
+
+  const copy = (key) => rig.settle(target.deliver([{ address: address(key) }]));
+  expect([(await copy("late")).events, (await copy("sure")).events]).toEqual([0, 1]);
+  const open = [{ version: 1, open: true, keys: ["s:late"] }];
+  expect([whileSending, listed()]).toEqual([open, open]);
 });
 
 it("is no longer blocked once it has its claim, however far off its period is", async () => {

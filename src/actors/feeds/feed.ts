@@ -109,7 +109,7 @@ export class Feed implements LogFollower, JournaledFeed {
       target = new TopicTarget(name, view, encoder, markersTo);
       this.#audit = new TopicAudit(name, markersTo, rows);
     } else {
-      target = destination.store && new StoreTarget(view, dialect, destination.store, destination.path);
+      target = destination.store && new StoreTarget(view, rows, dialect, destination.store, destination.path);
       markersTo = destination.markersTo && new OutputTopic(destination.markersTo, clock);
     }
     this.filter = new ChangeFilter(settings, view, encoder);

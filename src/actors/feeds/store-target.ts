@@ -6,8 +6,10 @@ import { Failure } from "../../model/failure.js";
 import { withoutField } from "../../model/document-rewrite.js";
 import { toPlainJson } from "../../model/plain-json.js";
 import type { StorePort } from "../store-port.js";
+import type { FeedRows } from "./feed-rows.js";
 import type { Delivery, FeedTarget, Pending } from "./feed-target.js";
 import type { FeedView, Shown } from "./feed-view.js";
+import { deliverGuarded } from "./guarded-delivery.js";
 
 const FIRST_CHUNK_KEYS = 16;
 const MAX_CHUNK_KEYS = 250;
@@ -20,20 +22,24 @@ export class StoreTarget implements FeedTarget {
   chunkKeys = FIRST_CHUNK_KEYS;
   #largestBytes = 0;
   readonly #view: FeedView;
+  readonly #rows: FeedRows;
   readonly #from: Dialect;
   readonly #store: StorePort;
   readonly #path: string;
 
-  constructor(view: FeedView, from: Dialect, store: StorePort, path: string) {
+  constructor(view: FeedView, rows: FeedRows, from: Dialect, store: StorePort, path: string) {
     this.#view = view;
+    this.#rows = rows;
     this.#from = from;
     this.#store = store;
     this.#path = path;
   }
 
   async deliver(keys: readonly Pending[]): Promise<Delivery | Failure> {
-    const held = this.#store.heldBack(this.#path);
-    if (held) return held;
+    return this.#store.heldBack(this.#path) ?? deliverGuarded(this.#rows, keys, () => this.#copyAll(keys));
+  }
+
+  async #copyAll(keys: readonly Pending[]): Promise<Delivery> {
     this.#largestBytes = 0;
     const failures = await Promise.all(keys.map(({ address }) => this.#copy(address)));
     this.chunkKeys = Math.min(MAX_CHUNK_KEYS, Math.ceil(CHUNK_BYTES / this.#largestBytes));

@@ -14,7 +14,10 @@ const IMPATIENT: Waiter = {
   wait: () => Promise.resolve(false),
 };
 
-/** Copies a document from elsewhere. It writes even an equal one, which fences a slower copier's older state. */
+/**
+ * Copies a document from elsewhere. It writes even an equal one, which fences a slower copier's older state. Nothing
+ * fences an insert, so the failure of one that may yet land has an unknown outcome.
+ */
 export async function mirror(
   address: Address,
   fetch: () => Promise<Document | undefined | Failure>,
@@ -30,7 +33,8 @@ export async function mirror(
 
     const outcome = await committer.commit(address, base, { document, marks: base.marks }, IMPATIENT);
     if (outcome.kind === "rejected") return outcome.failure;
-    if ("failure" in outcome) return unavailable(outcome.failure.message);
+    const mayLandLate = outcome.kind === "lost" && !base.stored;
+    if ("failure" in outcome) return new Failure("UNAVAILABLE", outcome.failure.message, true, mayLandLate);
     if (outcome.kind === "committed" && base.stored) return undefined;
     // Absence has no version, so an insert may have landed late. The next round compares it with the source.
     inserted = outcome.kind === "committed" ? document : undefined;
