@@ -12,32 +12,30 @@ import type { RequestContext } from "./request-context.js";
 export class DeferredUpsert implements Put {
   readonly action = "upsert";
   readonly returnDocument = false;
+  readonly deferred = true;
   readonly address: Address;
-  readonly deferredBytes: number;
   readonly #context: RequestContext;
   /** The record's value, until the document has been read from it. */
   #bytes: Buffer;
   #isRead = false;
 
-  constructor(validated: Put, value: Buffer, context: RequestContext) {
-    this.address = validated.address;
-    this.deferredBytes = validated.document.length;
+  constructor(address: Address, value: Buffer, context: RequestContext) {
+    this.address = address;
     this.#context = context;
     this.#bytes = value;
   }
 
   get document(): Document {
-    this.read();
-    return this.#bytes;
-  }
-
-  /** Lets go of the record. */
-  read(): void {
-    if (this.#isRead) return;
+    if (this.#isRead) return this.#bytes;
     const { operation } = parseRecordValue(this.#bytes, this.address, this.#context);
     if (operation instanceof Failure || operation.action !== "upsert")
       throw new Error("A record was read differently the second time");
-    this.#bytes = operation.document;
     this.#isRead = true;
+    return (this.#bytes = operation.document);
+  }
+
+  /** Takes a copy of the record's value in place of the original. */
+  moveTo(value: Buffer): void {
+    if (!this.#isRead) this.#bytes = value;
   }
 }

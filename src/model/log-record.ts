@@ -115,7 +115,7 @@ export class LogRecordReader {
       );
     }
     if (defers && operation.action === "upsert") {
-      return { operation: new DeferredUpsert(operation, value, this.#anySource), acceptedAtMs };
+      return { operation: new DeferredUpsert(address, value, this.#anySource), acceptedAtMs };
     }
     if (operation.action !== "merge") return { operation, acceptedAtMs };
     const program = this.#program(operation.program, version !== undefined);

@@ -27,8 +27,8 @@ export interface Put extends Addressed {
   readonly action: "create" | "replace" | "upsert";
   /** Ready to store: it obeys the Store's rules, and in the `bson` dialect begins with the key as `_id`. */
   readonly document: Document;
-  /** Its length, given where looking at `document` has a cost. */
-  readonly deferredBytes?: number;
+  /** It holds no document yet, and looking at `document` makes it. */
+  readonly deferred?: true;
 }
 
 export interface Merge extends Addressed {
@@ -78,8 +78,6 @@ export function failed(failure: Failure): Result {
 
 /** What an operation weighs in a queue. */
 export function operationBytes(operation: Operation): number {
-  const uriBytes = operation.address.uri.length;
-  if (operation.action === "delete") return uriBytes;
-  const deferred = operation.action === "upsert" ? operation.deferredBytes : undefined;
-  return uriBytes + (deferred ?? operation.document.length);
+  const bare = operation.action === "delete" || (operation.action === "upsert" && operation.deferred);
+  return operation.address.uri.length + (bare ? 0 : operation.document.length);
 }

@@ -11,7 +11,7 @@ import {
   LogRecordReader,
   Unsupported,
 } from "../../src/model/log-record.js";
-import { ACTIONS, operationBytes } from "../../src/model/operation.js";
+import { ACTIONS } from "../../src/model/operation.js";
 import {
   anyText,
   bsonDocument,
@@ -70,7 +70,6 @@ describe.each(["json", "bson"])("a record for a %s Store", (dialect) => {
     fc.assert(
       fc.property(fc.array(operations(dialect), { maxLength: 4 }), (given) => {
         const back = given.map((each) => reader.read(key, encodeRecordValue(each, dialect, 1)).operation);
-        expect(back.map(operationBytes)).toEqual(given.map(operationBytes));
         deepStrictEqual(
           back.map(({ action, document }) => [action, document]),
           given.map(({ action, document }) => [action, document]),

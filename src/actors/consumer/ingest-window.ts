@@ -6,10 +6,10 @@ export interface WindowLimits {
   readonly maxReadAheadBytes: number;
 }
 
-/** With its address actor and its commit, a record in flight takes several times its own size. */
+/** With its address actor and its commit, a record in flight takes several times the bytes that count here. */
 export const DEFAULT_WINDOW_LIMITS: WindowLimits = {
   maxRecords: 30_000,
-  maxBytes: 36 * 1024 * 1024,
+  maxBytes: 44 * 1024 * 1024,
   maxReadAheadBytes: 8 * 1024 * 1024,
 };
 

@@ -207,7 +207,7 @@ export class PartitionRun implements SettlingSource {
     const { store } = this.#context;
     if (decoded.kind === "nothing") return;
     if (decoded.kind === "operation") {
-      const bytes = Math.max(recordBytes(record), operationBytes(decoded.operation));
+      const bytes = recordBytes(record) + operationBytes(decoded.operation);
       return store.apply(this.#track(new OperationInFlight(this, record, bytes, nowMs, decoded)));
     }
     const { address, failure, lineage } = decoded;

@@ -84,7 +84,8 @@ export class OperationInFlight extends RecordInFlight implements LoggedOperation
 
   override detach(): void {
     super.detach();
-    if (this.operation instanceof DeferredUpsert) this.operation.read();
+    const { value } = this.record;
+    if (value && this.operation instanceof DeferredUpsert) this.operation.moveTo(value);
   }
 
   get alone(): boolean {
