@@ -13,10 +13,13 @@ export function isFree(port: number): Promise<boolean> {
   });
 }
 
-/** Stays below the ephemeral range, where an outgoing connection could take the port during a restart. */
+/**
+ * Stays below the ephemeral range, where an outgoing connection could take the port during a restart, and above the
+ * last port that `fetch` refuses.
+ */
 export async function freePort(): Promise<number> {
   for (;;) {
-    const port = randomInt(10_000, 27_000);
+    const port = randomInt(10_081, 27_000);
     if (handedOut.has(port)) continue;
     handedOut.add(port);
     if (await isFree(port)) return port;
