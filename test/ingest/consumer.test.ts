@@ -198,13 +198,13 @@ describe("the window", () => {
     expect(worker.window).toMatchObject({ records: 0, bytes: 0, readAheadBytes: 0 });
   });
 
-  it("counts bytes as well as records", async () => {
+  it("counts the bytes of records and of their documents, as well as records", async () => {
     const rig = new LogRig();
     const worker = await rig.worker({ window: new IngestWindow({ maxBytes: 100_000 }) });
     blockCollection(worker, OUTAGE);
     await worker.accept(range(20).map((n) => upsert(`blocked/${n}`, { text: "x".repeat(30_000) })));
     await rig.clock.advance(1000);
-    expect(worker.partition()).toMatchObject({ state: "paused", inFlight: 4 });
+    expect(worker.partition()).toMatchObject({ state: "paused", inFlight: 2 });
   });
 
   it("lets a partition flow although a stuck one has filled it, and counts no resolved record", async () => {
