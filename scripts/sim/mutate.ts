@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { MUTATIONS, type Mutation } from "./mutations.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const MAX_SEEDS = 1500;
+const MAX_SEEDS = 5000;
 
 function simulateIn(cwd: string, seed: number, runs: number): SpawnSyncReturns<string> {
   const args = ["--import", "tsx", "scripts/sim/main.ts", "--seed", String(seed), "--runs", String(runs)];
