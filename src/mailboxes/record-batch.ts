@@ -1,5 +1,6 @@
 import { crc32c } from "@node-rs/crc32";
 import { type LogRecord, NO_HEADERS, type OutgoingRecord } from "./log.js";
+import { BATCH_FRAMING_BYTES } from "./record-size.js";
 
 // Kafka's record batch, format 2, which the embedded Log stores too.
 
@@ -15,7 +16,7 @@ const AT = {
   maxTimestamp: 35,
   producer: 43,
   count: 57,
-  records: 61,
+  records: BATCH_FRAMING_BYTES,
 } as const;
 const CODEC_MASK = 0x07;
 const BROKER_TIME_FLAG = 0x08;

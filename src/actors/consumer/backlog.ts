@@ -1,12 +1,10 @@
 import type { Assignment, LogRecord, RecordBatch, Watermarks } from "../../mailboxes/log.js";
-import { recordBytes } from "../../mailboxes/record-size.js";
+import { RECORD_OVERHEAD_BYTES, recordBytes } from "../../mailboxes/record-size.js";
 import type { Clock } from "../../model/environment.js";
 import type { IngestWindow } from "./ingest-window.js";
 import { detached } from "./detached-record.js";
 
 const PARTITION_READ_AHEAD_BYTES = 2 * 1024 * 1024;
-/** What a fetched record costs beyond its bytes. */
-const RECORD_OVERHEAD_BYTES = 256;
 const CROWDED_RETRY_MS = 250;
 
 export interface BacklogListener {

@@ -51,12 +51,10 @@ export class StoreTarget implements FeedTarget {
     const target = addressOf(store.name, this.#path, source.key);
     const fetch = async (): Promise<Shown> => {
       const [shown] = await this.#view.latest([source]);
-      if (shown && !(shown instanceof Failure))
-        this.#largestBytes = Math.max(this.#largestBytes, shown.length);
-      const converted = shown && !(shown instanceof Failure) ? this.#convert(shown) : shown;
-      return converted && !(converted instanceof Failure)
-        ? preparePut(converted, source.key, store.rules)
-        : converted;
+      if (!shown || shown instanceof Failure) return shown;
+      this.#largestBytes = Math.max(this.#largestBytes, shown.length);
+      const converted = this.#convert(shown);
+      return converted instanceof Failure ? converted : preparePut(converted, source.key, store.rules);
     };
     return store.store.check(target) ?? store.mirror(target, fetch);
   }

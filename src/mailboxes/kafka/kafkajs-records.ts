@@ -3,6 +3,7 @@ import kafkajs, { type Batch } from "kafkajs";
 import { unreadableBatch } from "../log-failures.js";
 import { type LogRecord, NO_HEADERS, type RecordBatch } from "../log.js";
 import { StoredBatch } from "../record-batch.js";
+import { RECORD_OVERHEAD_BYTES } from "../record-size.js";
 import { decompress } from "./decompress.js";
 import { FailureError } from "./kafka-errors.js";
 
@@ -11,8 +12,6 @@ import { FailureError } from "./kafka-errors.js";
 
 /** What one reply may unpack to. The batch that passes it is the last; the rest are fetched again. */
 const REPLY_BYTES = 8 * 1024 * 1024;
-/** What a decoded record costs beyond its bytes. */
-const RECORD_OVERHEAD_BYTES = 256;
 const MAX_BATCH_RECORDS = 100_000;
 
 interface WholeBatch {
