@@ -1,6 +1,7 @@
 import { tooLarge, unavailable } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
 import type { CommitOutcome } from "../store.js";
+import { BulkFrames, type BulkItem, type Frame } from "./bulk-frames.js";
 import { parseJson } from "./json-spans.js";
 import type { SearchCluster } from "./search-cluster.js";
 import type { Reply } from "./search-endpoint.js";
@@ -17,15 +18,6 @@ import { indexUrl, PROBE_ID } from "./search-names.js";
 import { hasPosition, type Position, routedBy, routingOf, termOf, versionOf } from "./search-version.js";
 import { ShardTerms, type Terms } from "./shard-terms.js";
 
-export interface BulkItem {
-  readonly action: "create" | "index" | "delete";
-  readonly id: string;
-  /** From `conditionOf`, or empty. */
-  readonly condition: string;
-  /** One line of JSON. A delete has none. */
-  readonly source?: string | undefined;
-}
-
 export interface BulkTarget {
   /** What the request names. */
   readonly name: string;
@@ -41,12 +33,6 @@ export interface BulkTarget {
 
 export type BulkOutcome = CommitOutcome | Suspect;
 
-interface Frame {
-  readonly item: BulkItem;
-  readonly text: string;
-  readonly bytes: number;
-}
-
 interface ItemReply extends Position {
   readonly _index?: string;
   readonly _id?: string;
@@ -54,6 +40,10 @@ interface ItemReply extends Position {
   readonly result?: string;
   readonly error?: ServerError;
 }
+
+/** What `ItemReply` needs, and a refusal of the whole bulk. Parsing the rest would be wasted. */
+const ITEM_FIELDS = ["_index", "_id", "status", "result", "error", "_seq_no", "_primary_term"];
+const REPLY_FILTER = `filter_path=error,status,${ITEM_FIELDS.map((field) => `items.*.${field}`).join()}`;
 
 type BulkReply = { items?: (Partial<Record<BulkItem["action"], ItemReply>> | null)[] } | null | undefined;
 
@@ -79,22 +69,21 @@ export class BulkSender {
 
   /** An entry that is already an outcome keeps its place among the results. */
   async send(target: BulkTarget, entries: readonly (BulkItem | CommitOutcome)[]): Promise<BulkOutcome[]> {
-    const frames: Frame[] = [];
-    for (const entry of entries) if ("action" in entry) frames.push(frameOf(entry));
-    const outcomes = await this.#sendWithin(target, frames, this.#maxBytes);
-    if (frames.length === entries.length) return outcomes;
+    const all = new BulkFrames(entries.filter((entry) => "action" in entry));
+    const outcomes = await this.#sendInParts(target, all, all.frames);
+    if (outcomes.length === entries.length) return outcomes;
     let next = 0;
     return entries.map((entry) => ("action" in entry ? (outcomes[next++] as BulkOutcome) : entry));
   }
 
-  async #sendWithin(target: BulkTarget, frames: readonly Frame[], maxBytes: number): Promise<BulkOutcome[]> {
-    const bulks = splitBySize(frames, ({ bytes }) => bytes, maxBytes, Infinity);
-    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, bulk)));
+  async #sendInParts(target: BulkTarget, all: BulkFrames, frames: readonly Frame[]): Promise<BulkOutcome[]> {
+    const bulks = splitBySize(frames, bytesOf, this.#maxBytes, Infinity);
+    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, all, bulk)));
     return parts.length === 1 ? (parts[0] as BulkOutcome[]) : parts.flat();
   }
 
-  async #sendOne(target: BulkTarget, frames: readonly Frame[]): Promise<BulkOutcome[]> {
-    const body = bodyOf(frames);
+  async #sendOne(target: BulkTarget, all: BulkFrames, frames: readonly Frame[]): Promise<BulkOutcome[]> {
+    const body = all.bodyOf(frames);
     const termsBefore = this.#terms.of(target.uuid);
     const reply = await this.#post(target, body);
     if (reply.kind === "answered" && reply.status === 200)
@@ -113,8 +102,11 @@ export class BulkSender {
       ];
     }
     // Later bulks start small enough. This never falls below half of the cluster's real limit.
-    this.#maxBytes = Math.min(this.#maxBytes, body.length >> 1);
-    return this.#sendWithin(target, frames, this.#maxBytes);
+    this.#maxBytes = Math.min(
+      this.#maxBytes,
+      frames.reduce((total, frame) => total + bytesOf(frame), 0) >> 1,
+    );
+    return this.#sendInParts(target, all, frames);
   }
 
   /**
@@ -132,6 +124,7 @@ export class BulkSender {
       target.shards === 1 ? replies.find((reply) => reply?._primary_term)?._primary_term : undefined;
     if (onlyTerm) this.#terms.note(target.uuid, "0", onlyTerm);
 
+    if (!outcomes.some(({ kind }) => kind === "conflict")) return outcomes;
     const conflicts = frames.flatMap(({ item }, n) => {
       const shard = replies[n]?.error?.shard;
       return outcomes[n]?.kind === "conflict" && shard !== undefined && item.id !== PROBE_ID
@@ -151,11 +144,16 @@ export class BulkSender {
 
   /** Deletes an `_id` that never exists, on the shard of each item. Nothing else tells a term with no privilege. */
   async #askTerms(target: BulkTarget, itemsByShard: ReadonlyMap<string, BulkItem>): Promise<Terms> {
-    const frames = [...itemsByShard.values()].map(({ id, condition }) =>
-      frameOf({ action: "delete", id: PROBE_ID, condition: routedBy(routingOf(condition) ?? id) }),
+    const probes = new BulkFrames(
+      [...itemsByShard.values()].map(({ id, condition }) => ({
+        action: "delete",
+        id: PROBE_ID,
+        condition: routedBy(routingOf(condition) ?? id),
+      })),
     );
-    const reply = await this.#post({ ...target, visibly: undefined }, bodyOf(frames));
-    const replies = reply.kind === "answered" && reply.status === 200 ? repliesOf(frames, reply.body) : [];
+    const reply = await this.#post({ ...target, visibly: undefined }, probes.bodyOf());
+    const replies =
+      reply.kind === "answered" && reply.status === 200 ? repliesOf(probes.frames, reply.body) : [];
     const terms = new Map<string, number>();
     [...itemsByShard.keys()].forEach((shard, n) => {
       const term = replies[n]?._primary_term;
@@ -168,7 +166,7 @@ export class BulkSender {
 
   #post({ name, query = "", visibly }: BulkTarget, body: Buffer): Promise<Reply> {
     // The cluster gives up on a missing primary before we give up on the cluster, so it can tell us why.
-    const common = `timeout=${Math.ceil(this.#cluster.requestTimeoutMs / 2)}ms${query}`;
+    const common = `timeout=${Math.ceil(this.#cluster.requestTimeoutMs / 2)}ms&${REPLY_FILTER}${query}`;
     const request = {
       method: "POST",
       path: indexUrl(name, "/_bulk"),
@@ -183,18 +181,7 @@ export class BulkSender {
   }
 }
 
-function frameOf(item: BulkItem): Frame {
-  const head = `{"${item.action}":{"_id":${JSON.stringify(item.id)}${item.condition}}}\n`;
-  const text = item.source === undefined ? head : `${head}${item.source}\n`;
-  return { item, text, bytes: Buffer.byteLength(text) };
-}
-
-function bodyOf(frames: readonly Frame[]): Buffer {
-  const body = Buffer.allocUnsafe(frames.reduce((total, frame) => total + frame.bytes, 0));
-  let at = 0;
-  for (const frame of frames) at += body.write(frame.text, at);
-  return body;
-}
+const bytesOf = ({ start, end }: Frame): number => end - start;
 
 function repliesOf(frames: readonly Frame[], body: Buffer): (ItemReply | undefined)[] {
   const replies = (parseJson(body) as BulkReply)?.items;

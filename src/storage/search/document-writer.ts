@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import type { CommitOutcome, Write } from "../store.js";
-import type { BulkItem, BulkOutcome, BulkSender, BulkTarget } from "./bulk-sender.js";
+import type { BulkItem } from "./bulk-frames.js";
+import type { BulkOutcome, BulkSender, BulkTarget } from "./bulk-sender.js";
 import type { IndexCatalog } from "./index-catalog.js";
 import type { IndexLayout } from "./index-layout.js";
 import type { RefreshWaiters } from "./refresh-waiters.js";

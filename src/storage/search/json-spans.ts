@@ -58,7 +58,7 @@ export function findMember(object: Buffer, prefix: Buffer): Member | undefined {
   }
 }
 
-function startsWith(bytes: Buffer, start: number, prefix: Buffer): boolean {
+export function startsWith(bytes: Buffer, start: number, prefix: Buffer): boolean {
   for (let n = 0; n < prefix.length; n++) if (bytes[start + n] !== prefix[n]) return false;
   return true;
 }

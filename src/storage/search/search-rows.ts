@@ -1,6 +1,7 @@
 import { Failure, unavailable } from "../../model/failure.js";
 import type { CommitOutcome, Row, Rows, RowWrite, Table } from "../store.js";
-import type { BulkItem, BulkSender } from "./bulk-sender.js";
+import type { BulkItem } from "./bulk-frames.js";
+import type { BulkSender } from "./bulk-sender.js";
 import type { IndexCatalog } from "./index-catalog.js";
 import type { IndexLayout, Layout } from "./index-layout.js";
 import { parseJson } from "./json-spans.js";

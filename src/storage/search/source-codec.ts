@@ -1,10 +1,12 @@
+import { BsonWalker } from "../../model/bson-walker.js";
+import type { ByteWriter } from "../../model/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { documentFromJson } from "../../model/json-reader.js";
-import { documentToJson } from "../../model/json-writer.js";
+import { writeJsonDocument } from "../../model/json-writer.js";
 import { quote } from "../../model/quote.js";
 import type { Metadata, Stored } from "../store.js";
-import { findMember, parseJson, withoutMember } from "./json-spans.js";
+import { findMember, parseJson, startsWith, withoutMember } from "./json-spans.js";
 
 /**
  * Sluice may not change a mapping, so its field is usually mapped dynamically, as text. The state is therefore
@@ -33,30 +35,43 @@ export function hasState(metadata: Metadata): boolean {
   return metadata.marks !== undefined || metadata.born !== undefined || metadata.deleted === true;
 }
 
+/** What is stored as `_source`. */
+export interface Source {
+  readonly document: Document;
+  /** The metadata field as JSON, with its name. Empty where there is no state. */
+  readonly member: string;
+}
+
+/** As one line, which a bulk needs. */
+export function writeSource(out: ByteWriter, { document, member }: Source): void {
+  const start = out.length;
+  writeJsonDocument(out, document, "json");
+  if (member === "") return;
+  out.length--;
+  out.text(`${out.length > start + 1 ? "," : ""}${member}}`);
+}
+
 /** Between a document with its metadata and the text of `_source`. */
 export class SourceCodec {
   readonly field: string;
   readonly #name: string;
   readonly #nameBytes: Buffer;
-  readonly #dottedName: string;
+  readonly #dottedName: Buffer;
 
   constructor(field: string) {
     this.field = field;
     this.#name = JSON.stringify(field);
     this.#nameBytes = Buffer.from(this.#name);
-    this.#dottedName = `${this.#name.slice(0, -1)}.`;
+    this.#dottedName = Buffer.from(`${field}.`);
   }
 
-  /** One line, as a bulk needs. */
-  encode(document: Document, metadata: Metadata, uuid: string): string | Failure {
-    const json = documentToJson(document, "json");
+  encode(document: Document, metadata: Metadata, uuid: string): Source | Failure {
     // The cluster reads a dot as nesting, so such a field would be mapped inside ours, for the whole index.
-    const inside =
-      json.includes(this.#dottedName) && findMember(Buffer.from(json), Buffer.from(this.#dottedName));
-    if (inside)
-      return invalid(`the field ${quote(inside.name)} lies inside the reserved field ${this.#name}`);
-    if (!hasState(metadata)) return json;
-    return `${json.slice(0, -1)}${json.length > 2 ? "," : ""}${this.#member(metadata, uuid)}}`;
+    for (const field = new BsonWalker(document); field.next();) {
+      if (startsWith(document, field.start + 1, this.#dottedName))
+        return invalid(`the field ${quote(field.name())} lies inside the reserved field ${this.#name}`);
+    }
+    return { document, member: hasState(metadata) ? this.#member(metadata, uuid) : "" };
   }
 
   /** A source that holds nothing but the metadata field. */

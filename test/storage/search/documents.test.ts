@@ -10,6 +10,15 @@ const UNMAPPED = { mappings: { dynamic: false } };
 describeOnBoth("documents in an index", (cluster, store) => {
   const { insert, overwrite, replace, commit, load, put, fieldsOf } = helpersFor(store);
 
+  test("text that is not UTF-8 is stored with replacement characters, and its neighbours whole", async () => {
+    const index = await cluster.createIndex(UNMAPPED);
+    const writes = ["é", "aXb", "😀"].map((text, n) => insert(at(index, `s:${n}`), { text }));
+    writes[1].document[writes[1].document.indexOf("X")] = 0xff;
+    expect(kinds(await store().commit(writes, false))).toEqual(["committed", "committed", "committed"]);
+    const sources = await Promise.all(["0", "1", "2"].map((id) => cluster.source(index, id)));
+    expect(sources).toEqual(['{"text":"é"}', '{"text":"a\ufffdb"}', '{"text":"😀"}']);
+  });
+
   test("_source keeps its digits and its order, both ways", async () => {
     const index = await cluster.createIndex(UNMAPPED);
     const json =
