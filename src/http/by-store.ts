@@ -33,7 +33,10 @@ export function partsByStore<Item>(
     if (part?.store.actor.name !== address.store) {
       const store = servedStore(services, address);
       part = parts.find((earlier) => earlier.store === store);
-      if (part === undefined) parts.push((part = { store, items: [], places: [] }));
+      if (part === undefined) {
+        parts.push((part = { store, items: [item], places: [place] }));
+        continue;
+      }
     }
     part.items.push(item);
     part.places.push(place);

@@ -36,7 +36,6 @@ export class Problem {
       ...members,
     });
     const retry = (status === 429 || status === 503) && members["outcome_unknown"] !== true;
-    // As bytes, to which Fastify adds no charset: this media type has none.
     return new Encoded(Buffer.from(text), PROBLEM_TYPE, status, {
       ...(retry && { "retry-after": RETRY_AFTER_SECONDS }),
       ...(status === 401 && { "www-authenticate": "Bearer" }),

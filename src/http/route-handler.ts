@@ -1,10 +1,12 @@
-import type { FastifyReply, FastifyRequest } from "fastify";
+import type { ServerResponse } from "node:http";
+import type { FastifyRequest } from "fastify";
 import { Failure } from "../model/failure.js";
 import { type Encoding, RequestProblem } from "../model/request-context.js";
 import type { Access } from "./access.js";
 import { Problem, problemOf } from "./problem.js";
 import { type Answer, Encoded, type Route } from "./route.js";
 import { bodyEncoding, routeRequest } from "./route-request.js";
+import { sendEncoded } from "./send-encoded.js";
 import type { Services } from "./services.js";
 
 const NO_BODY = Buffer.alloc(0);
@@ -40,7 +42,7 @@ export class RouteHandler {
     this.#wrongRole = writes && services.role === "worker" ? NOT_ON_A_WORKER : undefined;
   }
 
-  handle(request: FastifyRequest, reply: FastifyReply): void {
+  handle(request: FastifyRequest, response: ServerResponse): void {
     const route = this.#route;
     const { admission, environment } = this.#services;
     const startedMs = environment.clock.elapsedMs();
@@ -48,20 +50,20 @@ export class RouteHandler {
       this.#access.refusal(request.headers, route.scope) ??
       this.#wrongRole ??
       (route.bringsWork && admission.refusal(startedMs));
-    if (refusal) return this.#send(reply, refusal, startedMs);
-    if (!route.body && !route.rawBody) return this.#run(request, reply, NO_BODY, "json", startedMs);
+    if (refusal) return this.#send(response, refusal, startedMs);
+    if (!route.body && !route.rawBody) return this.#run(request, response, NO_BODY, "json", startedMs);
 
     const encoding = bodyEncoding(route, request);
-    if (encoding instanceof Problem) return this.#send(reply, encoding, startedMs);
+    if (encoding instanceof Problem) return this.#send(response, encoding, startedMs);
     admission.transfers.receive(request.raw, this.#maxBodyBytes, (body) => {
-      if (body instanceof Problem) this.#send(reply, body, startedMs);
-      else this.#run(request, reply, body, encoding, startedMs);
+      if (body instanceof Problem) this.#send(response, body, startedMs);
+      else this.#run(request, response, body, encoding, startedMs);
     });
   }
 
   #run(
     request: FastifyRequest,
-    reply: FastifyReply,
+    response: ServerResponse,
     body: Buffer,
     encoding: Encoding,
     startedMs: number,
@@ -69,19 +71,19 @@ export class RouteHandler {
     const { admission, environment } = this.#services;
     const { bringsWork, scope } = this.#route;
     const late = bringsWork && admission.lateRefusal(environment.clock.elapsedMs(), body.length);
-    if (late) return this.#send(reply, late, startedMs);
+    if (late) return this.#send(response, late, startedMs);
     let answer: Answer | Promise<Answer>;
     try {
       answer = this.#dispatch(request, body, encoding);
     } catch (error) {
       answer = this.#bug(error);
     }
-    if (!(answer instanceof Promise)) return this.#send(reply, answer, startedMs);
+    if (!(answer instanceof Promise)) return this.#send(response, answer, startedMs);
     // A drain also waits for a flush that began before it.
     const awaited = bringsWork ?? (scope === "write" && !admission.closed);
     if (awaited) admission.enter();
     const finish = (settled: Answer): void => {
-      this.#send(reply, settled, startedMs);
+      this.#send(response, settled, startedMs);
       if (awaited) admission.leave();
     };
     answer.then(finish, (error: unknown) => finish(this.#bug(error)));
@@ -107,12 +109,12 @@ export class RouteHandler {
     return problemOf(new Failure("INTERNAL", message, false, scope === "write"), 500);
   }
 
-  #send(reply: FastifyReply, answer: Answer, startedMs: number): void {
+  #send(response: ServerResponse, answer: Answer, startedMs: number): void {
     const { admission, environment } = this.#services;
     const encoded = answer instanceof Encoded ? (answer as Encoded) : this.#encode(answer);
-    if (admission.closed) reply.header("connection", "close");
-    sendEncoded(reply, encoded);
-    admission.transfers.sending(reply.raw, encoded.body.length);
+    if (admission.closed) response.setHeader("connection", "close");
+    sendEncoded(response, encoded);
+    admission.transfers.sending(response, encoded.body.length);
     this.#observe(encoded.status, environment.clock.elapsedMs() - startedMs);
   }
 
@@ -129,9 +131,4 @@ export class RouteHandler {
       return this.#bug(error).encoded;
     }
   }
-}
-
-export function sendEncoded(reply: FastifyReply, { status, contentType, headers, body }: Encoded): void {
-  if (headers) reply.headers(headers);
-  reply.code(status).header("content-type", contentType).send(body);
 }

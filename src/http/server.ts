@@ -8,11 +8,13 @@ import {
   type FastifyReply,
   type FastifyRequest,
 } from "fastify";
-import { AcceptPriority } from "./accept-priority.js";
 import { Access, type AccessSettings } from "./access.js";
+import { Arrivals } from "./arrivals.js";
+import { IncomingRequest } from "./incoming-request.js";
 import { Problem, PROBLEM_TYPE } from "./problem.js";
 import type { Route } from "./route.js";
-import { RouteHandler, sendEncoded } from "./route-handler.js";
+import { RouteHandler } from "./route-handler.js";
+import { sendEncoded } from "./send-encoded.js";
 import type { Services } from "./services.js";
 
 export interface ServerSettings extends AccessSettings {
@@ -36,11 +38,11 @@ export class HttpServer {
 
   constructor(routes: readonly Route[], services: Services, settings: ServerSettings) {
     const access = new Access(settings);
-    const accepts = new AcceptPriority(services.environment.clock);
+    const arrivals = new Arrivals(services.environment.clock);
     const observe = services.metrics.requestObserver("other");
     const refuse = (request: FastifyRequest, reply: FastifyReply, answer: Problem): void => {
       const { encoded } = access.refusal(request.headers, "any") ?? answer;
-      sendEncoded(reply, encoded);
+      sendEncoded(reply.hijack().raw, encoded);
       observe(encoded.status, 0);
     };
     const onError = (error: FastifyError, request: FastifyRequest, reply: FastifyReply): void => {
@@ -55,9 +57,8 @@ export class HttpServer {
       frameworkErrors: onError,
     });
     // A route reads its own body, once it knows that it will take the request.
-    app.removeAllContentTypeParsers();
-    app.addContentTypeParser("application/json", (_request, _payload, done) => done(null));
-    app.addContentTypeParser("*", (_request, _payload, done) => done(null));
+    for (const method of app.supportedMethods)
+      app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
     app.setErrorHandler(onError);
     app.setNotFoundHandler((request, reply) => refuse(request, reply, noRoute(app, routes, request, reply)));
     for (const route of routes) {
@@ -66,12 +67,13 @@ export class HttpServer {
         method: route.method,
         url: route.path,
         handler: (request, reply) => {
-          if (accepts.holding && route.bringsWork) accepts.hold(() => handler.handle(request, reply));
-          else handler.handle(request, reply);
+          const response = reply.hijack().raw;
+          if (route.bringsWork) arrivals.add(() => handler.handle(request, response));
+          else handler.handle(request, response);
         },
       });
     }
-    app.server.on("connection", () => accepts.connected());
+    app.server.on("connection", () => arrivals.connected());
     this.#app = app;
     this.#settings = settings;
   }
@@ -105,6 +107,7 @@ export class HttpServer {
 function nodeServer(listener: RequestListener, settings: ServerSettings): Server {
   const headersTimeout = Math.min(HEADERS_TIMEOUT_MS, settings.transferTimeoutMs);
   const options = {
+    IncomingMessage: IncomingRequest,
     maxHeaderSize: MAX_HEADER_BYTES,
     headersTimeout,
     requestTimeout: settings.transferTimeoutMs,
@@ -127,7 +130,7 @@ function noRoute(
   const methods = [...new Set(routes.map(({ method }) => method))];
   const allowed = methods.filter((method) => app.findRoute({ method, url: request.url }) !== null).join(", ");
   if (allowed === "") return new Problem(404, "There is no such route. /openapi.json lists them.");
-  reply.header("allow", allowed);
+  reply.raw.setHeader("allow", allowed);
   return new Problem(405, `This route takes ${allowed}, not ${request.method}.`);
 }
 

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../model/environment.js";
 import { overloaded } from "../model/failure.js";
+import { IncomingRequest } from "./incoming-request.js";
 import { Problem, problemOf } from "./problem.js";
 
 export interface TransferSettings {
@@ -63,6 +64,8 @@ export class Transfers {
   receive(request: IncomingMessage, maxBytes: number, done: (body: Buffer | Problem) => void): void {
     const declared = Number(request.headers["content-length"]);
     if (declared > maxBytes) return done(this.#overLimit(maxBytes));
+    const whole = request instanceof IncomingRequest && request.takeWholeBody();
+    if (whole) return done(whole);
     let chunks: Buffer[] | undefined = [];
     let received = 0;
     let transfer: Transfer | undefined;

@@ -1,6 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
 import { systemMemory } from "../../src/cli/system-memory.js";
-import { AcceptPriority } from "../../src/http/accept-priority.js";
 import { MemoryWatch } from "../../src/http/memory-watch.js";
 import { testEnvironment } from "../support/environment.js";
 import {
@@ -106,24 +105,6 @@ test("a long turn of the event loop does not fail readiness", async () => {
     await new Promise(setImmediate);
   });
   expect(await sluice.services.health.stores()).toEqual({ local: "ok" });
-});
-
-test("work waits while connections queue to be accepted, and for no longer", () => {
-  const deferred = [];
-  const accepts = new AcceptPriority({ defer: (callback) => deferred.push(callback) });
-  const ran = [];
-  const turn = (name, connects) => {
-    if (connects) accepts.connected();
-    if (accepts.holding) accepts.hold(() => ran.push(name));
-    else ran.push(name);
-    for (const callback of deferred.splice(0)) callback();
-  };
-  for (let index = 0; index < 10; index++) turn(index, true);
-  expect(ran).toEqual([0, 1, 2]);
-  turn(10, false);
-  expect([ran, deferred]).toEqual([Array.from({ length: 11 }, (_, index) => index), []]);
-  for (let index = 0; index < 5000; index++) turn(index, true);
-  expect(ran.length).toBeGreaterThan(4000);
 });
 
 describe("slow clients", () => {
