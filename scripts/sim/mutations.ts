@@ -23,7 +23,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "generation-check",
     file: "src/actors/store/document-committer.ts",
-    find: /!stored && live\.length > 0 \? side\?\.generation : undefined/,
+    find: /live\.length > 0 \? side\?\.generation : undefined/,
     put: "undefined",
   },
   {
@@ -59,7 +59,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "contiguous-prefix",
     file: "src/actors/consumer/offset-tracker.ts",
-    find: /return this\.#oldest\?\.offset \?\? this\.#reached;/,
+    find: /return this\.oldest\?\.offset \?\? this\.#reached;/,
     put: "return this.#reached;",
   },
   {

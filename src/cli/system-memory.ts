@@ -21,12 +21,14 @@ export const systemMemory: MemoryGauge = {
   },
 };
 
-/**
- * Left alone, V8 sizes its heap by the machine, and lets it reach four times what is live before it collects. The
- * operator's own flag, if there is one, stands.
- */
-export function boundHeapGrowth(): void {
-  if (!process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))) {
-    setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
-  }
+/** The operator's own flag, where there is one, stands. */
+export function tuneCollector(): void {
+  const setUnless = (given: RegExp, flag: string): void => {
+    if (!process.execArgv.some((argument) => given.test(argument))) setFlagsFromString(flag);
+  };
+  // Left alone, V8 sizes its heap by the machine, and lets it reach four times what is live before it collects.
+  setUnless(/^--heap.growing.percent/, `--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
+  // An operation often outlives one young collection. V8 would take its objects for long-lived, make them in the old
+  // space, and keep all that they point to until the next full collection.
+  setUnless(/allocation.site.pretenuring/, "--no-allocation-site-pretenuring");
 }

@@ -65,20 +65,25 @@ export class AddressActor implements Activation {
     this.#state = nextAddressState(this.#state, event);
   }
 
-  /** Runs one cycle over what waits now. Never rejects. */
-  async turn(services: CycleServices): Promise<void> {
+  /** Runs one cycle over what waits now. */
+  turn(services: CycleServices, done: () => void): void {
     const run = takeRun(this.#mailbox, this.runLimit);
-    if (run.length === 0) return;
+    if (run.length === 0) return done();
     this.#running = run.length;
     const cycle = new Cycle(this, run, services);
-    try {
-      await cycle.perform();
-    } catch (error) {
+    const end = (): void => {
+      this.#endCycle(run);
+      done();
+    };
+    cycle.perform().then(end, (error: unknown) => {
       services.environment.logger.error({ err: error, uri: this.address.uri }, "an address actor failed");
       const failure = new Failure("INTERNAL", "the document's actor failed; see the log", true);
       for (const task of run) task.abandon(failure);
-      await cycle.wait(failure);
-    }
+      return cycle.wait(failure).then(end);
+    });
+  }
+
+  #endCycle(run: readonly Task[]): void {
     const unfinished: Task[] = [];
     for (const task of run) {
       if (task.wanted) unfinished.push(task);

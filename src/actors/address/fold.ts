@@ -72,7 +72,7 @@ class FoldState {
   readonly #run: readonly Foldable[];
   readonly #context: FoldContext;
   readonly #ledger: MarkLedger | undefined;
-  readonly #results: Result[] = [];
+  readonly #results: Result[];
   /** Whatever gave the working document. A deferred Upsert that the next one replaces is thus never read. */
   #latest: Pick<Working, "document">;
   #changed = false;
@@ -88,6 +88,7 @@ class FoldState {
     this.#run = run;
     this.#context = context;
     this.#latest = start;
+    this.#results = new Array<Result>(run.length);
     if (start.marks.length > 0 || run.some((task) => task.claim))
       this.#ledger = new MarkLedger(start.marks, context);
   }

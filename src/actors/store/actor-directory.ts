@@ -2,6 +2,7 @@ import type { Address } from "../../model/address.js";
 import { AddressActor } from "../address/address-actor.js";
 import type { CycleServices } from "../address/cycle.js";
 import type { Task } from "../address/task.js";
+import { type Linked, LinkedList } from "../linked-list.js";
 import type { AddressOrder } from "../store-report.js";
 import type { StoreSettings } from "../store-settings.js";
 import { TurnQueue, type Turn } from "./turn-queue.js";
@@ -9,7 +10,7 @@ import { TurnQueue, type Turn } from "./turn-queue.js";
 // Retiring a little more than needed keeps it from happening on every commit.
 const BUDGET_AFTER_SWEEP = 0.9;
 
-interface Entry extends Turn {
+interface Entry extends Turn, Linked<Entry> {
   readonly actor: AddressActor;
   /** It is in a cycle, or due for one. */
   busy: boolean;
@@ -26,7 +27,7 @@ export class ActorDirectory {
   readonly #onBusyChange: (busy: boolean) => void;
   readonly #entries = new Map<string, Entry>();
   /** Longest idle first. */
-  readonly #idle = new Set<Entry>();
+  readonly #idle = new LinkedList<Entry>();
   readonly turns: TurnQueue<Entry>;
   #busy = 0;
   #idleBytes = 0;
@@ -97,7 +98,16 @@ export class ActorDirectory {
 
   #spawn(address: Address): Entry {
     const actor = new AddressActor(address, this.#settings.maxMailboxOperations);
-    const entry = { actor, due: undefined, busy: false, epoch: this.#epoch, idleSinceMs: 0, bytes: 0 };
+    const entry: Entry = {
+      actor,
+      earlier: undefined,
+      later: undefined,
+      due: undefined,
+      busy: false,
+      epoch: this.#epoch,
+      idleSinceMs: 0,
+      bytes: 0,
+    };
     this.#entries.set(address.uri, entry);
     return entry;
   }
@@ -105,7 +115,7 @@ export class ActorDirectory {
   #turn(entry: Entry): void {
     if (entry.epoch !== this.#epoch) entry.actor.snapshot = undefined;
     entry.epoch = this.#epoch;
-    void entry.actor.turn(this.#services).then(() => {
+    entry.actor.turn(this.#services, () => {
       if (entry.actor.mailbox > 0) this.turns.add(entry, entry.actor.hasCallers ? "prompt" : "paced");
       else this.#rest(entry);
     });

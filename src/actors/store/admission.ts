@@ -1,12 +1,15 @@
 import type { Clock } from "../../model/environment.js";
 import { overloaded, type Failure } from "../../model/failure.js";
+import { type Linked, LinkedList } from "../linked-list.js";
 import type { StoreSettings } from "../store-settings.js";
 
 // A try that starts with less time than this may well be in flight at the deadline, with its outcome unknown.
 const LAST_TRY_MS = 1000;
 
-export interface Expiring {
-  /** Answers whatever is still open. */
+export interface Expiring extends Linked<Expiring> {
+  /** Set when it is opened. */
+  dueMs: number;
+  /** Answers whatever is still open, and so closes the request. */
   expire(): void;
 }
 
@@ -18,7 +21,7 @@ export class Admission {
   readonly #clock: Clock;
   readonly #settings: StoreSettings;
   /** All requests get the same time, so the first in is the first due, and one timer serves them all. */
-  readonly #deadlines = new Map<Expiring, number>();
+  readonly #open = new LinkedList<Expiring>();
   #cancelTimer: (() => void) | undefined;
   #onDrained: (() => void) | undefined;
 
@@ -46,12 +49,13 @@ export class Admission {
 
   open(request: Expiring): void {
     const { requestTimeoutMs } = this.#settings;
-    this.#deadlines.set(request, this.#clock.elapsedMs() + requestTimeoutMs);
+    request.dueMs = this.#clock.elapsedMs() + requestTimeoutMs;
+    this.#open.add(request);
     this.#cancelTimer ??= this.#clock.after(requestTimeoutMs, () => this.#expire());
   }
 
   nearlyDue(request: Expiring, tryMs = 0): boolean {
-    const leftMs = (this.#deadlines.get(request) ?? 0) - this.#clock.elapsedMs();
+    const leftMs = (this.#open.has(request) ? request.dueMs : 0) - this.#clock.elapsedMs();
     const { requestTimeoutMs } = this.#settings;
     return (
       leftMs < Math.max(Math.min(LAST_TRY_MS, requestTimeoutMs / 4), Math.min(tryMs, requestTimeoutMs * 0.75))
@@ -59,20 +63,21 @@ export class Admission {
   }
 
   close(request: Expiring): void {
-    this.#deadlines.delete(request);
-    if (this.#deadlines.size === 0) this.#onDrained?.();
+    this.#open.delete(request);
+    if (this.#open.size === 0) this.#onDrained?.();
   }
 
   /** Resolves once every request has its answer. */
   async drain(): Promise<void> {
-    if (this.#deadlines.size > 0) await new Promise<void>((resolve) => (this.#onDrained = resolve));
+    if (this.#open.size > 0) await new Promise<void>((resolve) => (this.#onDrained = resolve));
     this.#cancelTimer?.();
   }
 
   #expire(): void {
     this.#cancelTimer = undefined;
     const nowMs = this.#clock.elapsedMs();
-    for (const [request, dueMs] of this.#deadlines) {
+    for (const request of this.#open) {
+      const { dueMs } = request;
       if (dueMs > nowMs) {
         this.#cancelTimer ??= this.#clock.after(Math.ceil(dueMs - nowMs), () => this.#expire());
         return;

@@ -43,7 +43,9 @@ export class DocumentCommitter {
   commit(address: Address, base: Snapshot, next: Working, waiter: Waiter): Promise<Commitment> {
     const { environment, markRetentionMs } = this.#options;
     const marks = marksSince(next.marks, environment.clock.nowMs() - markRetentionMs);
-    if (next.document) return this.#put(address, base, next.document, marks, waiter);
+    if (next.document && base.stored)
+      return this.#replace(address, base, base.stored, next.document, marks, waiter);
+    if (next.document) return this.#create(address, base, next.document, marks, waiter);
     if (base.stored) return this.#delete(address, base, base.stored, marks, waiter);
     return this.markAside(address, base, marks, waiter);
   }
@@ -102,54 +104,57 @@ export class DocumentCommitter {
     return kept.kind === "committed" ? this.#remove(address, stored, waiter) : kept;
   }
 
-  async #put(
+  /** Nearly every operation waits in here, so it holds no frame of an async function. */
+  #replace(
+    address: Address,
+    { side, home }: Snapshot,
+    stored: Stored,
+    document: Document,
+    marks: Marks,
+    waiter: Waiter,
+  ): Promise<Commitment> {
+    const metadata = { revision: this.#revision(), marks: encodeMarks(marks), born: undefined };
+    const write: Write = { kind: "replace", address, document, metadata, version: stored.version };
+    return this.#send(write, stored.document, waiter).then((sent) =>
+      sent.kind === "landed" ? committed(sent.found, marks, side, home) : sent,
+    );
+  }
+
+  async #create(
     address: Address,
     base: Snapshot,
     document: Document,
     live: Marks,
     waiter: Waiter,
   ): Promise<Commitment> {
-    const { stored, home } = base;
-    let { side } = base;
-    const born = !stored && live.length > 0 ? side?.generation : undefined;
+    const { side, home } = base;
+    const born = live.length > 0 ? side?.generation : undefined;
     const revision = this.#revision();
     const marks =
       side && born !== undefined
         ? withBirth(live, side, revision, this.#options.environment.clock.nowMs())
         : live;
     const metadata = { revision, marks: encodeMarks(marks), born };
-    const write: Write = stored
-      ? { kind: "replace", address, document, metadata, version: stored.version }
-      : { kind: "insert", address, document, metadata };
-    const sent = await this.#send(write, stored?.document, waiter);
+    const sent = await this.#send({ kind: "insert", address, document, metadata }, undefined, waiter);
     if (sent.kind !== "landed") return sent;
+    // Marks may have reached the side entry between our look at it and the insert.
+    if (!side || born === undefined) return committed(sent.found, marks, undefined, home);
 
-    if (side && born !== undefined) {
-      // While we were between load and insert, others may have created and deleted the document.
-      let now = await this.#options.sides.read(side.key);
-      while (now instanceof Failure) {
-        if (!(await waiter.wait(now))) return { kind: "lost", failure: now, absent: false };
-        now = await this.#options.sides.read(side.key);
-      }
-      if (now.generation > born) {
-        // If it was no ghost, it has been deleted since, and this version is gone.
-        const { version } = sent.found ?? {};
-        if (version) await this.#options.backend.commit({ kind: "remove", address, version });
-        this.#options.counters.ghosts++;
-        return {
-          kind: "lost",
-          failure: unavailable("the document was deleted while it was created"),
-          absent: false,
-        };
-      }
-      side = now;
-    } else if (!stored) {
-      // Marks may have reached the side entry between our look at it and the insert.
-      side = undefined;
+    // While we were between load and insert, others may have created and deleted the document.
+    let now = await this.#options.sides.read(side.key);
+    while (now instanceof Failure) {
+      if (!(await waiter.wait(now))) return { kind: "lost", failure: now, absent: false };
+      now = await this.#options.sides.read(side.key);
     }
+    if (now.generation <= born) return committed(sent.found, marks, now, home);
+    // If it was no ghost, it has been deleted since, and this version is gone.
+    const { version } = sent.found ?? {};
+    if (version) await this.#options.backend.commit({ kind: "remove", address, version });
+    this.#options.counters.ghosts++;
     return {
-      kind: "committed",
-      snapshot: sent.found && { kind: "snapshot", stored: sent.found, marks, side, home },
+      kind: "lost",
+      failure: unavailable("the document was deleted while it was created"),
+      absent: false,
     };
   }
 
@@ -199,21 +204,31 @@ export class DocumentCommitter {
     return sent.kind === "landed" ? COMMITTED : sent;
   }
 
-  async #send(write: Write, before: Document | undefined, waiter: Waiter): Promise<Verdict | Setback> {
+  #send(write: Write, before: Document | undefined, waiter: Waiter): Promise<Verdict | Setback> {
     const { backend } = this.#options;
     const { address } = write;
     const flags = write.kind !== "remove" && write.metadata.deleted;
     const after = write.kind === "remove" || flags ? undefined : write.document;
     const options = { visible: waiter.visible && !flags, gate: waiter, change: { address, before, after } };
-    const outcome = await backend.commit(write, options);
-    if (outcome.kind === "unknown") return verifyWrite(backend, write, outcome.failure, waiter, options);
-    if (outcome.kind !== "committed") return outcome;
-    const { version } = outcome;
-    if (write.kind === "remove" || version === undefined) return { kind: "landed", found: undefined };
-    return { kind: "landed", found: { document: write.document, metadata: write.metadata, version } };
+    return backend.commit(write, options).then<Verdict | Setback>((outcome) => {
+      if (outcome.kind === "unknown") return verifyWrite(backend, write, outcome.failure, waiter, options);
+      if (outcome.kind !== "committed") return outcome;
+      const { version } = outcome;
+      if (write.kind === "remove" || version === undefined) return { kind: "landed", found: undefined };
+      return { kind: "landed", found: { document: write.document, metadata: write.metadata, version } };
+    });
   }
 
   #revision(): Buffer {
     return this.#options.environment.random.bytes(REVISION_BYTES);
   }
+}
+
+function committed(
+  stored: Stored | undefined,
+  marks: Marks,
+  side: Snapshot["side"],
+  home: Snapshot["home"],
+): Commitment {
+  return { kind: "committed", snapshot: stored && { kind: "snapshot", stored, marks, side, home } };
 }

@@ -1,6 +1,7 @@
 import type { Address } from "../../model/address.js";
 import { Failure, tooLarge } from "../../model/failure.js";
 import type { ReadResult } from "../../model/operation.js";
+import type { Expiring } from "./admission.js";
 import type { Backend } from "./backend.js";
 import type { DocumentLoader } from "./document-loader.js";
 import type { SyncHost } from "./sync-write.js";
@@ -27,7 +28,12 @@ export function readDocuments(addresses: readonly Address[], services: ReadServi
       admission.close(request);
       resolve(addresses.map(({ uri }) => found.get(uri) ?? { status: "FAILED", failure: rest }));
     };
-    const request = { expire: () => answer(services.timeoutCause()) };
+    const request: Expiring = {
+      dueMs: Infinity,
+      earlier: undefined,
+      later: undefined,
+      expire: () => answer(services.timeoutCause()),
+    };
 
     const readOne = async (address: Address): Promise<void> => {
       const loaded = await loader.load(address, false);

@@ -19,6 +19,9 @@ export class SyncWrite implements Expiring {
   readonly host: SyncHost;
   readonly options: WriteOptions;
   readonly observedAtMs: number;
+  dueMs = Infinity;
+  earlier: Expiring | undefined;
+  later: Expiring | undefined;
   readonly #results: Result[];
   readonly #resolve: (results: Result[]) => void;
   #open: number;

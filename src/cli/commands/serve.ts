@@ -3,7 +3,7 @@ import type { Role } from "../../http/services.js";
 import type { Logger } from "../../model/environment.js";
 import { print } from "../output.js";
 import { wholeNumber } from "../remote.js";
-import { boundHeapGrowth } from "../system-memory.js";
+import { tuneCollector } from "../system-memory.js";
 
 export interface DutyOptions {
   readonly config?: string;
@@ -55,7 +55,7 @@ function portNumber(text: string): number {
 
 async function serve(options: ServeOptions): Promise<void> {
   const signalled = stopSignal();
-  boundHeapGrowth();
+  tuneCollector();
   const [{ loadConfig }, { createLogger }, { systemEnvironment }, { startSluice }] = await Promise.all([
     import("../config/load.js"),
     import("../logger.js"),
