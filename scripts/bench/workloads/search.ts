@@ -15,12 +15,18 @@ import { compared, type Measurement, ratio, type Settings, type Workload } from 
 const FEW: Shape = { callers: 32, perCall: 1, documents: 32 };
 const VISIBLE_CALLERS = 64;
 
+/** A server's first rehearsal lasts this many warm-ups on each side, and a later one two. */
+const FIRST_REHEARSAL = 10;
+const rehearsed = new Set<string>();
+
 /** A JVM compiles for much longer than Node, and the side that ran first would pay for that. */
 function warmed(workload: Workload): Workload {
+  const [server = ""] = workload.servers;
   return {
     ...workload,
     async run(settings) {
-      const rehearsalMs = settings.warmUpMs * 2;
+      const rehearsalMs = settings.warmUpMs * (rehearsed.has(server) ? 2 : FIRST_REHEARSAL);
+      rehearsed.add(server);
       const rehearsal = { ...settings, warmUpMs: 0, durationMs: rehearsalMs, profileFolder: undefined };
       if (rehearsalMs > 0) await workload.run({ ...rehearsal, records: Math.ceil(settings.records / 4) });
       return workload.run(settings);
