@@ -1,4 +1,5 @@
-import { Client, Transport } from "@elastic/elasticsearch";
+import { Client } from "@elastic/elasticsearch";
+import { NeutralTransport } from "../../src/storage/search/search-endpoint.js";
 import { servers } from "../servers/shared-servers.js";
 import { type Baseline, type Dataset, type OpenDataset, RUN_NAME } from "./dataset.js";
 import { counterDocument, idOf } from "./documents.js";
@@ -12,13 +13,6 @@ export interface SearchDataset extends Dataset {
 }
 
 const index = RUN_NAME;
-
-/** OpenSearch refuses Elastic's media types, and fails its product check. */
-class NeutralTransport extends Transport {
-  constructor(options: ConstructorParameters<typeof Transport>[0]) {
-    super({ ...options, productCheck: undefined, vendoredHeaders: undefined });
-  }
-}
 
 const lines = (entries: readonly object[]): string[] => entries.map((entry) => JSON.stringify(entry));
 

@@ -1,5 +1,5 @@
-/** Text this far into a string is worth reading by words. Names and short values never get here. */
-export const LONG_TEXT_BYTES = 32;
+/** Text this far into a string is worth reading by words. Names, most addresses and short values never get here. */
+export const LONG_TEXT_BYTES = 96;
 
 /**
  * Moves over ASCII text that JSON need not escape, four bytes at a time. It may stop up to three bytes early, and

@@ -11,6 +11,7 @@ import { Failure } from "../../src/model/failure.js";
 import { documentFromJson } from "../../src/model/json-reader.js";
 import { JsonScanner } from "../../src/model/json-scanner.js";
 import { documentToJson } from "../../src/model/json-writer.js";
+import { LONG_TEXT_BYTES } from "../../src/model/plain-ascii.js";
 import { bsonDocument, damaged, fuzz, good, jsonObjectText, messageOf } from "./arbitraries.js";
 import { rulesOf } from "./contexts.js";
 
@@ -70,7 +71,7 @@ describe("long and broken text", () => {
   test.each(['"', "\\", "\n", "\0", "\x1f", "\x7f", "é", "😀"])(
     "%j is found at any place in a long string",
     (odd) => {
-      for (let before = 28; before < 48; before++) {
+      for (let before = LONG_TEXT_BYTES - 4; before < LONG_TEXT_BYTES + 16; before++) {
         for (let after = 0; after < 6; after++) {
           const s = "x".repeat(before) + odd + "y".repeat(after);
           const text = JSON.stringify({ s, [s.replace("\0", "")]: 1 });
@@ -83,7 +84,7 @@ describe("long and broken text", () => {
   );
 
   test("bytes that are no UTF-8 are refused late in a long string too", () => {
-    const text = Buffer.from(`{"s":"${"x".repeat(50)}\xff${"x".repeat(50)}"}`, "latin1");
+    const text = Buffer.from(`{"s":"${"x".repeat(LONG_TEXT_BYTES + 18)}\xff${"x".repeat(50)}"}`, "latin1");
     expect(messageOf(documentFromJson(text, "json"))).toMatch(/not UTF-8/);
   });
 

@@ -31,7 +31,7 @@ const KEEP_ALIVE_MS = 15_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Speaks plain JSON and asks for no product header, so that OpenSearch answers too. */
-class NeutralTransport extends Transport {
+export class NeutralTransport extends Transport {
   constructor(options: ConstructorParameters<typeof Transport>[0]) {
     super({ ...options, productCheck: undefined, vendoredHeaders: undefined });
   }
