@@ -2,7 +2,7 @@ import type { Clock } from "../model/environment.js";
 
 /** A waiting request can hold a read or two of its body, which no limit on memory has counted yet. */
 const MAX_WAITING = 256;
-const MAX_HELD = 4096;
+const MAX_HELD = 1024;
 /** One turn with a new connection is chance. This many in a row mean that more are waiting. */
 const BURST_TURNS = 3;
 /** Held requests start at least this often, however long the burst. */

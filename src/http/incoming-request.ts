@@ -8,8 +8,12 @@ export class IncomingRequest extends IncomingMessage {
   #keptAside = false;
   #body: Buffer | undefined;
 
-  /** Gives it once. Undefined when the body must be read from the stream. */
+  /**
+   * Gives it once. Undefined when it must be read from the stream. One that is all here is never left to that, or a
+   * request that was pipelined behind it could overtake it.
+   */
   takeWholeBody(): Buffer | undefined {
+    if (!this.#keptAside) return this.complete ? ((this.read() as Buffer | null) ?? undefined) : undefined;
     const body = this.#body;
     this.#body = undefined;
     return body;
@@ -23,8 +27,9 @@ export class IncomingRequest extends IncomingMessage {
     return (this.#keptAside = true);
   }
 
-  /** Node drains a request that was answered unread. */
+  /** Node drains a request that was answered unread. Its connection keeps the request, and must not keep the body. */
   override resume(): this {
+    this.#body = undefined;
     return this.#keptAside ? this : super.resume();
   }
 }

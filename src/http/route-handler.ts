@@ -42,10 +42,19 @@ export class RouteHandler {
     this.#wrongRole = writes && services.role === "worker" ? NOT_ON_A_WORKER : undefined;
   }
 
-  handle(request: FastifyRequest, response: ServerResponse): void {
+  handle(request: FastifyRequest, response: ServerResponse, startedMs: number): void {
+    try {
+      this.#admit(request, response, startedMs);
+    } catch (error) {
+      const problem = this.#bug(error);
+      if (response.headersSent) response.destroy();
+      else this.#send(response, problem, startedMs);
+    }
+  }
+
+  #admit(request: FastifyRequest, response: ServerResponse, startedMs: number): void {
     const route = this.#route;
-    const { admission, environment } = this.#services;
-    const startedMs = environment.clock.elapsedMs();
+    const { admission } = this.#services;
     const refusal =
       this.#access.refusal(request.headers, route.scope) ??
       this.#wrongRole ??

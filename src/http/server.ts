@@ -1,4 +1,4 @@
-import { createServer, type RequestListener, type Server, STATUS_CODES } from "node:http";
+import { createServer, METHODS, type RequestListener, type Server, STATUS_CODES } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import {
@@ -57,7 +57,7 @@ export class HttpServer {
       frameworkErrors: onError,
     });
     // A route reads its own body, once it knows that it will take the request.
-    for (const method of app.supportedMethods)
+    for (const method of app.supportedMethods.filter((known) => METHODS.includes(known)))
       app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
     app.setErrorHandler(onError);
     app.setNotFoundHandler((request, reply) => refuse(request, reply, noRoute(app, routes, request, reply)));
@@ -68,8 +68,9 @@ export class HttpServer {
         url: route.path,
         handler: (request, reply) => {
           const response = reply.hijack().raw;
-          if (route.bringsWork) arrivals.add(() => handler.handle(request, response));
-          else handler.handle(request, response);
+          const startedMs = services.environment.clock.elapsedMs();
+          if (route.bringsWork) arrivals.add(() => handler.handle(request, response, startedMs));
+          else handler.handle(request, response, startedMs);
         },
       });
     }

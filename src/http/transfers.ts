@@ -65,7 +65,7 @@ export class Transfers {
     const declared = Number(request.headers["content-length"]);
     if (declared > maxBytes) return done(this.#overLimit(maxBytes));
     const whole = request instanceof IncomingRequest && request.takeWholeBody();
-    if (whole) return done(whole);
+    if (whole) return done(whole.length > maxBytes ? this.#overLimit(maxBytes) : whole);
     let chunks: Buffer[] | undefined = [];
     let received = 0;
     let transfer: Transfer | undefined;

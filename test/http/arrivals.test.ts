@@ -1,6 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { Access } from "../../src/http/access.js";
 import { Arrivals } from "../../src/http/arrivals.js";
-import { add, postHead, rawClient, serve, uriOf, writeBody } from "./harness.js";
+import { IncomingRequest } from "../../src/http/incoming-request.js";
+import { add, postHead, rawClient, serve, upsert, uriOf, writeBody } from "./harness.js";
 
 const upTo = (length) => Array.from({ length }, (_, index) => index);
 
@@ -44,7 +46,7 @@ describe("requests that bring work", () => {
     for (let index = 0; index < 2000; index++) turn(1, true);
     expect(started.length).toBeGreaterThan(1000);
     turn(10_000, true);
-    expect(started.length).toBeGreaterThanOrEqual(12_000 - 4096);
+    expect(started.length).toBeGreaterThanOrEqual(12_000 - 1024);
     expect(started).toEqual(upTo(started.length));
   });
 });
@@ -81,6 +83,37 @@ describe("a connection", () => {
     client.socket.write(whole.slice(-20));
     await expect.poll(() => codes(client).slice(requests.length)).toEqual(["100", "200", "200"]);
     expect(await sluice.read(uriOf("a"))).toMatchObject([{ document: { n: 5 } }]);
+  });
+
+  test("applies pipelined writes in order, and holds a chunked one to the limit", async () => {
+    const sluice = await serve({ limits: { max_request_bytes: "1KiB" } });
+    const put = (value) => JSON.stringify(writeBody([upsert("a", { value })]));
+    const chunked = (text) => head("POST /v1/write", "transfer-encoding: chunked") + chunk(text) + chunk("");
+    const last = postHead("/v1/write", put("last").length) + put("last");
+    const client = rawClient(sluice.port, chunked(put("first")) + last + chunked(put("x".repeat(1024))));
+    await expect.poll(() => codes(client)).toEqual(["200", "200", "413"]);
+    expect(client.received).toContain("limits.max_request_bytes");
+    expect(await sluice.read(uriOf("a"))).toMatchObject([{ document: { value: "last" } }]);
+  });
+
+  test("keeps no body of a request that was refused", async () => {
+    const sluice = await serve();
+    const push = vi.spyOn(IncomingRequest.prototype, "push");
+    const client = rawClient(sluice.port, whole.replace("application/json", "text/plain"));
+    await expect.poll(() => codes(client)).toEqual(["415"]);
+    const [request] = push.mock.contexts;
+    push.mockRestore();
+    expect(request.takeWholeBody()).toBeUndefined();
+  });
+
+  test("gets a 500 for a request that meets a bug, and answers for those beside it", async () => {
+    const sluice = await serve();
+    const refusal = vi.spyOn(Access.prototype, "refusal").mockImplementationOnce(() => {
+      throw new Error("a bug");
+    });
+    const client = rawClient(sluice.port, whole + whole);
+    await expect.poll(() => codes(client)).toEqual(["500", "200"]);
+    refusal.mockRestore();
   });
 
   test("gets the length and no body for HEAD", async () => {

@@ -2,6 +2,7 @@ import * as bson from "bson";
 import fc from "fast-check";
 import { expect } from "vitest";
 import { Failure } from "../../src/model/failure.js";
+import { LONG_TEXT_BYTES } from "../../src/model/plain-ascii.js";
 
 /** FUZZ_SEED and FUZZ_RUNS search further than the fixed round that every test run makes. */
 export const fuzz = {
@@ -22,6 +23,7 @@ export function messageOf(value: unknown): string {
 export const anyText = fc.oneof(
   fc.string({ unit: "binary", maxLength: 12 }),
   fc.string({ unit: "binary-ascii", maxLength: 70 }),
+  fc.string({ unit: "binary-ascii", maxLength: 20 }).map((tail) => "x".repeat(LONG_TEXT_BYTES) + tail),
   fc.constantFrom(
     "__proto__",
     "a.b",

@@ -15,18 +15,19 @@ import { compared, type Measurement, ratio, type Settings, type Workload } from 
 const FEW: Shape = { callers: 32, perCall: 1, documents: 32 };
 const VISIBLE_CALLERS = 64;
 
-/** A server's first rehearsal lasts this many warm-ups on each side, and a later one two. */
-const FIRST_REHEARSAL = 10;
-const rehearsed = new Set<string>();
+/** In warm-ups, on each side. */
+const LONG_REHEARSAL = 10;
+const SHORT_REHEARSAL = 2;
 
 /** A JVM compiles for much longer than Node, and the side that ran first would pay for that. */
 function warmed(workload: Workload): Workload {
-  const [server = ""] = workload.servers;
+  // The first round of one that has a must may meet code that the server has never run.
+  let warmUps = /-(single|hot)$/.test(workload.name) ? LONG_REHEARSAL : SHORT_REHEARSAL;
   return {
     ...workload,
     async run(settings) {
-      const rehearsalMs = settings.warmUpMs * (rehearsed.has(server) ? 2 : FIRST_REHEARSAL);
-      rehearsed.add(server);
+      const rehearsalMs = settings.warmUpMs * warmUps;
+      warmUps = SHORT_REHEARSAL;
       const rehearsal = { ...settings, warmUpMs: 0, durationMs: rehearsalMs, profileFolder: undefined };
       if (rehearsalMs > 0) await workload.run({ ...rehearsal, records: Math.ceil(settings.records / 4) });
       return workload.run(settings);

@@ -26,7 +26,8 @@ interface Entry {
   readonly layout: Layout;
   readonly fingerprint: string;
   readonly askedAtMs: number;
-  confirmedAtMs: number;
+  /** The latest check. Bulks that start while its answer is on its way share it. */
+  confirmation: { readonly askedAtMs: number; readonly layout: Promise<Layout | Failure> } | undefined;
 }
 
 /** Remembers for a moment what each name stands for. */
@@ -52,18 +53,21 @@ export class IndexCatalog {
   }
 
   /** Good for a write. An alias moves in an instant, so it is resolved anew each time. */
-  async confirmed(name: string): Promise<Layout | Failure> {
+  confirmed(name: string): Promise<Layout | Failure> {
     const entry = this.#live(name);
     if (entry?.layout.kind !== "index" || entry.layout.unwritable) return this.fresh(name);
     const nowMs = performance.now();
-    if (entry.layout.index === name && nowMs - entry.confirmedAtMs < CONFIRMATION_LIFE_MS)
-      return entry.layout;
-    const path = indexUrl(name, `/_settings/${WATCHED_SETTINGS.join()}`);
-    const answer = await this.#describe(path, LOCAL);
-    if (answer instanceof Failure) return answer;
-    if (fingerprint(answer) !== entry.fingerprint) return this.fresh(name);
-    entry.confirmedAtMs = nowMs;
-    return entry.layout;
+    const last = entry.layout.index === name ? entry.confirmation : undefined;
+    if (last && nowMs - last.askedAtMs < CONFIRMATION_LIFE_MS) return last.layout;
+    entry.confirmation = { askedAtMs: nowMs, layout: this.#confirm(name, entry) };
+    return entry.confirmation.layout;
+  }
+
+  async #confirm(name: string, entry: Entry): Promise<Layout | Failure> {
+    const answer = await this.#describe(indexUrl(name, `/_settings/${WATCHED_SETTINGS.join()}`), LOCAL);
+    if (!(answer instanceof Failure) && fingerprint(answer) === entry.fingerprint) return entry.layout;
+    entry.confirmation = undefined;
+    return answer instanceof Failure ? answer : this.fresh(name);
   }
 
   /** As it is now. */
@@ -77,7 +81,7 @@ export class IndexCatalog {
         layout,
         fingerprint: fingerprint(answer),
         askedAtMs,
-        confirmedAtMs: askedAtMs,
+        confirmation: { askedAtMs, layout: Promise.resolve(layout) },
       });
     }
     return layout;

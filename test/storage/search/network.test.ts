@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { freePort } from "../../../scripts/servers/ports.js";
 import { TcpProxy } from "../../support/tcp-proxy.js";
 import { at, helpersFor, kinds } from "../store-fixtures.js";
@@ -21,6 +21,26 @@ describeOnBoth("between Sluice and the cluster", (cluster, store) => {
   };
   const writesOf = (ids: string[], fields = {}) => ids.map((id) => insert(at(index, `s:${id}`), fields));
   const timesWritten = async (id: string) => (await cluster.must("GET", `/${index}/_doc/${id}`))._version;
+
+  test("bulks that start together share one check of the index, and a failed check is not kept", async () => {
+    const { proxy, proxied } = await behindProxy();
+    let nowMs = performance.now();
+    const clock = vi.spyOn(performance, "now").mockImplementation(() => nowMs);
+    onTestFinished(() => clock.mockRestore());
+    const together = async (laterMs, ids) => {
+      nowMs += laterMs;
+      proxy.seen.length = 0;
+      const outcomes = await Promise.all(writesOf(ids).map((write) => proxied.commit([write], false)));
+      return [kinds(outcomes.flat()), proxy.seen.filter(({ url }) => url.includes("/_settings/")).length];
+    };
+    await together(0, ["k0"]);
+    expect(await together(60, ["k1", "k2"])).toEqual([["committed", "committed"], 1]);
+    expect(await together(40, ["k3"])).toEqual([["committed"], 0]);
+    proxy.intercept = () => ({ status: 429, text: "{}" });
+    expect(await together(20, ["k4", "k5"])).toEqual([["unavailable", "unavailable"], 1]);
+    proxy.intercept = undefined;
+    expect(await together(0, ["k4"])).toEqual([["committed"], 1]);
+  });
 
   test("an endpoint that is down costs no call, and is used again when it is back", async () => {
     const port = await freePort();
