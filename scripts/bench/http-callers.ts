@@ -1,7 +1,7 @@
 import type { Caller } from "./closed-loop.js";
 import { type Dataset, STORE, uriOf } from "./dataset.js";
 import { counterDocument } from "./documents.js";
-import { HttpConnection, postRequest } from "./http-connection.js";
+import { HttpConnection, postRequest, type Reply } from "./http-connection.js";
 import { range, UPSERT_VERSIONS } from "./traffic.js";
 
 export const APPLIED = "WAIT_UNTIL_APPLIED";
@@ -27,6 +27,14 @@ export interface Line {
 /** What a caller does on its line, call after call. */
 export type Behaviour = (line: Line) => Caller | Promise<Caller>;
 
+let lastParsed = { text: "{}", answer: {} as Answer };
+
+function answerOf({ status, text }: Reply): Answer {
+  if (status !== 200) throw new Error(`Sluice answered ${status}: ${text}`);
+  if (text !== lastParsed.text) lastParsed = { text, answer: JSON.parse(text) as Answer };
+  return lastParsed.answer;
+}
+
 export async function connectCallers(
   port: number,
   dataset: Dataset,
@@ -38,11 +46,7 @@ export async function connectCallers(
   for (const keys of keysByCaller) {
     const connection = await HttpConnection.open(port);
     connections.push(connection);
-    const send = async (request: Buffer): Promise<Answer> => {
-      const { status, text } = await connection.send(request);
-      if (status !== 200) throw new Error(`Sluice answered ${status}: ${text}`);
-      return JSON.parse(text) as Answer;
-    };
+    const send = (request: Buffer): Promise<Answer> => connection.send(request).then(answerOf);
     callers.push(
       await behaviour({ dataset, keys, send, request: (path, body) => postRequest(port, path, body) }),
     );

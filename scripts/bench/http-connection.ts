@@ -10,6 +10,8 @@ export interface Reply {
 const HEAD_END = Buffer.from("\r\n\r\n");
 // All connections read into this one, and copy out only what is incomplete.
 const readBuffer = Buffer.allocUnsafe(256 * 1024);
+/** Most replies are byte for byte the one before, and reading each anew would take CPU from the server. */
+let last: { readonly bytes: Buffer; readonly reply: Reply } | undefined;
 
 /** The bytes of a whole request, to be built once and sent many times. */
 export function postRequest(port: number, path: string, body: string): Buffer {
@@ -39,7 +41,8 @@ export class HttpConnection {
   send(request: Buffer): Promise<Reply> {
     return new Promise((resolve, reject) => {
       this.#waiting = { resolve, reject };
-      this.#socket.write(request, (error) => error && reject(error));
+      if (this.#socket.writable) this.#socket.write(request);
+      else reject(new Error("The connection is closed"));
     });
   }
 
@@ -50,6 +53,7 @@ export class HttpConnection {
   #read(length: number): boolean {
     const chunk = readBuffer.subarray(0, length);
     const bytes = this.#partial ? Buffer.concat([this.#partial, chunk]) : chunk;
+    if (last?.bytes.equals(bytes)) return this.#answer(last.reply);
     const headEnd = bytes.indexOf(HEAD_END);
     if (headEnd >= 0) {
       const head = bytes.toString("latin1", 0, headEnd);
@@ -57,15 +61,18 @@ export class HttpConnection {
       const bodyLength = /content-length: (\d+)/i.exec(head)?.[1];
       if (bodyLength === undefined) this.#socket.destroy(new Error(`A reply has no length:\n${head}`));
       if (bytes.length >= bodyStart + Number(bodyLength)) {
-        this.#partial = undefined;
-        this.#waiting?.resolve({
-          status: Number(head.slice(9, 12)),
-          text: bytes.toString("utf8", bodyStart),
-        });
-        return true;
+        const reply = { status: Number(head.slice(9, 12)), text: bytes.toString("utf8", bodyStart) };
+        last = { bytes: Buffer.from(bytes), reply };
+        return this.#answer(reply);
       }
     }
     this.#partial = Buffer.from(bytes);
+    return true;
+  }
+
+  #answer(reply: Reply): boolean {
+    this.#partial = undefined;
+    this.#waiting?.resolve(reply);
     return true;
   }
 }
