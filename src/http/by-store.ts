@@ -24,7 +24,7 @@ export function partsByStore<Item>(
   items: readonly (Item | Failure)[],
   addressOf: (item: Item) => Address,
 ): Part<Item>[] {
-  const parts: Part<Item>[] = [];
+  let parts: Part<Item>[] = [];
   let part: Part<Item> | undefined;
   for (let place = 0; place < items.length; place++) {
     const item = items[place] as Item | Failure;
@@ -34,7 +34,9 @@ export function partsByStore<Item>(
       const store = servedStore(services, address);
       part = parts.find((earlier) => earlier.store === store);
       if (part === undefined) {
-        parts.push((part = { store, items: [item], places: [place] }));
+        // Arrays of the exact size: there is usually one part, and it lives until the answer.
+        part = { store, items: [item], places: [place] };
+        parts = parts.length === 0 ? [part] : [...parts, part];
         continue;
       }
     }

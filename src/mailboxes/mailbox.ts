@@ -15,13 +15,15 @@ export class Mailbox<T> {
   /** False when the mailbox is full. */
   offer(item: T): boolean {
     if (this.size >= this.#capacity) return false;
-    this.#items.push(item);
+    this.push(item);
     return true;
   }
 
   /** For a sender that has a bound of its own, and cannot be refused. */
   push(item: T): void {
-    this.#items.push(item);
+    // Most hold one item at a time, and an empty array that is pushed to makes room for seventeen.
+    if (this.#items.length === 0) this.#items = [item];
+    else this.#items.push(item);
   }
 
   peek(): T | undefined {
@@ -40,6 +42,7 @@ export class Mailbox<T> {
   }
 
   putBack(items: readonly T[]): void {
+    if (items.length === 0) return;
     if (items.length > this.#head) {
       this.#items = [...items, ...this.#items.slice(this.#head)];
       this.#head = 0;

@@ -64,7 +64,7 @@ export class Cycle implements Waiter {
   readonly #startMs: number;
   #run: readonly Task[];
   /** The tasks that this cycle's write, and no earlier one, has put in doubt. */
-  #doubted: Task[] | undefined;
+  #doubted: readonly Task[] | undefined;
 
   constructor(actor: Activation, run: readonly Task[], services: CycleServices) {
     this.#actor = actor;
@@ -120,7 +120,7 @@ export class Cycle implements Waiter {
     // A task that has been told "not written" must not be written now.
     if (!this.#run.every((task) => task.wanted)) return false;
     if (this.#services.environment.clock.nowMs() - this.#startMs > STALE_MS) return false;
-    this.#doubted ??= this.#run.filter((task) => !task.inDoubt);
+    this.#doubted ??= this.#run.every(isCertain) ? this.#run : this.#run.filter(isCertain);
     for (const task of this.#doubted) task.inDoubt = true;
     return true;
   }
@@ -320,6 +320,10 @@ export class Cycle implements Waiter {
     await sleep(clock, backoffMs(random, ++actor.setbacks));
     for (const task of this.#run) task.resume(0);
   }
+}
+
+function isCertain(task: Task): boolean {
+  return !task.inDoubt;
 }
 
 function hashAsBson(document: Document | undefined): string {

@@ -4,7 +4,7 @@ import type { Task } from "./task.js";
 
 /** Takes all that may share a commit from the front of the mailbox, and drops what is no longer wanted. */
 export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
-  const run: Task[] = [];
+  let run: Task[] = [];
   for (let task = mailbox.peek(); task && run.length < limit; task = mailbox.peek()) {
     const first = run[0];
     if (!task.wanted) {
@@ -13,7 +13,8 @@ export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
       break;
     } else {
       task.started = true;
-      run.push(task);
+      if (first) run.push(task);
+      else run = [task];
     }
     mailbox.shift();
   }

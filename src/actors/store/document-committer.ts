@@ -50,10 +50,9 @@ export class DocumentCommitter {
     return this.markAside(address, base, marks, waiter);
   }
 
-  async overwrite(address: Address, document: Document, waiter: Waiter): Promise<Commitment> {
+  overwrite(address: Address, document: Document, waiter: Waiter): Promise<Commitment> {
     const write: Write = { kind: "overwrite", address, document, metadata: { revision: this.#revision() } };
-    const sent = await this.#send(write, undefined, waiter);
-    return sent.kind === "landed" ? COMMITTED : sent;
+    return this.#send(write, undefined, waiter, () => COMMITTED);
   }
 
   /**
@@ -115,9 +114,7 @@ export class DocumentCommitter {
   ): Promise<Commitment> {
     const metadata = { revision: this.#revision(), marks: encodeMarks(marks), born: undefined };
     const write: Write = { kind: "replace", address, document, metadata, version: stored.version };
-    return this.#send(write, stored.document, waiter).then((sent) =>
-      sent.kind === "landed" ? committed(sent.found, marks, side, home) : sent,
-    );
+    return this.#send(write, stored.document, waiter, (found) => committed(found, marks, side, home));
   }
 
   async #create(
@@ -135,7 +132,12 @@ export class DocumentCommitter {
         ? withBirth(live, side, revision, this.#options.environment.clock.nowMs())
         : live;
     const metadata = { revision, marks: encodeMarks(marks), born };
-    const sent = await this.#send({ kind: "insert", address, document, metadata }, undefined, waiter);
+    const sent = await this.#send(
+      { kind: "insert", address, document, metadata },
+      undefined,
+      waiter,
+      asLanded,
+    );
     if (sent.kind !== "landed") return sent;
     // Marks may have reached the side entry between our look at it and the insert.
     if (!side || born === undefined) return committed(sent.found, marks, undefined, home);
@@ -174,6 +176,7 @@ export class DocumentCommitter {
       { kind: "replace", address, document, metadata, version },
       document,
       waiter,
+      asLanded,
     );
     if (flagged.kind !== "landed") return flagged;
 
@@ -199,29 +202,42 @@ export class DocumentCommitter {
     return COMMITTED;
   }
 
-  async #remove(address: Address, { document, version }: Stored, waiter: Waiter): Promise<Commitment> {
-    const sent = await this.#send({ kind: "remove", address, version }, document, waiter);
-    return sent.kind === "landed" ? COMMITTED : sent;
+  #remove(address: Address, { document, version }: Stored, waiter: Waiter): Promise<Commitment> {
+    return this.#send({ kind: "remove", address, version }, document, waiter, () => COMMITTED);
   }
 
-  #send(write: Write, before: Document | undefined, waiter: Waiter): Promise<Verdict | Setback> {
+  /** Gives what `landed` makes of the stored state, once the write is known to have landed. */
+  #send<Landed>(
+    write: Write,
+    before: Document | undefined,
+    waiter: Waiter,
+    landed: (found: Stored | undefined) => Landed,
+  ): Promise<Landed | Setback> {
     const { backend } = this.#options;
     const { address } = write;
     const flags = write.kind !== "remove" && write.metadata.deleted;
     const after = write.kind === "remove" || flags ? undefined : write.document;
     const options = { visible: waiter.visible && !flags, gate: waiter, change: { address, before, after } };
-    return backend.commit(write, options).then<Verdict | Setback>((outcome) => {
-      if (outcome.kind === "unknown") return verifyWrite(backend, write, outcome.failure, waiter, options);
+    return backend.commit(write, options).then<Landed | Setback>((outcome) => {
+      if (outcome.kind === "unknown") {
+        return verifyWrite(backend, write, outcome.failure, waiter, options).then((verdict) =>
+          verdict.kind === "landed" ? landed(verdict.found) : verdict,
+        );
+      }
       if (outcome.kind !== "committed") return outcome;
       const { version } = outcome;
-      if (write.kind === "remove" || version === undefined) return { kind: "landed", found: undefined };
-      return { kind: "landed", found: { document: write.document, metadata: write.metadata, version } };
+      if (write.kind === "remove" || version === undefined) return landed(undefined);
+      return landed({ document: write.document, metadata: write.metadata, version });
     });
   }
 
   #revision(): Buffer {
     return this.#options.environment.random.bytes(REVISION_BYTES);
   }
+}
+
+function asLanded(found: Stored | undefined): Verdict {
+  return { kind: "landed", found };
 }
 
 function committed(

@@ -60,19 +60,17 @@ export class Origin {
     if (this.starts !== NOT_INDEXED) return this.states.length;
     const bytes = this.bytes;
     const starts: number[] = [];
-    const states: number[] = [];
     let at = this.start + 4;
     for (let type = bytes[at] ?? 0; type !== 0; type = bytes[at] ?? 0) {
       starts.push(at);
-      states.push(UNTOUCHED);
       const valueStart = terminatorAt(bytes, at + 1) + 1;
       at = valueEnd(bytes, type, valueStart);
       if (at < valueStart) throw new Error("Lua was given BSON that was never validated");
     }
+    this.states = starts.map(() => UNTOUCHED);
     starts.push(at);
     this.starts = starts;
-    this.states = states;
-    return (this.length = states.length);
+    return (this.length = this.states.length);
   }
 
   startOf(element: number): number {
