@@ -54,11 +54,11 @@ export class RouteHandler {
 
   #admit(request: FastifyRequest, response: ServerResponse, startedMs: number): void {
     const route = this.#route;
-    const { admission } = this.#services;
+    const { admission, environment } = this.#services;
     const refusal =
       this.#access.refusal(request.headers, route.scope) ??
       this.#wrongRole ??
-      (route.bringsWork && admission.refusal(startedMs));
+      (route.bringsWork && admission.refusal(environment.clock.elapsedMs()));
     if (refusal) return this.#send(response, refusal, startedMs);
     if (!route.body && !route.rawBody) return this.#run(request, response, NO_BODY, "json", startedMs);
 

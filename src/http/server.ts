@@ -63,13 +63,15 @@ export class HttpServer {
     app.setNotFoundHandler((request, reply) => refuse(request, reply, noRoute(app, routes, request, reply)));
     for (const route of routes) {
       const handler = new RouteHandler(route, services, access);
+      // A flush brings no work, but must not pass a write that came before it.
+      const queues = route.bringsWork ?? route.scope === "write";
       app.route({
         method: route.method,
         url: route.path,
         handler: (request, reply) => {
           const response = reply.hijack().raw;
           const startedMs = services.environment.clock.elapsedMs();
-          if (route.bringsWork) arrivals.add(() => handler.handle(request, response, startedMs));
+          if (queues) arrivals.add(() => handler.handle(request, response, startedMs));
           else handler.handle(request, response, startedMs);
         },
       });

@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from "vitest";
 import { Access } from "../../src/http/access.js";
 import { Arrivals } from "../../src/http/arrivals.js";
 import { IncomingRequest } from "../../src/http/incoming-request.js";
-import { add, postHead, rawClient, serve, upsert, uriOf, writeBody } from "./harness.js";
+import { add, EMBEDDED, postHead, rawClient, serve, upsert, uriOf, writeBody } from "./harness.js";
 
 const upTo = (length) => Array.from({ length }, (_, index) => index);
 
@@ -94,6 +94,20 @@ describe("a connection", () => {
     await expect.poll(() => codes(client)).toEqual(["200", "200", "413"]);
     expect(client.received).toContain("limits.max_request_bytes");
     expect(await sluice.read(uriOf("a"))).toMatchObject([{ document: { value: "last" } }]);
+  });
+
+  test("starts a flush after the write before it", async () => {
+    const sluice = await serve({ stores: { local: { ...EMBEDDED, log: { driver: "embedded" } } } });
+    const { log } = sluice.services.stores.get("local");
+    const [accept, flush] = [vi.spyOn(log, "accept"), vi.spyOn(log, "flush")];
+    const store = '{"store":"local"}';
+    const logged = JSON.stringify(writeBody([add("a")], { completion_mode: "RETURN_AFTER_ACCEPTED" }));
+    const client = rawClient(
+      sluice.port,
+      postHead("/v1/write", logged.length) + logged + postHead("/v1/flush", store.length) + store,
+    );
+    await expect.poll(() => codes(client)).toEqual(["200", "200"]);
+    expect(accept).toHaveBeenCalledBefore(flush);
   });
 
   test("keeps no body of a request that was refused", async () => {

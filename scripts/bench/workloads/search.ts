@@ -19,15 +19,18 @@ const VISIBLE_CALLERS = 64;
 const LONG_REHEARSAL = 10;
 const SHORT_REHEARSAL = 2;
 
+/** Servers, and the workloads that have a must, whose baselines run code of their own in the server. */
+const rehearsed = new Set<string>();
+
 /** A JVM compiles for much longer than Node, and the side that ran first would pay for that. */
 function warmed(workload: Workload): Workload {
-  // The first round of one that has a must may meet code that the server has never run.
-  let warmUps = /-(single|hot)$/.test(workload.name) ? LONG_REHEARSAL : SHORT_REHEARSAL;
+  const needs = [...workload.servers, ...(/-(single|hot)$/.test(workload.name) ? [workload.name] : [])];
   return {
     ...workload,
     async run(settings) {
+      const warmUps = needs.every((name) => rehearsed.has(name)) ? SHORT_REHEARSAL : LONG_REHEARSAL;
+      for (const name of needs) rehearsed.add(name);
       const rehearsalMs = settings.warmUpMs * warmUps;
-      warmUps = SHORT_REHEARSAL;
       const rehearsal = { ...settings, warmUpMs: 0, durationMs: rehearsalMs, profileFolder: undefined };
       if (rehearsalMs > 0) await workload.run({ ...rehearsal, records: Math.ceil(settings.records / 4) });
       return workload.run(settings);
