@@ -35,7 +35,7 @@ export default defineConfig(
       "@typescript-eslint/require-await": "off",
     },
   },
-  { files: ["src/http/**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["src/console/**/*.js"], languageOptions: { globals: globals.browser } },
   {
     files: ["src/actors/**"],
     rules: {

@@ -27,9 +27,9 @@ function describeHistory({ calls, log, deadLetters, events, fedKeys }: History):
   ];
 }
 
-export function describeRun({ strikes, history, problems }: Run): string {
+export function describeRun({ attempts, history, problems }: Run): string {
   return [
-    `${strikes.length} faults: ${tally(strikes, ({ kind }) => kind)}`,
+    `${attempts.length} faults: ${tally(attempts, ({ kind }) => kind)}`,
     ...(history ? describeHistory(history) : []),
     problems.length === 0 ? "No violation" : `FAILED, with ${problems.length} problems:`,
     ...problems.slice(0, MAX_PROBLEMS_SHOWN).map((problem) => `  ${problem}`),

@@ -20,7 +20,7 @@ export interface RunOptions {
 }
 
 export interface Run {
-  readonly strikes: readonly Strike[];
+  readonly attempts: readonly Strike[];
   /** Undefined when the run could not be brought to its end. */
   readonly history: History | undefined;
   readonly problems: readonly string[];
@@ -45,13 +45,13 @@ export async function runScenario(
   const random = new SeededRandom(seed);
   const target = { backend, engineUrl: (preferred: number) => fleet.engineUrl(preferred) };
   await using load = new Load(target, scenario.loadShare, random);
-  const strikes: Strike[] = [];
+  const attempts: Strike[] = [];
   const problems: string[] = [];
   let history: History | undefined;
   try {
     await load.untilAllSucceed();
     await carryOut(planFaults(chosen, faults, random), (strike) => {
-      strikes.push(strike);
+      attempts.push(strike);
       onStrike(strike);
     });
     await load.untilAllSucceed();
@@ -62,7 +62,7 @@ export async function runScenario(
     problems.push(`the run did not finish: ${(error as Error).stack}`);
   }
   problems.push(...load.recorder.surprises, ...fleet.crashed.map((name) => `${name} exited by itself`));
-  return { strikes, history, problems, logs: fleet.logs };
+  return { attempts, history, problems, logs: fleet.logs };
 }
 
 function configOf(backend: Backend, { log }: KafkaCluster): object {

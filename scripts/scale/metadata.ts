@@ -33,7 +33,7 @@ const failing: Behaviour = (line) => async () => {
   return 0;
 };
 
-/** Each life of a document leaves its marks in the side entry. */
+/** Each life of a document leaves its marks in the tombstone. */
 const deletingAndCreating: Behaviour = (line) => {
   let txid = 0;
   return async () => {
@@ -116,7 +116,7 @@ async function measureCase(
 export function metadata(rounds: number): Workload {
   return {
     name: "metadata",
-    description: "the size of a document's metadata and side entry, and the same after ten times the writes",
+    description: "the size of a document's metadata and tombstone, and the same after ten times the writes",
     servers: ["kafka", "mongodb8"],
     async run(settings) {
       const figures: Figure[] = [];

@@ -1,5 +1,5 @@
 import type { LogRecord } from "../../src/mailboxes/log.js";
-import { DEAD_LETTER_HEADER, parseNote, REPLAY_HEADER } from "../../src/model/dead-letter.js";
+import { DEAD_LETTER_HEADER, parseNote, REPLAY_HEADER } from "../../src/model/records/dead-letter.js";
 import type { Result } from "../../src/model/operation.js";
 import { intentOfRecord, must, type Ids, type Intent } from "./operations.js";
 import type { World } from "./world.js";

@@ -1,11 +1,11 @@
 import { IngestWindow } from "../../src/actors/consumer/ingest-window.js";
-import { StoreActor } from "../../src/actors/store-actor.js";
-import { StoreLog } from "../../src/actors/store-log.js";
-import type { LoggedOperation } from "../../src/actors/store-port.js";
+import { StoreActor } from "../../src/actors/store/store-actor.js";
+import { StoreLog } from "../../src/actors/log/store-log.js";
+import type { LoggedOperation } from "../../src/actors/ports/store-port.js";
 import type { Merger } from "../../src/lua/merger.js";
 import { sleep, type Environment, type Logger } from "../../src/model/environment.js";
 import { Failure } from "../../src/model/failure.js";
-import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/request-context.js";
+import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/wire/request-context.js";
 import { MemoryLog } from "../../test/fakes/memory-log.js";
 import { NodeClock } from "./node-clock.js";
 import { STORE } from "./operations.js";

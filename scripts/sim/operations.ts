@@ -2,8 +2,8 @@ import { parseAddress, type Address } from "../../src/model/address.js";
 import { preparePut } from "../../src/model/document-rules.js";
 import type { Document, DocumentRules } from "../../src/model/document.js";
 import { Failure } from "../../src/model/failure.js";
-import { documentFromJson } from "../../src/model/json-reader.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentFromJson } from "../../src/model/codec/json-reader.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import type { Operation } from "../../src/model/operation.js";
 
 export const STORE = "db";

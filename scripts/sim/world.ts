@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { DEFAULT_LOG_SETTINGS, type LogSettings } from "../../src/actors/log-settings.js";
-import { DEFAULT_STORE_SETTINGS, type StoreSettings } from "../../src/actors/store-settings.js";
+import { DEFAULT_LOG_SETTINGS, type LogSettings } from "../../src/actors/ports/log-settings.js";
+import { DEFAULT_STORE_SETTINGS, type StoreSettings } from "../../src/actors/ports/store-settings.js";
 import type { LuaRuntime } from "../../src/lua/lua-runtime.js";
 import type { DocumentRules } from "../../src/model/document.js";
 import { sleep } from "../../src/model/environment.js";

@@ -1,6 +1,6 @@
 import { pino } from "pino";
 import type { Logger } from "../model/environment.js";
-import type { Config } from "./config/schema.js";
+import type { Config } from "../config/schema.js";
 
 /** Logs go to standard error: JSON lines for a collector, or one readable line each for a terminal. */
 export async function createLogger({ level, format }: Config["logging"]): Promise<Logger> {

@@ -1,11 +1,11 @@
 import { deserialize } from "bson";
-import * as Bson from "../model/bson-types.js";
-import { BsonWalker, int32At, int64At } from "../model/bson-walker.js";
+import * as Bson from "../model/codec/bson-types.js";
+import { BsonWalker, int32At, int64At } from "../model/codec/bson-walker.js";
 import { JSON_NUMBER } from "../model/document.js";
 import { Failure } from "../model/failure.js";
-import { documentFromJson } from "../model/json-reader.js";
-import { OPEN_BRACE } from "../model/json-scanner.js";
-import type { Encoding } from "../model/request-context.js";
+import { documentFromJson } from "../model/codec/json-reader.js";
+import { OPEN_BRACE } from "../model/codec/json-scanner.js";
+import type { Encoding } from "../model/wire/request-context.js";
 
 /** Undefined when the body is not one object. */
 export function decodeAnswer(body: Buffer, encoding: Encoding): Record<string, unknown> | undefined {

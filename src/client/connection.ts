@@ -2,7 +2,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, FAILURE_CODES, type FailureCode } from "../model/failure.js";
-import { DEFAULT_REQUEST_LIMITS, type Encoding } from "../model/request-context.js";
+import { DEFAULT_REQUEST_LIMITS, type Encoding } from "../model/wire/request-context.js";
 import { decodeAnswer } from "./answer-decoder.js";
 import { SluiceError } from "./errors.js";
 import type { SplitLimits } from "./request-split.js";

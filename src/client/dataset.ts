@@ -1,6 +1,6 @@
 import type { StorePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import type { CallOptions, Connection } from "./connection.js";
 import { encodeDocument } from "./document-encoder.js";
 import { single, SluiceError } from "./errors.js";

@@ -1,7 +1,7 @@
 import { calculateObjectSize, serialize } from "bson";
-import { BadInput, DEPTH_CEILING, tooBig, tooDeep } from "../model/bad-input.js";
+import { BadInput, DEPTH_CEILING, tooBig, tooDeep } from "../model/codec/bad-input.js";
 import { type Failure, invalid } from "../model/failure.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Encoding } from "../model/wire/request-context.js";
 
 /** The bson library's own buffer is 17 MiB, and it cuts short what does not fit. */
 const MAX_BSON_BYTES = 16 * 1024 * 1024;

@@ -3,7 +3,7 @@
 export { Binary, Decimal128, ObjectId } from "bson";
 export type { Failure, FailureCode } from "../model/failure.js";
 export type { Action, CompletionMode } from "../model/operation.js";
-export type { Encoding } from "../model/request-context.js";
+export type { Encoding } from "../model/wire/request-context.js";
 export type { CallOptions, ClientOptions, RetryOptions } from "./connection.js";
 export type { Change, Dataset, Entry, MergeOptions } from "./dataset.js";
 export { BatchError, SluiceError } from "./errors.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Action } from "../model/operation.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Encoding } from "../model/wire/request-context.js";
 
 /** The name of a configured program, or Lua to send along. Its `name` shows in error messages. */
 export type ProgramInput = string | { readonly source: string; readonly name?: string };

@@ -1,6 +1,6 @@
 import type { Address } from "../model/address.js";
 import { Failure } from "../model/failure.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import { type CallOptions, type Connection, jsonBody, unreadableAnswer } from "./connection.js";
 import { allOrThrow, SluiceError } from "./errors.js";
 import { splitRequests } from "./request-split.js";

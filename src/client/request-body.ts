@@ -1,7 +1,7 @@
 import { serialize } from "bson";
-import { ARRAY, OBJECT } from "../model/bson-types.js";
-import { ByteWriter } from "../model/byte-writer.js";
-import type { Encoding } from "../model/request-context.js";
+import { ARRAY, OBJECT } from "../model/codec/bson-types.js";
+import { ByteWriter } from "../model/codec/byte-writer.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import type { PreparedOperation } from "./prepared-operation.js";
 
 const scratch = new ByteWriter(16 * 1024);

@@ -1,4 +1,4 @@
-import type { Encoding } from "../model/request-context.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import type { PreparedOperation } from "./prepared-operation.js";
 
 export interface SplitLimits {

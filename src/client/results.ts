@@ -1,4 +1,4 @@
-import type { WireFailure, WireResult } from "../model/answers.js";
+import type { WireFailure, WireResult } from "../model/wire/answers.js";
 import { Failure } from "../model/failure.js";
 
 export type WriteResult<T> =

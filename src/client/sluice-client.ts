@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parsePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import { answerOrThrow, type CallOptions, type ClientOptions, Connection, jsonBody } from "./connection.js";
 import { Dataset } from "./dataset.js";
 import { SluiceError } from "./errors.js";

@@ -1,6 +1,6 @@
 import { overloaded } from "../model/failure.js";
 import type { FullStores } from "./full-stores.js";
-import type { MemoryWatch } from "./memory-watch.js";
+import type { MemoryWatch } from "../service/memory-watch.js";
 import { Problem, problemOf } from "./problem.js";
 import type { Transfers } from "./transfers.js";
 

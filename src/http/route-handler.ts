@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import type { FastifyRequest } from "fastify";
 import { Failure } from "../model/failure.js";
-import { type Encoding, RequestProblem } from "../model/request-context.js";
+import { type Encoding, RequestProblem } from "../model/wire/request-context.js";
 import type { Access } from "./access.js";
 import { Problem, problemOf } from "./problem.js";
 import { type Answer, Encoded, type Route } from "./route.js";

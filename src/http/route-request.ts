@@ -2,8 +2,8 @@ import type { Socket } from "node:net";
 import { closest } from "fastest-levenshtein";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { Caller } from "../actors/store-port.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Caller } from "../actors/ports/store-port.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import { Problem } from "./problem.js";
 import { JSON_TYPE, type Route, type RouteRequest } from "./route.js";
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import type { Caller } from "../actors/store-port.js";
-import type { Encoding } from "../model/request-context.js";
+import type { Caller } from "../actors/ports/store-port.js";
+import type { Encoding } from "../model/wire/request-context.js";
 import type { Gateway } from "./gateway/gateway.js";
 import type { Services } from "./services.js";
 

@@ -1,13 +1,13 @@
 import type { Feed } from "../actors/feeds/feed.js";
-import type { StoreActor } from "../actors/store-actor.js";
-import type { StoreLog } from "../actors/store-log.js";
+import type { StoreActor } from "../actors/store/store-actor.js";
+import type { StoreLog } from "../actors/log/store-log.js";
 import type { Environment } from "../model/environment.js";
 import { quote } from "../model/quote.js";
-import type { RequestContext } from "../model/request-context.js";
+import type { RequestContext } from "../model/wire/request-context.js";
 import type { Admission } from "./admission.js";
 import type { Gateway } from "./gateway/gateway.js";
-import type { Health } from "./health.js";
-import type { Metrics } from "./metrics/metrics.js";
+import type { Health } from "../service/health.js";
+import type { Metrics } from "../service/metrics/metrics.js";
 import { Problem } from "./problem.js";
 
 export type Role = "all" | "gateway" | "engine" | "worker";

@@ -1,8 +1,8 @@
 import type { Key } from "../model/address.js";
-import { tooBig } from "../model/bad-input.js";
-import * as Bson from "../model/bson-types.js";
-import { findElement, int32At } from "../model/bson-walker.js";
-import { ByteWriter, copyOf } from "../model/byte-writer.js";
+import { tooBig } from "../model/codec/bad-input.js";
+import * as Bson from "../model/codec/bson-types.js";
+import { findElement, int32At } from "../model/codec/bson-walker.js";
+import { ByteWriter, copyOf } from "../model/codec/byte-writer.js";
 import { checkIncoming } from "../model/document-rules.js";
 import { writeIdElement } from "../model/document-id.js";
 import type { DocumentRules } from "../model/document.js";

@@ -1,7 +1,7 @@
 import { type Key, keyText } from "../model/address.js";
-import * as Bson from "../model/bson-types.js";
-import { type BsonWalker, findElement } from "../model/bson-walker.js";
-import { ByteWriter } from "../model/byte-writer.js";
+import * as Bson from "../model/codec/bson-types.js";
+import { type BsonWalker, findElement } from "../model/codec/bson-walker.js";
+import { ByteWriter } from "../model/codec/byte-writer.js";
 import type { Document } from "../model/document.js";
 import { Failure, tooLarge } from "../model/failure.js";
 import { quote } from "../model/quote.js";

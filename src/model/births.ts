@@ -2,18 +2,18 @@ import { crc32 } from "node:zlib";
 import { NO_FAILURES, type Mark, type Marks } from "./marks.js";
 
 // A marked create leaves a mark of its own, which names the place and the life of the document. That is how a copy
-// that an operator restores or moves here is told from a ghost, though both are born under an old generation.
+// that an operator restores or moves here is told from a stale insert, though both are born under an old generation.
 
 const BIRTH = "born:";
 const NAME_BYTES = 6;
 /** A document that is created and deleted all day long must not grow. */
 const BIRTHS_KEPT = 8;
-/** A ghost is made within this time of the delete that it missed, however the clocks differ. */
-export const GHOST_WINDOW_MS = 3600 * 1000;
+/** A stale insert is made within this time of the delete that it missed, however the clocks differ. */
+export const STALE_INSERT_WINDOW_MS = 3600 * 1000;
 
-/** A side entry, as far as births concern it. */
+/** A tombstone, as far as births concern it. */
 interface Place {
-  /** Two Stores on one collection each have their own side entries. */
+  /** Two Stores on one collection each have their own tombstones. */
   readonly store: string;
   readonly key: string;
   /** The time when its marks last rose, or a little more, so that it rises even across the entry's expiry. */
@@ -48,10 +48,10 @@ export function withLatestBirths(marks: Marks): Marks {
 }
 
 /** Whether a document was inserted by a process that had missed a delete. In doubt it is not, and so is kept. */
-export function isGhost(born: number | undefined, marks: Marks, place: Place): boolean {
+export function isStaleInsert(born: number | undefined, marks: Marks, place: Place): boolean {
   if (born === undefined || born >= place.generation) return false;
   const birth = marks.find(isBirth);
   if (!birth?.source.startsWith(prefixOf(place))) return false;
   const hasLived = place.marks.some(({ source }) => source === birth.source);
-  return !hasLived && Math.abs(place.generation - birth.atMs) <= GHOST_WINDOW_MS;
+  return !hasLived && Math.abs(place.generation - birth.atMs) <= STALE_INSERT_WINDOW_MS;
 }

@@ -1,9 +1,9 @@
 import { Decimal128 } from "bson";
 import { type Key, OBJECT_ID_TYPE } from "./address.js";
-import * as Bson from "./bson-types.js";
-import { isText } from "./bson-validator.js";
-import { findElement, int32At, stringAt, valueEnd } from "./bson-walker.js";
-import { type ByteWriter, copyOf } from "./byte-writer.js";
+import * as Bson from "./codec/bson-types.js";
+import { isText } from "./codec/bson-validator.js";
+import { findElement, int32At, stringAt, valueEnd } from "./codec/bson-walker.js";
+import { type ByteWriter, copyOf } from "./codec/byte-writer.js";
 import type { Document } from "./document.js";
 
 /** Of opaque keys, only an ObjectId has a BSON form. */

@@ -1,11 +1,11 @@
 import { type Key, keySegment } from "./address.js";
-import { BadInput, tooBig } from "./bad-input.js";
-import { BsonWalker } from "./bson-walker.js";
-import { ByteWriter } from "./byte-writer.js";
+import { BadInput, tooBig } from "./codec/bad-input.js";
+import { BsonWalker } from "./codec/bson-walker.js";
+import { ByteWriter } from "./codec/byte-writer.js";
 import { canBeId, keyOfId, sameKey, writeIdElement } from "./document-id.js";
 import type { Document, DocumentRules } from "./document.js";
 import { Failure, invalid } from "./failure.js";
-import { valueToJson } from "./json-writer.js";
+import { valueToJson } from "./codec/json-writer.js";
 import { quote } from "./quote.js";
 
 const scratch = new ByteWriter(16 * 1024);

@@ -38,11 +38,6 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   });
 }
 
-/** Doubles from `firstMs` with each failure in a row, and is jittered so that processes fall out of step. */
-export function backoffMs(random: Random, failures: number, firstMs = 20, maxMs = 2000): number {
-  return Math.min(maxMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.5 + random.fraction() / 2);
-}
-
 /** Resolves when the work has, or else after the limit. The work goes on. */
 export async function within(
   clock: Clock,

@@ -125,11 +125,11 @@ function compare(a: Mark, b: Mark): number {
   return (a.opaque?.attempt ?? 0) - (b.opaque?.attempt ?? 0) || a.rank - b.rank;
 }
 
-/** The higher mark of each source. Up to its own offset, `side` alone says which records failed. */
-export function mergeMarks(side: Marks, document: Marks): Marks {
-  if (side.length === 0) return document;
-  if (document.length === 0) return side;
-  const merged = new Map(side.map((mark) => [mark.source, mark]));
+/** The higher mark of each source. Up to its own offset, `tombstone` alone says which records failed. */
+export function mergeMarks(tombstone: Marks, document: Marks): Marks {
+  if (tombstone.length === 0) return document;
+  if (document.length === 0) return tombstone;
+  const merged = new Map(tombstone.map((mark) => [mark.source, mark]));
   for (const mark of document) {
     const kept = merged.get(mark.source);
     if (kept && compare(mark, kept) < 0) continue;

@@ -1,10 +1,10 @@
 import { type Address, escapeSegment, parseAddress, SCHEME, STORE_NAME } from "./address.js";
-import * as Bson from "./bson-types.js";
-import { binaryData, BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
+import * as Bson from "./codec/bson-types.js";
+import { binaryData, BsonWalker, findElement, int32At, int64At } from "./codec/bson-walker.js";
 import { type Document, JSON_NUMBER } from "./document.js";
 import { Failure, invalid } from "./failure.js";
-import { doubleText } from "./json-number.js";
-import { valueToJson } from "./json-writer.js";
+import { doubleText } from "./codec/json-number.js";
+import { valueToJson } from "./codec/json-writer.js";
 import { quote } from "./quote.js";
 
 /** What a template is filled from. `key` and `keyDocument` are two readings of one record key. */

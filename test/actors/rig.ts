@@ -1,11 +1,11 @@
-import { StoreActor } from "../../src/actors/store-actor.js";
-import { DEFAULT_STORE_SETTINGS } from "../../src/actors/store-settings.js";
+import { StoreActor } from "../../src/actors/store/store-actor.js";
+import { DEFAULT_STORE_SETTINGS } from "../../src/actors/ports/store-settings.js";
 import { parseAddress } from "../../src/model/address.js";
 import { preparePut } from "../../src/model/document-rules.js";
 import { sleep } from "../../src/model/environment.js";
 import { Failure, unavailable } from "../../src/model/failure.js";
-import { documentFromJson } from "../../src/model/json-reader.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentFromJson } from "../../src/model/codec/json-reader.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { instantLua } from "../fakes/instant-lua.js";
 import { interceptedStore } from "../fakes/intercepted-store.js";
 import { LIKE_MONGODB, MemoryStore } from "../fakes/memory-store.js";
@@ -50,7 +50,7 @@ export const brief = (result) =>
 export const isCommit = (kind?) => (call) =>
   call.kind === "commit" && (!kind || call.writes.some((write) => write.kind === kind));
 export const isLoad = (call) => call.kind === "load";
-export const isSideWrite = (call) => call.kind === "writeRows" && call.table === "sides";
+export const isTombstoneWrite = (call) => call.kind === "writeRows" && call.table === "sides";
 
 /** Store actors, as separate processes over one Store in memory, on a virtual clock. */
 export class Rig {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { parseConfig } from "../../src/cli/config/load.js";
+import { parseConfig } from "../../src/config/load.js";
 
 test.each(["embedded", "mongodb-kafka"])(
   "the containers' %s.yaml is valid, and only with a token",

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { parseConfig } from "../../src/cli/config/load.js";
+import { parseConfig } from "../../src/config/load.js";
 import { startSluice } from "../support/sluice-process.js";
 
 const readme = readFileSync("README.md", "utf8");

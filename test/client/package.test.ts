@@ -35,7 +35,7 @@ test("the entry point reaches only the client, the model and the bson library", 
     }
   }
   expect(new Set([...files].map(dirname))).toEqual(
-    new Set([join(root, "src/client"), join(root, "src/model")]),
+    new Set(["client", "model", "model/codec", "model/wire"].map((folder) => join(root, "src", folder))),
   );
   expect([...packages]).toEqual(["bson"]);
 });

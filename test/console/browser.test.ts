@@ -3,7 +3,7 @@ import { createServer, request } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { launchChromium } from "../../scripts/servers/chromium.js";
 import { findOnPath } from "../../scripts/servers/install.js";
-import { addressChart } from "../../src/actors/address-chart.js";
+import { addressChart } from "../../src/actors/address/address-chart.js";
 import { unavailable } from "../../src/model/failure.js";
 import { add, EMBEDDED, serve, stall, statuses, upsert, uriOf } from "../http/harness.js";
 import { describeUnless } from "../support/servers.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { indentJson, MAX_SHOWN_CHARS } from "../../src/http/console/page/json-text.js";
-import { ratesBetween } from "../../src/http/console/page/rates.js";
+import { indentJson, MAX_SHOWN_CHARS } from "../../src/console/json-text.js";
+import { ratesBetween } from "../../src/console/rates.js";
 
 test("any JSON value is laid out as JSON.stringify would, and what follows it is left out", () => {
   fc.assert(

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { MongoClient } from "mongodb";
 import { expect, it, onTestFinished } from "vitest";
-import { kafkaTopics, searchIndex } from "../streams/rig.js";
+import { kafkaTopics, searchIndex } from "../actors/stream-rig.js";
 import { describeOn, servers } from "../support/servers.js";
 
 const KILLS = 3;

@@ -1,4 +1,4 @@
-import { systemClock } from "../../src/cli/system-environment.js";
+import { systemClock } from "../../src/service/system-environment.js";
 import { createLuaRuntime, type LuaRuntime } from "../../src/lua/lua-runtime.js";
 
 /** Real Lua that finishes before a virtual clock moves, and that a busy machine cannot time out. */

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
-import { parseConfig } from "../../src/cli/config/load.js";
-import { startSluice } from "../../src/cli/wiring/sluice.js";
+import { parseConfig } from "../../src/config/load.js";
+import { startSluice } from "../../src/service/wiring/sluice.js";
 import { testEnvironment } from "../support/environment.js";
 
 export const ADD = "return function(c, i) c = c or {} c.n = (c.n or 0) + i.n return c end";

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
-import { systemMemory } from "../../src/cli/system-memory.js";
-import { MemoryWatch } from "../../src/http/memory-watch.js";
+import { systemMemory } from "../../src/service/system-memory.js";
+import { MemoryWatch } from "../../src/service/memory-watch.js";
 import { testEnvironment } from "../support/environment.js";
 import {
   add,

@@ -1,10 +1,10 @@
-import { systemClock } from "../../src/cli/system-environment.js";
+import { systemClock } from "../../src/service/system-environment.js";
 import { createLuaRuntime, type LuaRuntimeOptions } from "../../src/lua/lua-runtime.js";
 import type { Key } from "../../src/model/address.js";
 import type { Dialect, DocumentRules } from "../../src/model/document.js";
 import { Failure } from "../../src/model/failure.js";
-import { documentFromJson } from "../../src/model/json-reader.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentFromJson } from "../../src/model/codec/json-reader.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 
 export const KEY: Key = { kind: "string", text: "k" };
 export const NOW = "2026-08-30T09:08:07.65Z";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { LUA_ENGINES } from "../../src/lua/limits.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { KEY, openLua, parse, rulesOf, stepOf } from "./harness.js";
 
 const manual = readFileSync(new URL("../../docs/lua.md", import.meta.url), "utf8");

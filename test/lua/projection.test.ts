@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { LUA_ENGINES } from "../../src/lua/limits.js";
 import { fieldExpression } from "../../src/lua/projection.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { KEY, NOW_MS, openLua, parse, rulesOf } from "./harness.js";
 
 describe.each(LUA_ENGINES)("expressions on %s", async (engine) => {

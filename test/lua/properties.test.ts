@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { LUA_ENGINES } from "../../src/lua/limits.js";
-import { validateBson } from "../../src/model/bson-validator.js";
+import { validateBson } from "../../src/model/codec/bson-validator.js";
 import { preparePut } from "../../src/model/document-rules.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { bsonDocument, fuzz as search, good, jsonObjectText } from "../model/arbitraries.js";
 import { KEY, NOW_MS, openLua, parse, programOf, rulesOf, stepOf } from "./harness.js";
 import { bodies, documents } from "./programs.js";

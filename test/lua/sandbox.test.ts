@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { LUA_ENGINES } from "../../src/lua/limits.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { KEY, openLua, programOf, rulesOf, stepOf } from "./harness.js";
 
 const NAMES =

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { systemClock } from "../../src/cli/system-environment.js";
+import { systemClock } from "../../src/service/system-environment.js";
 import { LUA_ENGINES } from "../../src/lua/limits.js";
 import { systemWatchdog } from "../../src/lua/watchdog.js";
-import { documentToJson } from "../../src/model/json-writer.js";
+import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { openLua } from "./harness.js";
 
 const ADD = "c = c or {} c.n = (c.n or 0) + 1 return c";

@@ -8,10 +8,10 @@ import {
   parseAddress,
   parsePath,
 } from "../../src/model/address.js";
-import { ByteWriter } from "../../src/model/byte-writer.js";
+import { ByteWriter } from "../../src/model/codec/byte-writer.js";
 import { keyOfId, writeIdElement } from "../../src/model/document-id.js";
 import { Failure } from "../../src/model/failure.js";
-import { murmur2, partitionOf } from "../../src/model/partitioner.js";
+import { murmur2, partitionOf } from "../../src/model/records/partitioner.js";
 import { anyText, damaged, fuzz, good, messageOf } from "./arbitraries.js";
 
 const OBJECT_ID = "o:bW9uZ29kYi9vYmplY3QtaWQ:UH8fd7z4bNeZQ5AR";

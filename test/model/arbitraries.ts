@@ -2,7 +2,7 @@ import * as bson from "bson";
 import fc from "fast-check";
 import { expect } from "vitest";
 import { Failure } from "../../src/model/failure.js";
-import { LONG_TEXT_BYTES } from "../../src/model/plain-ascii.js";
+import { LONG_TEXT_BYTES } from "../../src/model/codec/plain-ascii.js";
 
 /** FUZZ_SEED and FUZZ_RUNS search further than the fixed round that every test run makes. */
 export const fuzz = {

@@ -1,7 +1,7 @@
 import type { Address } from "../../src/model/address.js";
 import type { Dialect } from "../../src/model/document.js";
 import { invalid } from "../../src/model/failure.js";
-import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/request-context.js";
+import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/wire/request-context.js";
 
 export function rulesOf(dialect: Dialect) {
   return { dialect, reservedFields: ["__sink"], maxBytes: 4096, maxDepth: 8 };

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseAddress } from "../../src/model/address.js";
 import { Failure } from "../../src/model/failure.js";
-import { documentFromJson } from "../../src/model/json-reader.js";
+import { documentFromJson } from "../../src/model/codec/json-reader.js";
 import { UriTemplate } from "../../src/model/uri-template.js";
 import { anyText, damaged, fuzz, good, messageOf } from "./arbitraries.js";
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { BSON } from "bson";
 import { type Address, parseAddress } from "../../src/model/address.js";
-import { ByteWriter } from "../../src/model/byte-writer.js";
+import { ByteWriter } from "../../src/model/codec/byte-writer.js";
 import type { Dialect } from "../../src/model/document.js";
 import { writeIdElement } from "../../src/model/document-id.js";
 import { Failure } from "../../src/model/failure.js";

@@ -1,4 +1,4 @@
-import { systemEnvironment } from "../../src/cli/system-environment.js";
+import { systemEnvironment } from "../../src/service/system-environment.js";
 import type { Environment, Logger } from "../../src/model/environment.js";
 
 export interface LogLine {

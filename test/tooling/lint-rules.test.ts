@@ -21,7 +21,7 @@ describe("the import rules", () => {
     ["src/storage/a.ts", 'import "mongodb/lib/index.js";', "belongs in src/storage/mongodb"],
     ["src/storage/mongodb/a.ts", 'import "@elastic/transport";', "belongs in src/storage/search"],
     ["src/actors/a.ts", 'import "../storage/mongodb/mongo-store.js";', "Only src/cli chooses an adapter"],
-    ["src/cli/a.ts", 'import "../../test/support/names.js";', "imports only from src"],
+    ["src/cli/a.ts", 'import "../support/names.js";', "imports only from src"],
     ["src/actors/a.ts", "export const now = Date.now();", "from Environment"],
     ["src/actors/a.ts", "setTimeout(console.log, 1);", "from Environment"],
   ])("refuse in %s: %s", async (file, source, reason) => {

@@ -91,7 +91,7 @@ export function outsideWrites(world: World): Workload {
       const intent = world.intent("append", world.random.pick(LIST_KEYS), "outside");
       const address = addressOfKey(intent.key);
       const stored = store.peek(address);
-      // A document that may still turn out to be a ghost is not yet anyone's to change.
+      // A document that may still turn out to be a stale insert is not yet anyone's to change.
       if (!stored || stored.metadata?.born !== undefined) return;
       store.outsideUpdate(
         address,

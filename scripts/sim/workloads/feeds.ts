@@ -1,7 +1,7 @@
 import { FeedJournal } from "../../../src/actors/feeds/feed-journal.js";
 import type { Destination } from "../../../src/actors/feeds/feed-settings.js";
 import { Feed } from "../../../src/actors/feeds/feed.js";
-import { StoreActor } from "../../../src/actors/store-actor.js";
+import { StoreActor } from "../../../src/actors/store/store-actor.js";
 import { sleep } from "../../../src/model/environment.js";
 import { LIKE_MONGODB, LIKE_SEARCH, MemoryStore } from "../../../test/fakes/memory-store.js";
 import type { SimNode } from "../node.js";

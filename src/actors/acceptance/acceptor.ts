@@ -3,15 +3,15 @@ import type { OutgoingRecord } from "../../mailboxes/log.js";
 import { recordBytes } from "../../mailboxes/record-size.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, invalid, overloaded, tooLarge } from "../../model/failure.js";
-import { encodeRecordValue } from "../../model/log-record.js";
+import { encodeRecordValue } from "../../model/records/log-record.js";
 import { failed, type Operation, operationBytes, type Result } from "../../model/operation.js";
-import { partitionOf } from "../../model/partitioner.js";
-import { receiptPrefix } from "../../model/receipt.js";
+import { partitionOf } from "../../model/records/partitioner.js";
+import { receiptPrefix } from "../../model/records/receipt.js";
 import type { LogCounters } from "../consumer/partition-report.js";
-import type { LogSettings } from "../log-settings.js";
-import type { StorePort } from "../store-port.js";
-import type { LogTopics, OpenTopics } from "./log-topics.js";
-import { type PlacedRecord, publish } from "./publish.js";
+import type { LogSettings } from "../ports/log-settings.js";
+import type { StorePort } from "../ports/store-port.js";
+import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
+import { type PlacedRecord, publish } from "../topics/publish.js";
 
 export interface AcceptorParts {
   readonly store: StorePort;

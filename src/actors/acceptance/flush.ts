@@ -1,10 +1,10 @@
 import { type Clock, sleep } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
-import { markerRecord } from "../../model/marker.js";
-import type { TopicView } from "../consumer/topic-view.js";
-import type { Caller } from "../store-port.js";
-import type { LogTopics } from "./log-topics.js";
-import { publish } from "./publish.js";
+import { markerRecord } from "../../model/records/marker.js";
+import type { TopicView } from "../topics/topic-view.js";
+import type { Caller } from "../ports/store-port.js";
+import type { LogTopics } from "../topics/log-topics.js";
+import { publish } from "../topics/publish.js";
 
 const FIRST_POLL_MS = 4;
 const MAX_POLL_MS = 100;

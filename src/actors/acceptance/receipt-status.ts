@@ -1,14 +1,14 @@
-import { DEAD_LETTER_HEADER, failureOfNote, parseNote } from "../../model/dead-letter.js";
+import { DEAD_LETTER_HEADER, failureOfNote, parseNote } from "../../model/records/dead-letter.js";
 import { Failure } from "../../model/failure.js";
-import { acceptanceTimeOf } from "../../model/log-record.js";
-import type { Receipt } from "../../model/receipt.js";
+import { acceptanceTimeOf } from "../../model/records/log-record.js";
+import type { Receipt } from "../../model/records/receipt.js";
 import type { ConsumerContext } from "../consumer/consumer-context.js";
 import { letterId } from "../consumer/failed-records.js";
 import { standingOf } from "../consumer/partition-standing.js";
-import type { TopicView } from "../consumer/topic-view.js";
-import type { Caller } from "../store-port.js";
-import type { LogTopics, OpenTopics } from "./log-topics.js";
-import { readRange, readRecord } from "./read-range.js";
+import type { TopicView } from "../topics/topic-view.js";
+import type { Caller } from "../ports/store-port.js";
+import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
+import { readRange, readRecord } from "../topics/read-range.js";
 
 export type ReceiptStatus =
   | { readonly status: "PENDING" | "APPLIED" }

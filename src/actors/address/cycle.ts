@@ -1,27 +1,28 @@
 import { hash } from "node:crypto";
 import type { Merger } from "../../lua/merger.js";
 import type { Address } from "../../model/address.js";
-import { GHOST_WINDOW_MS } from "../../model/births.js";
+import { STALE_INSERT_WINDOW_MS } from "../../model/births.js";
 import type { Document, DocumentRules } from "../../model/document.js";
-import { backoffMs, sleep, type Environment } from "../../model/environment.js";
+import { sleep, type Environment } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
-import { documentToJson } from "../../model/json-writer.js";
+import { documentToJson } from "../../model/codec/json-writer.js";
 import { APPLIED, failed, type Result } from "../../model/operation.js";
 import type { StoreTraits } from "../../storage/store.js";
-import type { AddressEvent } from "../address-chart.js";
-import type { StoreCounters } from "../store-report.js";
-import type { Commitment, DocumentCommitter } from "../store/document-committer.js";
-import type { DocumentLoader, Snapshot } from "../store/document-loader.js";
-import type { Waiter } from "../store/verify-write.js";
+import type { AddressEvent } from "./address-chart.js";
+import type { StoreCounters } from "../ports/store-report.js";
+import type { Commitment, DocumentCommitter } from "../commit/document-committer.js";
+import type { DocumentLoader, Snapshot } from "../commit/document-loader.js";
+import type { Waiter } from "../commit/verify-write.js";
 import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
 import type { Task } from "./task.js";
 
 /** How often a logged or transactional Merge may use up its CPU time before it fails for good. */
-const TIMEOUT_STRIKES = 3;
+const TIMEOUT_ATTEMPTS = 3;
 const FIRST_CONFLICT_BACKOFF_MS = 2;
-/** A process that was frozen this long loads again, since others would no longer know its insert for a ghost. */
-const STALE_MS = GHOST_WINDOW_MS / 6;
+/** A process that was frozen this long loads again, since others would no longer know its insert for a stale insert. */
+const STALE_MS = STALE_INSERT_WINDOW_MS / 6;
 
 /** What all cycles of one Store share. */
 export interface CycleServices {
@@ -84,7 +85,7 @@ export class Cycle implements Waiter {
     if (upserted && this.#services.mayOverwrite(address.path)) return this.#overwrite(upserted);
 
     const marked = this.#run.some((task) => task.claim);
-    const cached = snapshot && (snapshot.side || !marked) ? snapshot : undefined;
+    const cached = snapshot && (snapshot.tombstone || !marked) ? snapshot : undefined;
     if (!cached) actor.send("load");
     const base = cached ?? (await loader.load(address, marked));
     if (base.kind === "unavailable") return this.#backOff(base.failure);
@@ -222,10 +223,10 @@ export class Cycle implements Waiter {
     counters.conflicts++;
     if (cached) return;
     for (const task of this.#run) {
-      if (task.logged || task.step.action !== "merge" || ++task.strikes < mergeMaxAttempts) continue;
+      if (task.logged || task.step.action !== "merge" || ++task.attempts < mergeMaxAttempts) continue;
       actor.lastFailure = new Failure(
         "CONFLICT",
-        `other writers changed the document during each of ${task.strikes} tries (merge.max_attempts)`,
+        `other writers changed the document during each of ${task.attempts} tries (merge.max_attempts)`,
         true,
       );
       task.abandon(actor.lastFailure);
@@ -234,7 +235,7 @@ export class Cycle implements Waiter {
     actor.send("wait");
     return sleep(
       environment.clock,
-      backoffMs(environment.random, actor.setbacks - 1, FIRST_CONFLICT_BACKOFF_MS, 50),
+      backoffMs(environment.random, actor.setbacks - 1, { firstMs: FIRST_CONFLICT_BACKOFF_MS, maxMs: 50 }),
     );
   }
 
@@ -277,10 +278,10 @@ export class Cycle implements Waiter {
     this.#actor.lastFailure = failure;
     if (!task.logged && (starved || !task.claim))
       return task.abandon(new Failure(failure.code, failure.message, starved));
-    if (starved || ++task.strikes < TIMEOUT_STRIKES) return this.#backOff(failure);
+    if (starved || ++task.attempts < TIMEOUT_ATTEMPTS) return this.#backOff(failure);
     return this.#condemn(
       base,
-      new Failure(failure.code, `${failure.message}, on ${task.strikes} separate tries`),
+      new Failure(failure.code, `${failure.message}, on ${task.attempts} separate tries`),
     );
   }
 
@@ -298,7 +299,7 @@ export class Cycle implements Waiter {
     return folded.changed ? this.#failAll(refused) : this.#commitAside(base, folded);
   }
 
-  /** The document takes no write, even unchanged, so the side entry holds the marks. */
+  /** The document takes no write, even unchanged, so the tombstone holds the marks. */
   async #commitAside(base: Snapshot, folded: Folded): Promise<void> {
     const outcome = await this.#services.committer.markAside(this.#actor.address, base, folded.marks, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);

@@ -22,7 +22,7 @@ export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
 }
 
 /**
- * How much of a run may share a commit on an absent document. A marked create can turn out to be a ghost and be
+ * How much of a run may share a commit on an absent document. A marked create can turn out to be a stale insert and be
  * made again, which only marked operations survive.
  */
 export function lengthWhenAbsent(run: readonly Task[]): number {

@@ -1,7 +1,7 @@
 import type { Address } from "../../model/address.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
-import type { LoggedOperation } from "../store-port.js";
+import type { LoggedOperation } from "../ports/store-port.js";
 
 /** Takes back what an opaque txid did to a document that its repeat leaves out. */
 export interface Restore {
@@ -47,7 +47,7 @@ export interface Task {
   /** A commit that holds it may have landed. */
   inDoubt: boolean;
   /** Tries used up: a synchronous Merge's lost races, and Lua timeouts that do not end the task at once. */
-  strikes: number;
+  attempts: number;
   /** Does nothing once the task is no longer wanted. */
   finish(result: Result): void;
   /** Gives a synchronous task up, saying so if it may have landed. A logged one only notes the cause. */

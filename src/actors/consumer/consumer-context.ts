@@ -1,11 +1,11 @@
 import type { Environment } from "../../model/environment.js";
-import type { DeadLetterSender } from "../dead-letters/dead-letter-sender.js";
-import type { LogSettings } from "../log-settings.js";
-import type { StorePort } from "../store-port.js";
-import type { ConsumedTopic } from "./consumed-topic.js";
+import type { DeadLetterSender } from "../topics/dead-letter-sender.js";
+import type { LogSettings } from "../ports/log-settings.js";
+import type { StorePort } from "../ports/store-port.js";
+import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import type { IngestWindow } from "./ingest-window.js";
 import type { LogCounters } from "./partition-report.js";
-import type { TopicView } from "./topic-view.js";
+import type { TopicView } from "../topics/topic-view.js";
 
 /** What the partition consumers of one topic share. */
 export interface ConsumerContext {

@@ -1,9 +1,10 @@
-import type { Provenance } from "../../model/dead-letter.js";
-import { backoffMs, sleep } from "../../model/environment.js";
+import type { Provenance } from "../../model/records/dead-letter.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
-import { writerTagText } from "../../model/writer-tag.js";
-import type { OutgoingLetter } from "../dead-letters/dead-letter-sender.js";
-import type { RecordSource } from "../store-port.js";
+import { writerTagText } from "../../model/records/writer-tag.js";
+import type { OutgoingLetter } from "../topics/dead-letter-sender.js";
+import type { RecordSource } from "../ports/store-port.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import type { RecordInFlight } from "./record-in-flight.js";
 

@@ -1,7 +1,8 @@
 import type { LogRecord } from "../../mailboxes/log.js";
-import { backoffMs } from "../../model/environment.js";
+import {} from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
-import type { Decoded, PartitionPlace, RecordDecoder } from "./consumed-topic.js";
+import type { Decoded, PartitionPlace, RecordDecoder } from "../topics/consumed-topic.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import type { Blocker } from "./partition-report.js";
 

@@ -1,10 +1,10 @@
 import type { LogRecord } from "../../mailboxes/log.js";
-import { parseProvenance, REPLAY_HEADER } from "../../model/dead-letter.js";
+import { parseProvenance, REPLAY_HEADER } from "../../model/records/dead-letter.js";
 import { Failure } from "../../model/failure.js";
-import { type LogRecordReader, Unsupported } from "../../model/log-record.js";
-import { partitionOf } from "../../model/partitioner.js";
-import { parseWriterTag, WRITER_HEADER } from "../../model/writer-tag.js";
-import type { Decoded, Lineage, PartitionPlace, RecordDecoder } from "./consumed-topic.js";
+import { type LogRecordReader, Unsupported } from "../../model/records/log-record.js";
+import { partitionOf } from "../../model/records/partitioner.js";
+import { parseWriterTag, WRITER_HEADER } from "../../model/records/writer-tag.js";
+import type { Decoded, Lineage, PartitionPlace, RecordDecoder } from "../topics/consumed-topic.js";
 
 /** Decodes the records of a Store's own Log. */
 export class LogDecoder implements RecordDecoder {

@@ -1,7 +1,8 @@
 import type { Assignment } from "../../mailboxes/log.js";
-import { backoffMs, type Environment, sleep } from "../../model/environment.js";
+import { type Environment, sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
-import type { TopicView } from "./topic-view.js";
+import type { TopicView } from "../topics/topic-view.js";
 
 export interface CommitListener {
   committed(): void;

@@ -1,4 +1,4 @@
-import { type Linked, LinkedList } from "../linked-list.js";
+import { type Linked, LinkedList } from "../../model/linked-list.js";
 
 export interface Tracked<Entry> extends Linked<Entry> {
   readonly offset: number;

@@ -1,6 +1,7 @@
 import { createActor } from "xstate";
 import type { Assignment } from "../../mailboxes/log.js";
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import { partitionChart, type PartitionEvent } from "./partition-chart.js";

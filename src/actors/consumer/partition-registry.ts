@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { z } from "zod";
 import type { Watermarks } from "../../mailboxes/log.js";
 import { Failure } from "../../model/failure.js";
-import { parseStoredJson } from "../../model/stored-json.js";
+import { parseStoredJson } from "../../model/codec/stored-json.js";
 import type { Rows, Version } from "../../storage/store.js";
 
 const VERSION = 1;

@@ -1,12 +1,13 @@
 import type { Assignment, LogRecord } from "../../mailboxes/log.js";
 import { recordBytes } from "../../mailboxes/record-size.js";
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
-import { markerHops } from "../../model/marker.js";
+import { markerHops } from "../../model/records/marker.js";
 import { operationBytes } from "../../model/operation.js";
 import { Backlog } from "./backlog.js";
 import { Bundles } from "./bundles.js";
-import type { PartitionPlace } from "./consumed-topic.js";
+import type { PartitionPlace } from "../topics/consumed-topic.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import { Detacher } from "./detacher.js";
 import { FailedRecords } from "./failed-records.js";

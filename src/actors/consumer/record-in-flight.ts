@@ -1,10 +1,10 @@
 import type { LogRecord } from "../../mailboxes/log.js";
-import type { Provenance } from "../../model/dead-letter.js";
-import { DeferredUpsert } from "../../model/deferred-upsert.js";
+import type { Provenance } from "../../model/records/dead-letter.js";
+import { DeferredUpsert } from "../../model/records/deferred-upsert.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
-import type { LoggedOperation, Once, RecordSource } from "../store-port.js";
-import type { Lineage } from "./consumed-topic.js";
+import type { LoggedOperation, Once, RecordSource } from "../ports/store-port.js";
+import type { Lineage } from "../topics/consumed-topic.js";
 import { detached } from "./detached-record.js";
 import type { Tracked } from "./offset-tracker.js";
 

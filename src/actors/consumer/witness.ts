@@ -2,8 +2,8 @@ import type { LogRecord } from "../../mailboxes/log.js";
 import { recordBytes } from "../../mailboxes/record-size.js";
 import { type Clock, sleep } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
-import { readRecord } from "../acceptance/read-range.js";
-import type { ConsumedTopic } from "./consumed-topic.js";
+import { readRecord } from "../topics/read-range.js";
+import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import { type PartitionRegistry, type Stop, stopAt, type Witness } from "./partition-registry.js";
 import type { Standing } from "./partition-standing.js";
 

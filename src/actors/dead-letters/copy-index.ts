@@ -1,4 +1,4 @@
-import type { DeadLetterNote } from "../../model/dead-letter.js";
+import type { DeadLetterNote } from "../../model/records/dead-letter.js";
 
 const MAX_MESSAGE_LENGTH = 500;
 

@@ -1,8 +1,8 @@
 import type { LogRecord, Watermarks } from "../../mailboxes/log.js";
-import { DEAD_LETTER_HEADER, type DeadLetterNote, parseNote } from "../../model/dead-letter.js";
+import { DEAD_LETTER_HEADER, type DeadLetterNote, parseNote } from "../../model/records/dead-letter.js";
 import { Failure, type FailureCode } from "../../model/failure.js";
-import type { LogTopics } from "../acceptance/log-topics.js";
-import { readRange, readRecord } from "../acceptance/read-range.js";
+import type { LogTopics } from "../topics/log-topics.js";
+import { readRange, readRecord } from "../topics/read-range.js";
 import { CopyIndex } from "./copy-index.js";
 
 /** Identities that the indexes of all partitions hold together. */

@@ -5,15 +5,15 @@ import {
   type DeadLetterNote,
   encodeProvenance,
   REPLAY_HEADER,
-} from "../../model/dead-letter.js";
+} from "../../model/records/dead-letter.js";
 import { Failure, invalid } from "../../model/failure.js";
 import type { Acceptor } from "../acceptance/acceptor.js";
-import type { LogTopics, OpenTopics } from "../acceptance/log-topics.js";
-import { type PlacedRecord, publish, repeatableFailure } from "../acceptance/publish.js";
-import { readRecord } from "../acceptance/read-range.js";
-import type { ConsumedTopic } from "../consumer/consumed-topic.js";
+import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
+import { type PlacedRecord, publish, repeatableFailure } from "../topics/publish.js";
+import { readRecord } from "../topics/read-range.js";
+import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import { decodeSafely } from "../consumer/intake.js";
-import type { Caller } from "../store-port.js";
+import type { Caller } from "../ports/store-port.js";
 import type { DeadLetterReader, Letter, LetterFilter, Position } from "./dead-letter-reader.js";
 
 const BATCH_RECORDS = 500;

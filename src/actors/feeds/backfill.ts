@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { keySegment } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
-import type { StorePort } from "../store-port.js";
+import type { StorePort } from "../ports/store-port.js";
 import type { JournaledFeed } from "./feed-journal.js";
 import { StateRow } from "./state-row.js";
 

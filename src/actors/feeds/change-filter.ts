@@ -1,6 +1,6 @@
 import { Failure } from "../../model/failure.js";
-import type { EventEncoder } from "../../model/feed-event.js";
-import type { Change } from "../store-port.js";
+import type { EventEncoder } from "./feed-event.js";
+import type { Change } from "../ports/store-port.js";
 import type { ListedKey } from "./feed-rows.js";
 import type { FeedSettings } from "./feed-settings.js";
 import type { FeedView, Shown } from "./feed-view.js";

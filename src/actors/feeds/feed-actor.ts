@@ -1,8 +1,9 @@
 import { createActor } from "xstate";
-import { backoffMs, sleep, type Environment } from "../../model/environment.js";
+import { sleep, type Environment } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
-import { MAX_MARKER_HOPS } from "../../model/marker.js";
-import type { Marker } from "../consumer/consumed-topic.js";
+import { MAX_MARKER_HOPS } from "../../model/records/marker.js";
+import type { Marker } from "../topics/consumed-topic.js";
 import { feedChart, type FeedChartEvent } from "./feed-chart.js";
 import type { FeedJournal } from "./feed-journal.js";
 import type { FeedSettings } from "./feed-settings.js";
@@ -104,7 +105,7 @@ export class FeedActor {
         if (failures++ === 0)
           logger.warn({ feed: this.#parts.settings.name, reason: failure.message }, "A feed cannot publish");
         this.#send("fail");
-        await sleep(clock, backoffMs(random, failures, 100, MAX_RETRY_MS), signal);
+        await sleep(clock, backoffMs(random, failures, { firstMs: 100, maxMs: MAX_RETRY_MS }), signal);
         continue;
       }
       failures = 0;

@@ -1,7 +1,8 @@
-import { backoffMs, sleep, type Environment } from "../../model/environment.js";
+import { sleep, type Environment } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure, overloaded } from "../../model/failure.js";
 import type { Rows, RowWrite } from "../../storage/store.js";
-import type { Change, ChangeJournal } from "../store-port.js";
+import type { Change, ChangeJournal } from "../ports/store-port.js";
 import type { ChangeFilter } from "./change-filter.js";
 import type { FeedBacklog } from "./feed-backlog.js";
 import { rowWrite, writeFeedRows, type ChangeRow, type FeedRows } from "./feed-rows.js";
@@ -108,7 +109,7 @@ export class FeedJournal implements ChangeJournal {
     const { clock, random } = this.#environment;
     let failure = await first;
     for (let tries = 1; failure && tries < CLOSE_TRIES; tries++) {
-      await sleep(clock, backoffMs(random, tries, 100));
+      await sleep(clock, backoffMs(random, tries, { firstMs: 100 }));
       failure = await writeFeedRows(this.#rows, closes);
     }
   }

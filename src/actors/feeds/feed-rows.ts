@@ -2,8 +2,8 @@ import { z } from "zod";
 import { SCHEME } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import { partitionOf } from "../../model/partitioner.js";
-import { parseStoredJson } from "../../model/stored-json.js";
+import { partitionOf } from "../../model/records/partitioner.js";
+import { parseStoredJson } from "../../model/codec/stored-json.js";
 import type { Row, Rows, RowWrite } from "../../storage/store.js";
 
 const VERSION = 1;

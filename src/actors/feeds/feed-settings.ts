@@ -1,7 +1,7 @@
 import type { Projection } from "../../lua/projection.js";
 import type { Log, TopicSpec } from "../../mailboxes/log.js";
-import type { EventFormat } from "../../model/feed-event.js";
-import type { StorePort } from "../store-port.js";
+import type { EventFormat } from "./feed-event.js";
+import type { StorePort } from "../ports/store-port.js";
 
 /** A topic that Sluice creates if it is missing. */
 export interface OutputSpec {

@@ -3,7 +3,7 @@ import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import type { StorePort } from "../store-port.js";
+import type { StorePort } from "../ports/store-port.js";
 
 /** What a feed shows of a document: nothing when it is absent or does not match. A retryable failure is no verdict. */
 export type Shown = Document | undefined | Failure;

@@ -1,8 +1,8 @@
 import type { Log, TopicInfo } from "../../mailboxes/log.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import { markerRecord, markerTargets } from "../../model/marker.js";
-import { publish } from "../acceptance/publish.js";
+import { markerRecord, markerTargets } from "../../model/records/marker.js";
+import { publish } from "../topics/publish.js";
 import type { OutputSpec } from "./feed-settings.js";
 
 const REFRESH_MS = 30_000;

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { Failure, unavailable } from "../../model/failure.js";
-import { parseStoredJson } from "../../model/stored-json.js";
+import { parseStoredJson } from "../../model/codec/stored-json.js";
 import type { Rows, Version } from "../../storage/store.js";
 
 const VERSION = 1;

@@ -1,11 +1,11 @@
 import { addressOf, type Address } from "../../model/address.js";
-import { documentToBson } from "../../model/bson-export.js";
+import { documentToBson } from "../../model/codec/bson-export.js";
 import { preparePut } from "../../model/document-rules.js";
 import type { Dialect, Document } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
-import { withoutField } from "../../model/document-rewrite.js";
-import { toPlainJson } from "../../model/plain-json.js";
-import type { StorePort } from "../store-port.js";
+import { withoutField } from "../../model/codec/document-rewrite.js";
+import { toPlainJson } from "../../model/codec/plain-json.js";
+import type { StorePort } from "../ports/store-port.js";
 import type { FeedRows } from "./feed-rows.js";
 import type { Delivery, FeedTarget, Pending } from "./feed-target.js";
 import type { FeedView, Shown } from "./feed-view.js";

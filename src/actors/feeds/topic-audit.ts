@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Watermarks } from "../../mailboxes/log.js";
 import { Failure } from "../../model/failure.js";
-import { FEED_HEADER } from "../../model/injectors.js";
-import { readRange } from "../acceptance/read-range.js";
+import { FEED_HEADER } from "./injectors.js";
+import { readRange } from "../topics/read-range.js";
 import { parseStamp } from "./event-stamp.js";
 import type { FeedRows, ListedKey } from "./feed-rows.js";
 import type { OutputTopic } from "./output-topic.js";

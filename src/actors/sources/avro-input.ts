@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { SchemaRegistry } from "../../mailboxes/schema-registry.js";
-import type { BsonWalker } from "../../model/bson-walker.js";
+import type { SchemaRegistry } from "./schema-registry.js";
+import type { BsonWalker } from "../../model/codec/bson-walker.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { type AvroSchema, parseAvroSchema } from "./avro-schema.js";
 import { transcodeAvro } from "./avro-transcoder.js";

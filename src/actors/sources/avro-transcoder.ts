@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import avro from "avsc";
-import { BadInput, tooBig, tooDeep } from "../../model/bad-input.js";
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker } from "../../model/bson-walker.js";
-import { ByteWriter } from "../../model/byte-writer.js";
+import { BadInput, tooBig, tooDeep } from "../../model/codec/bad-input.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Failure } from "../../model/failure.js";
 import {
   TIME_TYPES,
@@ -12,7 +12,7 @@ import {
   writeBytes,
   writeDecimal,
   writeTime,
-} from "../../model/logical-types.js";
+} from "./logical-types.js";
 import type { Annotation, AvroSchema } from "./avro-schema.js";
 import type { ReadRules } from "./value-reader.js";
 

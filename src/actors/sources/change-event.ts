@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { copyOf } from "../../model/byte-writer.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { copyOf } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";

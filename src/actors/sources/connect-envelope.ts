@@ -1,16 +1,10 @@
-import { BadInput } from "../../model/bad-input.js";
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker, findElement, int32At, int64At } from "../../model/bson-walker.js";
-import { ByteWriter } from "../../model/byte-writer.js";
+import { BadInput } from "../../model/codec/bad-input.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker, findElement, int32At, int64At } from "../../model/codec/bson-walker.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Dialect, Document } from "../../model/document.js";
 import type { Failure } from "../../model/failure.js";
-import {
-  TIME_TYPES,
-  VARIABLE_DECIMAL,
-  writeBytes,
-  writeDecimal,
-  writeTime,
-} from "../../model/logical-types.js";
+import { TIME_TYPES, VARIABLE_DECIMAL, writeBytes, writeDecimal, writeTime } from "./logical-types.js";
 
 const DECIMAL = "org.apache.kafka.connect.data.Decimal";
 

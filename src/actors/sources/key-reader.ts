@@ -1,8 +1,8 @@
-import * as Bson from "../../model/bson-types.js";
-import { validateBson } from "../../model/bson-validator.js";
-import { BsonWalker } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { validateBson } from "../../model/codec/bson-validator.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
 import { Failure, invalid } from "../../model/failure.js";
-import { documentFromJson } from "../../model/json-reader.js";
+import { documentFromJson } from "../../model/codec/json-reader.js";
 import type { TemplateInput, UriTemplate } from "../../model/uri-template.js";
 import { openEnvelope } from "./connect-envelope.js";
 import { type AvroInput, framedSchemaId, type ReadRules } from "./value-reader.js";

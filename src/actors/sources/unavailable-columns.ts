@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
-import * as Bson from "../../model/bson-types.js";
-import { binaryData, BsonWalker, int32At } from "../../model/bson-walker.js";
-import { ByteWriter } from "../../model/byte-writer.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { binaryData, BsonWalker, int32At } from "../../model/codec/bson-walker.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
-import { uuidText } from "../../model/logical-types.js";
+import { uuidText } from "./logical-types.js";
 import type { Program } from "../../model/operation.js";
 
 const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";

@@ -1,12 +1,12 @@
-import { BadInput, tooBig } from "../../model/bad-input.js";
-import { documentToBson } from "../../model/bson-export.js";
-import * as Bson from "../../model/bson-types.js";
-import { validateBson } from "../../model/bson-validator.js";
-import type { BsonWalker } from "../../model/bson-walker.js";
-import { copyOf } from "../../model/byte-writer.js";
+import { BadInput, tooBig } from "../../model/codec/bad-input.js";
+import { documentToBson } from "../../model/codec/bson-export.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { validateBson } from "../../model/codec/bson-validator.js";
+import type { BsonWalker } from "../../model/codec/bson-walker.js";
+import { copyOf } from "../../model/codec/byte-writer.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
-import { documentFromJson, documentFromPlainJson } from "../../model/json-reader.js";
+import { documentFromJson, documentFromPlainJson } from "../../model/codec/json-reader.js";
 
 export type ValueFormat = "json" | "extjson" | "bson" | "avro";
 export type ReadRules = Pick<DocumentRules, "dialect" | "maxDepth" | "maxBytes"> & {

@@ -2,9 +2,9 @@ import type { Address } from "../../model/address.js";
 import { AddressActor } from "../address/address-actor.js";
 import type { CycleServices } from "../address/cycle.js";
 import type { Task } from "../address/task.js";
-import { type Linked, LinkedList } from "../linked-list.js";
-import type { AddressOrder } from "../store-report.js";
-import type { StoreSettings } from "../store-settings.js";
+import { type Linked, LinkedList } from "../../model/linked-list.js";
+import type { AddressOrder } from "../ports/store-report.js";
+import type { StoreSettings } from "../ports/store-settings.js";
 import { TurnQueue, type Turn } from "./turn-queue.js";
 
 // Retiring a little more than needed keeps it from happening on every commit.

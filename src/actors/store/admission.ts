@@ -1,7 +1,7 @@
 import type { Clock } from "../../model/environment.js";
 import { overloaded, type Failure } from "../../model/failure.js";
-import { type Linked, LinkedList } from "../linked-list.js";
-import type { StoreSettings } from "../store-settings.js";
+import { type Linked, LinkedList } from "../../model/linked-list.js";
+import type { StoreSettings } from "../ports/store-settings.js";
 
 // A try that starts with less time than this may well be in flight at the deadline, with its outcome unknown.
 const LAST_TRY_MS = 1000;

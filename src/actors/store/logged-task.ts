@@ -1,7 +1,7 @@
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result } from "../../model/operation.js";
 import type { RecordClaim, Task } from "../address/task.js";
-import type { LoggedOperation } from "../store-port.js";
+import type { LoggedOperation } from "../ports/store-port.js";
 
 export interface LoggedHost {
   readonly exactlyOnce: boolean;
@@ -18,7 +18,7 @@ export class LoggedTask implements Task {
   readonly visible = false;
   started = false;
   inDoubt = false;
-  strikes = 0;
+  attempts = 0;
   readonly #record: LoggedOperation;
   readonly #host: LoggedHost;
   #finished = false;

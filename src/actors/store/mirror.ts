@@ -2,7 +2,7 @@ import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import type { CycleServices } from "../address/cycle.js";
-import type { Waiter } from "./verify-write.js";
+import type { Waiter } from "../commit/verify-write.js";
 
 const TRIES = 5;
 

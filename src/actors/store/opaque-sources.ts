@@ -4,10 +4,10 @@ import type { Clock } from "../../model/environment.js";
 import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import type { Transaction } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
-import { parseStoredJson } from "../../model/stored-json.js";
+import { parseStoredJson } from "../../model/codec/stored-json.js";
 import type { RowWrite } from "../../storage/store.js";
 import { staleTxid } from "../address/mark-ledger.js";
-import type { Backend, Gate } from "./backend.js";
+import type { Backend, Gate } from "../commit/backend.js";
 
 const FORMAT_VERSION = 1;
 

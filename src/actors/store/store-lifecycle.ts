@@ -1,7 +1,7 @@
 import { createActor } from "xstate";
 import type { Logger } from "../../model/environment.js";
 import type { Failure } from "../../model/failure.js";
-import { storeChart, type StoreEvent } from "../store-chart.js";
+import { storeChart, type StoreEvent } from "./store-chart.js";
 
 /** Drives a store-batch actor's statechart, and logs when its Store fails and recovers. */
 export class StoreLifecycle {

@@ -2,8 +2,8 @@ import type { Address } from "../../model/address.js";
 import { Failure, tooLarge } from "../../model/failure.js";
 import type { ReadResult } from "../../model/operation.js";
 import type { Expiring } from "./admission.js";
-import type { Backend } from "./backend.js";
-import type { DocumentLoader } from "./document-loader.js";
+import type { Backend } from "../commit/backend.js";
+import type { DocumentLoader } from "../commit/document-loader.js";
 import type { SyncHost } from "./sync-write.js";
 
 const NOT_FOUND: ReadResult = { status: "NOT_FOUND" };

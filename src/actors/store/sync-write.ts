@@ -1,7 +1,7 @@
 import { Failure } from "../../model/failure.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
 import type { Step, Task, TransactionClaim } from "../address/task.js";
-import type { WriteOptions } from "../store-port.js";
+import type { WriteOptions } from "../ports/store-port.js";
 import type { Admission, Expiring } from "./admission.js";
 
 const CANCELLED = new Failure("UNAVAILABLE", "the caller left before the operation started", true);
@@ -82,7 +82,7 @@ class SyncTask implements Task {
   claim: TransactionClaim | undefined;
   started = false;
   inDoubt = false;
-  strikes = 0;
+  attempts = 0;
   readonly #request: SyncWrite;
   readonly #index: number;
   readonly #bytes: number;

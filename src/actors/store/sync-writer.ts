@@ -3,7 +3,7 @@ import type { Clock } from "../../model/environment.js";
 import { Failure, overloaded } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
 import type { Restore, Step } from "../address/task.js";
-import type { WriteOptions } from "../store-port.js";
+import type { WriteOptions } from "../ports/store-port.js";
 import type { ActorDirectory } from "./actor-directory.js";
 import type { OpaqueAttempt, OpaqueSources } from "./opaque-sources.js";
 import { SyncWrite, type SyncHost } from "./sync-write.js";

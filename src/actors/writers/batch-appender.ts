@@ -1,10 +1,11 @@
-import { backoffMs, type Environment, sleep } from "../../model/environment.js";
+import { type Environment, sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
-import { parseWriterTag, WRITER_HEADER } from "../../model/writer-tag.js";
-import type { LogTopics } from "../acceptance/log-topics.js";
-import { byPartition, isOversize, type PlacedRecord } from "../acceptance/publish.js";
-import { readRange } from "../acceptance/read-range.js";
-import type { TopicView } from "../consumer/topic-view.js";
+import { parseWriterTag, WRITER_HEADER } from "../../model/records/writer-tag.js";
+import type { LogTopics } from "../topics/log-topics.js";
+import { byPartition, isOversize, type PlacedRecord } from "../topics/publish.js";
+import { readRange } from "../topics/read-range.js";
+import type { TopicView } from "../topics/topic-view.js";
 import type { OffsetRange, Reservation } from "./writer-state.js";
 
 const APPEND_TRIES = 3;
@@ -86,7 +87,7 @@ export class BatchAppender {
       }
       failure = topics.outage(failure);
       if (tries === APPEND_TRIES || isOversize(failure)) return failure;
-      await sleep(clock, backoffMs(random, tries, 100));
+      await sleep(clock, backoffMs(random, tries, { firstMs: 100 }));
     }
   }
 

@@ -1,7 +1,7 @@
 import { escapeSegment } from "../../model/address.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
-import { parseStoredJson } from "../../model/stored-json.js";
+import { parseStoredJson } from "../../model/codec/stored-json.js";
 import type { CommitOutcome, Rows, RowWrite, Version } from "../../storage/store.js";
 import { WRITER_STATE_VERSION, type WriterState, writerStateSchema } from "./writer-state.js";
 

@@ -13,8 +13,8 @@ export function addConfigCommand(program: Command): void {
     .addOption(storeOption())
     .action(async (options: DutyOptions) => {
       const [{ loadConfig }, { checkConfig }] = await Promise.all([
-        import("../config/load.js"),
-        import("../wiring/check.js"),
+        import("../../config/load.js"),
+        import("../../service/wiring/check.js"),
       ]);
       const { stores, programs } = await checkConfig(
         loadConfig(options.config),

@@ -3,7 +3,7 @@ import type { Role } from "../../http/services.js";
 import type { Logger } from "../../model/environment.js";
 import { print } from "../output.js";
 import { wholeNumber } from "../remote.js";
-import { tuneCollector } from "../system-memory.js";
+import { tuneCollector } from "../../service/system-memory.js";
 
 export interface DutyOptions {
   readonly config?: string;
@@ -57,10 +57,10 @@ async function serve(options: ServeOptions): Promise<void> {
   const signalled = stopSignal();
   tuneCollector();
   const [{ loadConfig }, { createLogger }, { systemEnvironment }, { startSluice }] = await Promise.all([
-    import("../config/load.js"),
+    import("../../config/load.js"),
     import("../logger.js"),
-    import("../system-environment.js"),
-    import("../wiring/sluice.js"),
+    import("../../service/system-environment.js"),
+    import("../../service/wiring/sluice.js"),
   ]);
   const config = loadConfig(options.config, { dataDirectory: options.data });
   config.http.port = options.port ?? config.http.port;

@@ -7,7 +7,7 @@ import {
   OPEN_BRACE,
   OPEN_BRACKET,
   QUOTE,
-} from "../../model/json-scanner.js";
+} from "../../model/codec/json-scanner.js";
 import { MAX_ROW_BYTES, type Row, type RowParser } from "./rows.js";
 
 const NEWLINE = 0x0a;

@@ -1,7 +1,7 @@
 import type { NamedProgram, PreparedOperation } from "../../client/prepared-operation.js";
 import type { Address } from "../../model/address.js";
 import { Failure, invalid } from "../../model/failure.js";
-import { documentFromJson } from "../../model/json-reader.js";
+import { documentFromJson } from "../../model/codec/json-reader.js";
 import type { Action } from "../../model/operation.js";
 import type { UriTemplate } from "../../model/uri-template.js";
 

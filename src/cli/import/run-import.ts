@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import type { PreparedOperation } from "../../client/prepared-operation.js";
 import type { SluiceClient } from "../../client/sluice-client.js";
 import { Failure } from "../../model/failure.js";
-import { unknownStore } from "../../model/operation-reader.js";
+import { unknownStore } from "../../model/wire/operation-reader.js";
 import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
 import { clientOf, type ImportOptions, recipeOf } from "./import-options.js";

@@ -4,9 +4,9 @@ import { parseDocument } from "yaml";
 import { z } from "zod";
 import { datetimeText } from "../../lua/bridge/datetime-text.js";
 import type { Dialect } from "../../model/document.js";
-import { parseRfc3339 } from "../../model/rfc3339.js";
+import { parseRfc3339 } from "../../model/codec/rfc3339.js";
 import { CommandError } from "../command-error.js";
-import { fileErrorReason } from "../config/files.js";
+import { fileErrorReason } from "../../config/files.js";
 
 /** The documents are paths. */
 export interface LuaCase {

@@ -1,7 +1,7 @@
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
 import type { Dialect, Document } from "../../model/document.js";
-import { valueToJson } from "../../model/json-writer.js";
+import { valueToJson } from "../../model/codec/json-writer.js";
 
 /** The values are JSON text. One is missing where only the other document has the field. */
 export interface Difference {

@@ -3,11 +3,11 @@ import { readdir, readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { basename, extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { addressChart } from "../../actors/address-chart.js";
+import { addressChart } from "../../actors/address/address-chart.js";
 import { Encoded } from "../route.js";
 import { outlineOf } from "./chart-outline.js";
 
-const PAGE_FOLDER = fileURLToPath(new URL("page", import.meta.url));
+const PAGE_FOLDER = fileURLToPath(new URL("../../console", import.meta.url));
 
 const MEDIA_TYPES: Readonly<Record<string, string>> = {
   ".css": "text/css; charset=utf-8",

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { type Environment, sleep } from "../../model/environment.js";
 import { Failure, overloaded, unavailable, withUnknownOutcome } from "../../model/failure.js";
-import type { RequestLimits } from "../../model/request-context.js";
+import type { RequestLimits } from "../../model/wire/request-context.js";
 import { Problem } from "../problem.js";
 import type { Answer, Encoded, Route, RouteRequest } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";

@@ -1,4 +1,4 @@
-import { partitionOf } from "../../model/partitioner.js";
+import { partitionOf } from "../../model/records/partitioner.js";
 
 export function hashOf(text: string): number {
   return partitionOf(text, 2 ** 31 - 1);

@@ -6,11 +6,11 @@ import {
   splitReadRequest,
   type SplitRequest,
   splitWriteRequest,
-} from "../../model/envelope-split.js";
+} from "./envelope-split.js";
 import { Failure, FAILURE_CODES, unavailable, withUnknownOutcome } from "../../model/failure.js";
-import { unknownStore } from "../../model/operation-reader.js";
-import { RequestProblem } from "../../model/request-context.js";
-import { OPAQUE_SPANS_STORES } from "../by-store.js";
+import { unknownStore } from "../../model/wire/operation-reader.js";
+import { RequestProblem } from "../../model/wire/request-context.js";
+import { OPAQUE_SPANS_STORES } from "../../service/by-store.js";
 import { refusalUnparsed } from "../full-stores.js";
 import { problemOf } from "../problem.js";
 import { type Answer, Encoded, type RouteRequest } from "../route.js";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { AddressReport, StoreReport } from "../../actors/store-report.js";
+import type { AddressReport, StoreReport } from "../../actors/ports/store-report.js";
 import { parseAddress } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
-import { documentToJson } from "../../model/json-writer.js";
+import { documentToJson } from "../../model/codec/json-writer.js";
 import { addressAtGateway, actorsAtGateway, storeAtGateway } from "../gateway/inspection.js";
 import { Problem } from "../problem.js";
 import { defineRoute, Encoded, type Route } from "../route.js";

@@ -6,8 +6,8 @@ import {
   positionText,
 } from "../../actors/dead-letters/dead-letter-reader.js";
 import type { Selection } from "../../actors/dead-letters/dead-letter-replayer.js";
-import { wireFailure } from "../../model/answers.js";
-import { failureOfNote, ORIGIN_KINDS } from "../../model/dead-letter.js";
+import { wireFailure } from "../../model/wire/answers.js";
+import { failureOfNote, ORIGIN_KINDS } from "../../model/records/dead-letter.js";
 import { Failure, FAILURE_CODES } from "../../model/failure.js";
 import { Problem, problemOf } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";

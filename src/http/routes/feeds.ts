@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Feed, FeedReport } from "../../actors/feeds/feed.js";
 import { SCHEME } from "../../model/address.js";
-import { wireFailure } from "../../model/answers.js";
+import { wireFailure } from "../../model/wire/answers.js";
 import { quote } from "../../model/quote.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { joinAnswers } from "../gateway/inspection.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Unflushed } from "../../actors/acceptance/flush.js";
-import type { StoreLog } from "../../actors/store-log.js";
+import type { StoreLog } from "../../actors/log/store-log.js";
 import { Failure } from "../../model/failure.js";
 import { Problem } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";

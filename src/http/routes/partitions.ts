@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Blocker, PartitionReport } from "../../actors/consumer/partition-report.js";
-import type { StoreLog } from "../../actors/store-log.js";
+import type { StoreLog } from "../../actors/log/store-log.js";
 import { Failure } from "../../model/failure.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { joinAnswers } from "../gateway/inspection.js";

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { encodeAnswer } from "../../model/answers.js";
+import { encodeAnswer } from "../../model/wire/answers.js";
 import type { Failure } from "../../model/failure.js";
 import type { ReadResult } from "../../model/operation.js";
-import { parseReadRequest } from "../../model/read-request.js";
-import { RequestProblem } from "../../model/request-context.js";
-import { dialectAt, gather, partsByStore } from "../by-store.js";
+import { parseReadRequest } from "../../model/wire/read-request.js";
+import { RequestProblem } from "../../model/wire/request-context.js";
+import { dialectAt, gather, partsByStore } from "../../service/by-store.js";
 import { readAtGateway } from "../gateway/scatter.js";
 import { defineRoute, Encoded, type Route } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";

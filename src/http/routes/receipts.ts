@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { wireFailure } from "../../model/answers.js";
+import { wireFailure } from "../../model/wire/answers.js";
 import { Failure } from "../../model/failure.js";
-import { parseReceipt } from "../../model/receipt.js";
+import { parseReceipt } from "../../model/records/receipt.js";
 import { Problem } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";
 import { logOf } from "../services.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type WireFailure, wireFailure } from "../../model/answers.js";
+import { type WireFailure, wireFailure } from "../../model/wire/answers.js";
 import { type Failure, FAILURE_CODES } from "../../model/failure.js";
 import { ACTIONS } from "../../model/operation.js";
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { Caller } from "../../actors/store-port.js";
-import { encodeWriteAnswer } from "../../model/answers.js";
+import type { Caller } from "../../actors/ports/store-port.js";
+import { encodeWriteAnswer } from "../../model/wire/answers.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import { COMPLETION_MODES, failed, type Operation, type Result } from "../../model/operation.js";
-import { RequestProblem } from "../../model/request-context.js";
-import { parseWriteRequest, type WriteRequest } from "../../model/write-request.js";
-import { dialectAt, gather, OPAQUE_SPANS_STORES, type Part, partsByStore } from "../by-store.js";
+import { RequestProblem } from "../../model/wire/request-context.js";
+import { parseWriteRequest, type WriteRequest } from "../../model/wire/write-request.js";
+import { dialectAt, gather, OPAQUE_SPANS_STORES, type Part, partsByStore } from "../../service/by-store.js";
 import { writeAtGateway } from "../gateway/scatter.js";
 import { problemOf } from "../problem.js";
 import { type Answer, defineRoute, Encoded, type Route, type RouteRequest } from "../route.js";

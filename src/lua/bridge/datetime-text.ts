@@ -1,4 +1,4 @@
-import { fitsRfc3339, formatRfc3339 } from "../../model/rfc3339.js";
+import { fitsRfc3339, formatRfc3339 } from "../../model/codec/rfc3339.js";
 import type { ByteRange } from "../engines/engine.js";
 
 /** RFC 3339 in UTC with no trailing zero in the fraction, as Sink wrote it. Undefined for a year that has none. */

@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker, int64At } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker, int64At } from "../../model/codec/bson-walker.js";
 
 export function isNested(type: number): boolean {
   return type === Bson.OBJECT || type === Bson.ARRAY;

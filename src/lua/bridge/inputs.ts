@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { type BsonWalker, findElement, int32At } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { type BsonWalker, findElement, int32At } from "../../model/codec/bson-walker.js";
 import type { DocumentRules } from "../../model/document.js";
 import { collectDatetimes } from "./document-scan.js";
 import { datetimeText } from "./datetime-text.js";

@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { int32At } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { int32At } from "../../model/codec/bson-walker.js";
 import { type Dialect, JSON_NUMBER } from "../../model/document.js";
 import { BOOLEAN, type Engine, NUMBER, STRING, TABLE } from "../engines/engine.js";
 import { type Origin, UNTOUCHED } from "./origin.js";

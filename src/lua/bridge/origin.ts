@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { int32At, int64At, terminatorAt, valueEnd } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { int32At, int64At, terminatorAt, valueEnd } from "../../model/codec/bson-walker.js";
 import type { ByteRange } from "../engines/engine.js";
 import { datetimeText } from "./datetime-text.js";
 

@@ -1,8 +1,8 @@
-import { BadInput, tooBig, tooDeep } from "../../model/bad-input.js";
-import * as Bson from "../../model/bson-types.js";
-import { isText } from "../../model/bson-validator.js";
-import { nameAt, terminatorAt, valueEnd } from "../../model/bson-walker.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
+import { BadInput, tooBig, tooDeep } from "../../model/codec/bad-input.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { isText } from "../../model/codec/bson-validator.js";
+import { nameAt, terminatorAt, valueEnd } from "../../model/codec/bson-walker.js";
+import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import { quote } from "../../model/quote.js";
 import { BOOLEAN, type Engine, NIL, NUMBER, STRING, TABLE } from "../engines/engine.js";
 import { mayBeDatetime } from "./datetime-text.js";

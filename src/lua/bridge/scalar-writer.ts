@@ -1,8 +1,8 @@
-import { BadInput, tooBig } from "../../model/bad-input.js";
-import * as Bson from "../../model/bson-types.js";
-import { isText } from "../../model/bson-validator.js";
-import { int32At, stringAt } from "../../model/bson-walker.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
+import { BadInput, tooBig } from "../../model/codec/bad-input.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { isText } from "../../model/codec/bson-validator.js";
+import { int32At, stringAt } from "../../model/codec/bson-walker.js";
+import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import { type Dialect, JSON_NUMBER } from "../../model/document.js";
 import type { ByteRange } from "../engines/engine.js";
 import type { Origin } from "./origin.js";

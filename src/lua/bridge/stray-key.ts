@@ -1,4 +1,4 @@
-import { BadInput } from "../../model/bad-input.js";
+import { BadInput } from "../../model/codec/bad-input.js";
 import { quote } from "../../model/quote.js";
 import { type Engine, NIL, STRING, toText } from "../engines/engine.js";
 import { type Origin, UNTOUCHED } from "./origin.js";

@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { int32At, int64At, stringAt } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { int32At, int64At, stringAt } from "../../model/codec/bson-walker.js";
 import { JSON_NUMBER } from "../../model/document.js";
 import { type Engine, type HostFunction, NIL, NUMBER, pushText, STRING } from "../engines/engine.js";
 import { datetimeText } from "./datetime-text.js";

@@ -1,9 +1,9 @@
-import { BadInput } from "../../model/bad-input.js";
-import { BsonWalker } from "../../model/bson-walker.js";
+import { BadInput } from "../../model/codec/bad-input.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
 import type { Document } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
-import { documentFromJson } from "../../model/json-reader.js";
-import { documentToJson, valueToJson } from "../../model/json-writer.js";
+import { documentFromJson } from "../../model/codec/json-reader.js";
+import { documentToJson, valueToJson } from "../../model/codec/json-writer.js";
 import type { TypedValue } from "./origin.js";
 
 /** What a script sees of an ObjectId, a decimal and their like: their Extended JSON, as a plain object. */

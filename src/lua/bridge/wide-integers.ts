@@ -1,8 +1,8 @@
 // The fengari engine has 32-bit integers. What it would get wrong is refused before the script runs.
 
 import type { Key } from "../../model/address.js";
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker, int32At, int64At, valueEnd } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker, int32At, int64At, valueEnd } from "../../model/codec/bson-walker.js";
 import { type Failure, invalid } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import { isNested } from "./document-scan.js";

@@ -1,4 +1,4 @@
-import { int32At } from "../../model/bson-walker.js";
+import { int32At } from "../../model/codec/bson-walker.js";
 import {
   type ByteRange,
   type Engine,

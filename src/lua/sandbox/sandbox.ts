@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { BadInput } from "../../model/bad-input.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
+import { BadInput } from "../../model/codec/bad-input.js";
+import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Dialect } from "../../model/document.js";
 import { Failure, invalid, tooLarge } from "../../model/failure.js";
 import type { Inputs } from "../bridge/inputs.js";

@@ -1,5 +1,6 @@
 import type { Consumer } from "kafkajs";
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import { PARTITION_REVOKED } from "../log-failures.js";
 import { KafkaClient } from "./kafka-client.js";
@@ -269,7 +270,10 @@ export class ConsumerSession {
     if (atFault && errorType(error) === "OFFSET_OUT_OF_RANGE") return void atFault.outOfRange();
     for (const fetcher of this.#fetchers.values()) fetcher.doubt();
     this.#fetchFailure = failureOf(error, topic);
-    const waitMs = backoffMs(environment.random, ++this.#fetchFailures, 20, WAIT_MS.flowing);
+    const waitMs = backoffMs(environment.random, ++this.#fetchFailures, {
+      firstMs: 20,
+      maxMs: WAIT_MS.flowing,
+    });
     await this.#client
       .freshPartitions()
       .catch((cause: unknown) => cause instanceof FailureError && this.end(cause));

@@ -1,4 +1,5 @@
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { stillJoining } from "../log-failures.js";
 import type { Membership } from "../log.js";
@@ -58,7 +59,11 @@ export class GroupMember implements Membership {
         },
       });
       await this.#session.run();
-      await sleep(environment.clock, backoffMs(environment.random, failures, 20, 1000), signal);
+      await sleep(
+        environment.clock,
+        backoffMs(environment.random, failures, { firstMs: 20, maxMs: 1000 }),
+        signal,
+      );
     }
   }
 

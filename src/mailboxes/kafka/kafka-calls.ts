@@ -1,4 +1,5 @@
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { type Failure, overloaded, unavailable } from "../../model/failure.js";
 import { LOG_CLOSED } from "../log-failures.js";
 import type { KafkaClient, KafkaContext } from "./kafka-client.js";
@@ -35,7 +36,7 @@ export class KafkaCalls {
           client.forget();
           last = failureOf(error, client.topic);
           if (!(isUnanswered(error) ? ++unanswered < MAX_UNANSWERED : isPassing(error))) break;
-          await sleep(clock, backoffMs(random, failures, 10, 250));
+          await sleep(clock, backoffMs(random, failures, { firstMs: 10, maxMs: 250 }));
         }
       }
       return last;

@@ -1,5 +1,6 @@
 import type { Consumer } from "kafkajs";
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import { AssignedPartition } from "../assigned-partition.js";
 import type { RecordBatch } from "../log.js";
@@ -165,7 +166,11 @@ export class PartitionFetcher {
     this.#failure = failure;
     this.#resting = true;
     this.#steer();
-    await sleep(clock, backoffMs(random, ++this.#failures, 20, 1000), this.assigned.signal);
+    await sleep(
+      clock,
+      backoffMs(random, ++this.#failures, { firstMs: 20, maxMs: 1000 }),
+      this.assigned.signal,
+    );
     this.#resting = false;
     this.#steer();
   }

@@ -1,4 +1,5 @@
-import { backoffMs, sleep } from "../../model/environment.js";
+import { sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { AppendOutcome, OutgoingRecord } from "../log.js";
 import { RECORD_FRAMING_BYTES, recordBytes } from "../record-size.js";
@@ -206,7 +207,8 @@ export class PartitionProducer {
     // In an outage that has already outlasted a call, callers hear at once. A doubt is still worth its full time.
     const outage = clock.elapsedMs() - trouble.sinceMs > this.#context.settings.requestTimeoutMs;
     for (const call of this.#calls) if (!mayPass || (outage && call.uncertain === 0)) call.finish(failure);
-    if (this.#calls.size > 0) await sleep(clock, backoffMs(random, trouble.count, 5, 250));
+    if (this.#calls.size > 0)
+      await sleep(clock, backoffMs(random, trouble.count, { firstMs: 5, maxMs: 250 }));
   }
 
   #recover(): void {

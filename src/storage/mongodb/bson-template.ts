@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import { ByteWriter } from "../../model/byte-writer.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 
 /** Writes one element of a statement: its type byte, the given name with its terminator, and its value. */
 export type Hole<T> = (out: ByteWriter, name: Buffer, input: T) => void;

@@ -1,5 +1,5 @@
 import type { ClientSession } from "mongodb";
-import { ByteWriter } from "../../model/byte-writer.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { unavailable } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
 import type { CommitOutcome, Version } from "../store.js";

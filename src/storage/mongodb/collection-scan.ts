@@ -1,9 +1,9 @@
 import { BSON } from "mongodb";
 import { type Address, addressOf, MAX_URI_BYTES } from "../../model/address.js";
-import * as Bson from "../../model/bson-types.js";
-import { validateBson } from "../../model/bson-validator.js";
-import { BsonWalker } from "../../model/bson-walker.js";
-import { ByteWriter } from "../../model/byte-writer.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { validateBson } from "../../model/codec/bson-validator.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { Failure, invalid } from "../../model/failure.js";
 import type { ScanPage } from "../store.js";
 import { keyOfStored } from "./document-reads.js";

@@ -1,6 +1,6 @@
 import { Binary, Long, ObjectId } from "mongodb";
 import { type Address, type Key, keySegment } from "../../model/address.js";
-import * as Bson from "../../model/bson-types.js";
+import * as Bson from "../../model/codec/bson-types.js";
 import { keyOfId } from "../../model/document-id.js";
 import { Failure } from "../../model/failure.js";
 import { LOAD_OVERFLOW, MAX_LOAD_BYTES } from "../load-limit.js";

@@ -1,6 +1,6 @@
 import { Timestamp } from "mongodb";
 import { type Address, keySegment } from "../../model/address.js";
-import { findElement } from "../../model/bson-walker.js";
+import { findElement } from "../../model/codec/bson-walker.js";
 import { unavailable } from "../../model/failure.js";
 import { type CommitOutcome, sameVersion } from "../store.js";
 import { sendWrite } from "./bulk-write.js";

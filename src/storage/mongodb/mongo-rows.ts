@@ -1,6 +1,6 @@
 import { BSON, type Document as Fields } from "mongodb";
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker } from "../../model/bson-walker.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
 import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import { rowVersions } from "../row-versions.js";
 import { splitBySize } from "../size-split.js";

@@ -1,4 +1,4 @@
-import { BsonWalker } from "../../model/bson-walker.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
 import type { Document } from "../../model/document.js";
 import { type Failure, invalid } from "../../model/failure.js";
 

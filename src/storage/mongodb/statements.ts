@@ -1,5 +1,5 @@
-import * as Bson from "../../model/bson-types.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import { bsonTemplate, type Hole, type Shape } from "./bson-template.js";
 import type { Statement } from "./bulk-write.js";
 import { SIMPLE_COLLATION } from "./mongo-call.js";

@@ -1,6 +1,6 @@
-import * as Bson from "../../model/bson-types.js";
-import { BsonWalker, findElement, int32At, int64At } from "../../model/bson-walker.js";
-import { ByteWriter, copyOf } from "../../model/byte-writer.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker, findElement, int32At, int64At } from "../../model/codec/bson-walker.js";
+import { ByteWriter, copyOf } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { Metadata, Stored } from "../store.js";

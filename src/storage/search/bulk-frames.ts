@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { ByteWriter } from "../../model/byte-writer.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { type Source, writeSource } from "./source-codec.js";
 
 export interface BulkItem {

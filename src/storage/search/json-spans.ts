@@ -1,5 +1,5 @@
 // Finds where JSON values begin and end without reading them, so that a document's bytes stay as they are.
-import { BACKSLASH, CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "../../model/json-scanner.js";
+import { BACKSLASH, CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "../../model/codec/json-scanner.js";
 
 /** Setting this bit makes a square bracket a brace. */
 const BRACKET_BIT = 0x20;

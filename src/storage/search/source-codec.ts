@@ -1,9 +1,9 @@
-import { BsonWalker } from "../../model/bson-walker.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
+import { BsonWalker } from "../../model/codec/bson-walker.js";
+import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
-import { documentFromJson } from "../../model/json-reader.js";
-import { writeJsonDocument } from "../../model/json-writer.js";
+import { documentFromJson } from "../../model/codec/json-reader.js";
+import { writeJsonDocument } from "../../model/codec/json-writer.js";
 import { quote } from "../../model/quote.js";
 import type { Metadata, Stored } from "../store.js";
 import { findMember, parseJson, startsWith, withoutMember } from "./json-spans.js";
@@ -121,7 +121,7 @@ export class SourceCodec {
     return {
       revision: Buffer.from(revision, "hex"),
       marks: prefix.endsWith(":") ? text.slice(prefix.length) : undefined,
-      // A reindex copies the field. Held against another index's generations, the document would pass for a ghost.
+      // A reindex copies the field. Held against another index's generations, the document would pass for a stale insert.
       born: uuid !== undefined && version.startsWith(uuid) ? Number(born) : undefined,
       deleted: flag ? true : undefined,
     };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { addressOf } from "../../../src/model/address.js";
-import { documentFromJson } from "../../../src/model/json-reader.js";
-import { documentToJson } from "../../../src/model/json-writer.js";
+import { documentFromJson } from "../../../src/model/codec/json-reader.js";
+import { documentToJson } from "../../../src/model/codec/json-writer.js";
 import { at, fresh, helpersFor, kinds, ok } from "../store-fixtures.js";
 import { describeOnBoth, told } from "./search-fixtures.js";
 

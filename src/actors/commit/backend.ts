@@ -1,0 +1,265 @@
+import PQueue from "p-queue";
+import type { Address } from "../../model/address.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import type { CommitOutcome, LoadOutcome, Row, RowWrite, Store, Table, Write } from "../../storage/store.js";
+import type { Change, ChangeJournal } from "../ports/store-port.js";
+import type { StoreCounters } from "../ports/store-report.js";
+import type { StoreSettings } from "../ports/store-settings.js";
+import { CallWindow, type Call } from "./call-window.js";
+import { Batcher, type BatcherOptions } from "./batcher.js";
+
+// These calls mostly sleep until a refresh, so they have a queue of their own, and a wide one.
+const VISIBLE_CALLS_IN_FLIGHT = 128;
+const FIRST_LOAD_DOCUMENTS = 16;
+const LOAD_BYTES_FACTOR = 4;
+
+const WITHDRAWN = { kind: "withdrawn" } as const;
+const CONFLICT = { kind: "conflict" } as const;
+
+/** A write that was withdrawn was never sent. */
+export type SendOutcome = CommitOutcome | typeof WITHDRAWN;
+
+/** Asked at the last moment whether a write is still wanted. After a yes, it is sent. */
+export interface Gate {
+  pass(): boolean;
+}
+
+export interface CommitOptions {
+  readonly visible?: boolean | undefined;
+  readonly gate?: Gate | undefined;
+  /** What the write means to a feed; nothing for housekeeping. */
+  readonly change?: Change | undefined;
+}
+
+interface Item<Request, Outcome> {
+  readonly key: string;
+  readonly bytes: number;
+  readonly request: Request;
+  readonly resolve: (outcome: Outcome) => void;
+}
+
+type LoadItem = Item<Address, LoadOutcome>;
+type GetItem = Item<string, Row | undefined | Failure>;
+type WriteItem<W> = Item<W, SendOutcome> & { readonly options: CommitOptions };
+
+export interface BackendOptions {
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly settings: StoreSettings;
+  readonly counters: StoreCounters;
+  /** After each call: why none of it worked, or undefined when some did. */
+  onCall(failure: Failure | undefined): void;
+  onRoom(): void;
+}
+
+/** A Store, one item at a time. Items are gathered into bulk calls, which run under the window. */
+export class Backend {
+  readonly window: CallWindow;
+  readonly store: Store;
+  journal: ChangeJournal | undefined;
+  readonly #options: BackendOptions;
+  readonly #loads: Batcher<LoadItem>;
+  readonly #commits: Batcher<WriteItem<Write>>;
+  readonly #visibleCommits: Batcher<WriteItem<Write>>;
+  readonly #rowGets: Batcher<GetItem>;
+  readonly #rowWrites: Batcher<WriteItem<RowWrite>>;
+  #loadLimit: number;
+
+  constructor(options: BackendOptions) {
+    const { settings, store } = options;
+    const { clock } = options.environment;
+    this.#options = options;
+    this.store = store;
+    this.#loadLimit = Math.min(FIRST_LOAD_DOCUMENTS, settings.batchMaxOperations);
+    this.window = new CallWindow(clock, settings.maxCallsInFlight, () => {
+      for (const batcher of [this.#commits, this.#loads, this.#rowGets, this.#rowWrites]) batcher.hurry();
+    });
+    const shared: Omit<BatcherOptions<never>, "send"> = {
+      clock,
+      maxWaitMs: settings.batchMaxWaitMs,
+      maxBytes: settings.batchMaxBytes,
+      maxItems: () => settings.batchMaxOperations,
+      idle: () => this.window.inFlight === 0,
+      run: (call) => this.window.run(call),
+      onRoom: () => options.onRoom(),
+    };
+    this.#loads = new Batcher({
+      ...shared,
+      maxItems: () => this.#loadLimit,
+      send: (_, items) => this.#load(items),
+    });
+    this.#commits = new Batcher({ ...shared, send: (path, items) => this.#commit(path, items, false) });
+    this.#rowGets = new Batcher({ ...shared, send: (table, items) => this.#getRows(table as Table, items) });
+    this.#rowWrites = new Batcher({
+      ...shared,
+      send: (table, items) => this.#write(items, (writes) => store.rows.write(table as Table, writes)),
+    });
+    const refreshes = new PQueue({ concurrency: VISIBLE_CALLS_IN_FLIGHT });
+    this.#visibleCommits = new Batcher({
+      ...shared,
+      idle: () => refreshes.pending === 0,
+      run: (call: Call) => void refreshes.add(call),
+      send: (path, items) => this.#commit(path, items, true),
+    });
+  }
+
+  /** How many documents one load asks for. Their size is not known beforehand, so it follows the last ones. */
+  get loadLimit(): number {
+    return this.#loadLimit;
+  }
+
+  /** How many more items are worth queueing now: at most a bulk, and no more than a third of the widest window carries. */
+  get room(): number {
+    const { batchMaxOperations, maxCallsInFlight } = this.#options.settings;
+    const queued = this.#loads.size + this.#commits.size + this.#rowGets.size + this.#rowWrites.size;
+    const carried = Math.ceil(batchMaxOperations * Math.max(1, maxCallsInFlight / 3));
+    return Math.min(batchMaxOperations, carried - queued);
+  }
+
+  load(address: Address): Promise<LoadOutcome> {
+    const { uri } = address;
+    return new Promise((resolve) => {
+      this.#loads.add(address.path, { key: uri, bytes: uri.length, request: address, resolve });
+    });
+  }
+
+  commit(write: Write, options: CommitOptions = {}): Promise<SendOutcome> {
+    const batcher =
+      options.visible && this.store.traits.delayedVisibility ? this.#visibleCommits : this.#commits;
+    const { uri, path } = write.address;
+    const bytes = write.kind === "remove" ? 0 : write.document.length + (write.metadata.marks?.length ?? 0);
+    return new Promise((resolve) => batcher.add(path, { key: uri, bytes, request: write, options, resolve }));
+  }
+
+  getRow(table: Table, key: string): Promise<Row | undefined | Failure> {
+    return new Promise((resolve) =>
+      this.#rowGets.add(table, { key, bytes: key.length, request: key, resolve }),
+    );
+  }
+
+  writeRow(table: Table, write: RowWrite, options: CommitOptions = {}): Promise<SendOutcome> {
+    const bytes = write.value?.length ?? 0;
+    return new Promise((resolve) => {
+      this.#rowWrites.add(table, { key: write.key, bytes, request: write, options, resolve });
+    });
+  }
+
+  async #load(items: LoadItem[]): Promise<boolean> {
+    const { counters, settings } = this.#options;
+    const { requests, places } = distinct(items);
+    const outcomes = await this.store.load(requests).catch((error: unknown) => this.#broken(error));
+    counters.loadCalls++;
+    counters.loadedDocuments += requests.length;
+    let bytes = 1;
+    const answers = items.map((item, index) => {
+      const outcome = pick(outcomes, places[index], "unavailable");
+      if (outcome.kind === "loaded") bytes += outcome.stored?.document.length ?? 0;
+      item.resolve(outcome);
+      return outcome;
+    });
+    const fitting = Math.floor((settings.batchMaxBytes * LOAD_BYTES_FACTOR * items.length) / bytes);
+    const grown = Math.max(this.#loadLimit, items.length * 8);
+    this.#loadLimit = Math.max(1, Math.min(settings.batchMaxOperations, fitting, grown));
+    return this.#observe(answers);
+  }
+
+  async #getRows(table: Table, items: GetItem[]): Promise<boolean> {
+    const { requests, places } = distinct(items);
+    const rows = await this.store.rows.get(table, requests).catch((error: unknown) => this.#broken(error));
+    items.forEach((item, index) => item.resolve(rows instanceof Failure ? rows : rows[places[index] ?? 0]));
+    return this.#observe([rows instanceof Failure ? { kind: "unavailable", failure: rows } : CONFLICT]);
+  }
+
+  async #commit(path: string, items: WriteItem<Write>[], visible: boolean): Promise<boolean> {
+    const { counters } = this.#options;
+    const changes = this.journal?.follows(path) ? items.flatMap((item) => item.options.change ?? []) : [];
+    const close = changes.length > 0 ? await this.journal?.open(path, changes) : undefined;
+    if (close instanceof Failure) {
+      for (const item of items) item.resolve({ kind: "unavailable", failure: close });
+      return isStrain(close);
+    }
+    let certain = true;
+    const strained = await this.#write(items, async (writes) => {
+      certain = false;
+      counters.commitCalls++;
+      counters.committedDocuments += writes.length;
+      const outcomes = await this.store.commit(writes, visible);
+      certain = outcomes.length === writes.length && outcomes.every(({ kind }) => kind !== "unknown");
+      return outcomes;
+    });
+    close?.(certain);
+    return strained;
+  }
+
+  async #write<W>(items: WriteItem<W>[], call: (writes: W[]) => Promise<CommitOutcome[]>): Promise<boolean> {
+    const keys = new Set<string>();
+    const sent = items.filter((item) => {
+      // A reader that tidies up can race the actor. Of two writes to one key, one would lose anyway.
+      if (keys.has(item.key)) item.resolve(CONFLICT);
+      else if (item.options.gate?.pass() === false) item.resolve(WITHDRAWN);
+      else return keys.add(item.key);
+      return false;
+    });
+    if (sent.length === 0) return false;
+    const outcomes = await call(sent.map((item) => item.request)).catch((error: unknown) =>
+      this.#broken(error),
+    );
+    const answers = sent.map((item, index) => {
+      const outcome = pick(outcomes, index, "unknown");
+      item.resolve(outcome);
+      return outcome;
+    });
+    return this.#observe(answers);
+  }
+
+  #observe(outcomes: readonly (LoadOutcome | CommitOutcome)[]): boolean {
+    let failure: Failure | undefined;
+    let worked = false;
+    let strained = false;
+    for (const outcome of outcomes) {
+      if (outcome.kind === "unavailable" || outcome.kind === "unknown") {
+        failure = outcome.failure;
+        strained ||= outcome.kind === "unknown" || isStrain(failure);
+      } else {
+        worked = true;
+      }
+    }
+    this.#options.onCall(worked ? undefined : failure);
+    return strained;
+  }
+
+  /** An adapter that throws has a bug. Its callers must still get an answer. */
+  #broken(error: unknown): Failure {
+    this.#options.environment.logger.error({ err: error }, "a Store call threw");
+    return new Failure("INTERNAL", "the Store's adapter failed; see the log", true);
+  }
+}
+
+function isStrain({ code }: Failure): boolean {
+  return code === "RESOURCE_EXHAUSTED" || code === "DEADLINE_EXCEEDED";
+}
+
+function pick<Outcome, Kind extends string>(
+  outcomes: readonly Outcome[] | Failure,
+  index: number | undefined,
+  kind: Kind,
+): Outcome | { kind: Kind; failure: Failure } {
+  if (outcomes instanceof Failure) return { kind, failure: outcomes };
+  return outcomes[index ?? -1] ?? { kind, failure: unavailable("the Store's reply left this item out") };
+}
+
+/** Repeated keys share one fetch: `places` gives each item's place in `requests`. */
+function distinct<Request>(items: readonly Pick<Item<Request, never>, "key" | "request">[]): {
+  requests: Request[];
+  places: number[];
+} {
+  const seen = new Map<string, number>();
+  const requests: Request[] = [];
+  const places = items.map(({ key, request }) => {
+    let place = seen.get(key);
+    if (place === undefined) seen.set(key, (place = requests.push(request) - 1));
+    return place;
+  });
+  return { requests, places };
+}

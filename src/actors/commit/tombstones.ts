@@ -1,0 +1,99 @@
+import { hash } from "node:crypto";
+import { z } from "zod";
+import type { Address } from "../../model/address.js";
+import { withLatestBirths } from "../../model/births.js";
+import type { Clock } from "../../model/environment.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
+import { parseStoredJson } from "../../model/codec/stored-json.js";
+import type { Version } from "../../storage/store.js";
+import type { Backend, Gate, SendOutcome } from "./backend.js";
+
+const FORMAT_VERSION = 1;
+const READABLE_KEY = /^[ -~]{1,400}$/;
+const ABORT_TRIES = 3;
+// Tombstones keep marks a little longer than documents do, so that clock skew cannot make old ones look new.
+const RETENTION_SLACK_MS = 3600 * 1000;
+
+/** A document's marks while it does not exist. */
+export interface Tombstone {
+  readonly store: string;
+  readonly key: string;
+  /** Undefined when there is no row. */
+  readonly version: Version | undefined;
+  /** Rises whenever `marks` do. A document that was born under an earlier one may be a stale insert. */
+  readonly generation: number;
+  readonly marks: Marks;
+  /** Marks of a document that exists but takes no write. They leave the generation alone. */
+  readonly beside: Marks;
+}
+
+const entrySchema = z.object({
+  generation: z.number(),
+  marks: z.string().optional(),
+  beside: z.string().optional(),
+  /** Someone is about to add marks, provided that the document is still as they loaded it. */
+  intent: z.literal(true).optional(),
+});
+
+/** Reads and writes tombstones, always conditionally. */
+export class Tombstones {
+  readonly #store: string;
+  readonly #backend: Backend;
+  readonly #clock: Clock;
+  readonly #retentionMs: number;
+
+  constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number) {
+    this.#store = store;
+    this.#backend = backend;
+    this.#clock = clock;
+    this.#retentionMs = markRetentionMs + RETENTION_SLACK_MS;
+  }
+
+  /** An index and its aliases share one entry. */
+  keyOf(address: Address, home: string | undefined): string {
+    const key = (home ?? address.path) + address.uri.slice(address.uri.lastIndexOf("/"));
+    return READABLE_KEY.test(key) ? key : `#${hash("sha256", key, "base64url")}`;
+  }
+
+  /** An intent is cancelled first, so the entry cannot change on the strength of a look older than this call. */
+  async read(key: string): Promise<Tombstone | Failure> {
+    const store = this.#store;
+    for (let tries = 0; tries < ABORT_TRIES; tries++) {
+      const row = await this.#backend.getRow("sides", key);
+      if (row instanceof Failure) return row;
+      if (!row) return { store, key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
+      const stored = parseStoredJson("The document's tombstone", row.value, FORMAT_VERSION, entrySchema);
+      if (stored instanceof Failure) return new Failure("INTERNAL", stored.message, true);
+      const marks = decodeMarks(stored.marks);
+      if (marks instanceof Failure) return marks;
+      const beside = decodeMarks(stored.beside);
+      if (beside instanceof Failure) return beside;
+      const entry = { store, key, version: row.version, generation: stored.generation, marks, beside };
+      if (!stored.intent) return entry;
+      const outcome = await this.write(entry);
+      if (outcome.kind === "committed") return { ...entry, version: outcome.version };
+      if ("failure" in outcome) return unavailable(outcome.failure.message);
+    }
+    return unavailable("other processes keep changing the document's tombstone");
+  }
+
+  write(entry: Tombstone, { intent, gate }: { intent?: true; gate?: Gate } = {}): Promise<SendOutcome> {
+    const nowMs = this.#clock.nowMs();
+    const oldestMs = nowMs - this.#retentionMs;
+    const stored = {
+      version: FORMAT_VERSION,
+      generation: entry.generation,
+      marks: encodeMarks(withLatestBirths(marksSince(entry.marks, oldestMs))),
+      beside: encodeMarks(marksSince(entry.beside, oldestMs)),
+      intent,
+    };
+    const write = {
+      key: entry.key,
+      value: JSON.stringify(stored),
+      expect: entry.version === undefined ? ("absent" as const) : { version: entry.version },
+      expiresAtMs: nowMs + this.#retentionMs,
+    };
+    return this.#backend.writeRow("sides", write, { gate });
+  }
+}

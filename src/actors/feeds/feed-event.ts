@@ -1,0 +1,180 @@
+import { keyText, type Key } from "../../model/address.js";
+import { documentToBson } from "../../model/codec/bson-export.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { binaryData, BsonWalker, findElement, int32At } from "../../model/codec/bson-walker.js";
+import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { canBeId, writeIdElement } from "../../model/document-id.js";
+import { withoutField } from "../../model/codec/document-rewrite.js";
+import type { Dialect, Document } from "../../model/document.js";
+import { Failure, invalid } from "../../model/failure.js";
+import type { Injectors, KeyEncoding, Slot, ValueEncoding } from "./injectors.js";
+import { valueToJson } from "../../model/codec/json-writer.js";
+import { toPlainJson } from "../../model/codec/plain-json.js";
+import { quote } from "../../model/quote.js";
+
+export interface EventFormat {
+  readonly keyEncoding: KeyEncoding;
+  readonly valueEncoding: ValueEncoding;
+  /** Without them, the key is the document's and the value holds every selected field. */
+  readonly injectors?: Injectors | undefined;
+}
+
+interface FeedEvent {
+  readonly key: Buffer;
+  readonly value: Buffer;
+  readonly headers: Record<string, Buffer>;
+}
+
+const scratch = new ByteWriter();
+
+/** Turns what a feed has selected of a document into the bytes of an event. */
+export class EventEncoder {
+  readonly #format: EventFormat;
+  readonly #dialect: Dialect;
+  readonly #dropsId: boolean;
+
+  /** `whole` says that the feed selects whole documents. In JSON, their `_id` is then left to the key. */
+  constructor(format: EventFormat, dialect: Dialect, whole: boolean) {
+    this.#format = format;
+    this.#dialect = dialect;
+    this.#dropsId = whole && dialect === "bson" && format.valueEncoding === "json";
+  }
+
+  /** The event's key comes from the document's fields, so it is gone with them. */
+  get injectsKey(): boolean {
+    return this.#format.injectors?.key !== undefined;
+  }
+
+  documentKey(key: Key): Buffer | Failure {
+    const start = scratch.open();
+    writeIdElement(scratch, canBeId(key) ? key : { kind: "string", text: keyText(key) });
+    scratch.close(start);
+    return this.#encodeKey(only(scratch.take()), "bson", "the document's key");
+  }
+
+  eventKey(key: Key, selected: Document): Buffer | Failure {
+    const slot = this.#format.injectors?.key;
+    if (slot === undefined) return this.documentKey(key);
+    const value = fill(slot, selected);
+    const what = typeof slot === "string" ? `the field ${quote(slot)}` : "the key";
+    if (value.type === 0 || value.type === Bson.NULL)
+      return invalid(`${what} is the event's key, and has no value`);
+    return this.#encodeKey(value, this.#dialect, what);
+  }
+
+  event(key: Key, selected: Document): FeedEvent | Failure {
+    const eventKey = this.eventKey(key, selected);
+    if (eventKey instanceof Failure) return eventKey;
+    const value = this.#value(selected);
+    if (value instanceof Failure) return value;
+    const headers: [string, Buffer][] = [];
+    for (const [name, field] of this.#format.injectors?.headers ?? []) {
+      const element = fill(field, selected);
+      if (element.type === 0 || element.type === Bson.NULL) continue;
+      const text = asText(element, this.#dialect);
+      if (text instanceof Failure) return text;
+      headers.push([name, text]);
+    }
+    return { key: eventKey, value, headers: Object.fromEntries(headers) };
+  }
+
+  #value(selected: Document): Buffer | Failure {
+    const { injectors, valueEncoding } = this.#format;
+    const dialect = this.#dialect;
+    const slot = injectors?.value;
+    if (typeof slot === "string") {
+      const element = fill(slot, selected);
+      if (element.type === 0) return invalid(`the field ${quote(slot)} is the event's value, and is missing`);
+      if (element.type === Bson.OBJECT) return encodeObject(element.value(), dialect, valueEncoding);
+      if (valueEncoding === "bson")
+        return invalid(`the field ${quote(slot)} is a BSON event's value, so it must be an object`);
+      return asJson(element, dialect, valueEncoding);
+    }
+    if (slot) return encodeObject(fill(slot, selected).value(), dialect, valueEncoding);
+    return encodeObject(this.#dropsId ? withoutField(selected, "_id") : selected, dialect, valueEncoding);
+  }
+
+  #encodeKey(element: BsonWalker, dialect: Dialect, what: string): Buffer | Failure {
+    const { type, bytes, valueStart } = element;
+    const unfit = (): Failure =>
+      invalid(
+        `${what} is of type ${Bson.typeName(type) ?? "number"}, which key_encoding: ${this.#format.keyEncoding} cannot hold`,
+      );
+    switch (this.#format.keyEncoding) {
+      case "json":
+        return asJson(element, dialect, "json");
+      case "string":
+        return type === Bson.OBJECT || type === Bson.ARRAY ? unfit() : asText(element, dialect);
+      case "bytes":
+        if (type === Bson.STRING) return Buffer.from(element.string());
+        if (type === Bson.BINARY) return binaryData(element);
+        return type === Bson.OBJECT_ID ? element.value() : unfit();
+      case "int64": {
+        if (type !== Bson.INT32 && type !== Bson.INT64) return unfit();
+        const encoded = Buffer.allocUnsafe(8);
+        encoded.writeBigInt64BE(
+          type === Bson.INT32 ? BigInt(int32At(bytes, valueStart)) : bytes.readBigInt64LE(valueStart),
+        );
+        return encoded;
+      }
+    }
+  }
+}
+
+/** A walker on a document's first element. Its type is 0 when there is none. */
+function only(document: Document): BsonWalker {
+  const element = new BsonWalker(document);
+  element.next();
+  return element;
+}
+
+/** What goes in a slot, as the one element of a document of its own. */
+function fill(slot: Slot, selected: Document): BsonWalker {
+  const write = (name: string, member: Slot): void => {
+    if (typeof member === "string") {
+      const field = findElement(selected, member);
+      if (!field) return;
+      scratch.element(field.type, name);
+      return scratch.copy(selected, field.valueStart, field.end);
+    }
+    scratch.element(Bson.OBJECT, name);
+    const start = scratch.open();
+    for (const [innerName, inner] of member) write(innerName, inner);
+    scratch.close(start);
+  };
+  const start = scratch.open();
+  write(typeof slot === "string" ? slot : "key", slot);
+  scratch.close(start);
+  return only(scratch.take());
+}
+
+/** Gives the document in the dialect whose text is that encoding. */
+function convert(document: Document, dialect: Dialect, encoding: ValueEncoding): Document | Failure {
+  if (encoding !== "json") return documentToBson(document, dialect);
+  return dialect === "json" ? document : toPlainJson(document);
+}
+
+function encodeObject(object: Document, dialect: Dialect, encoding: ValueEncoding): Buffer | Failure {
+  const converted = convert(object, dialect, encoding);
+  if (converted instanceof Failure || encoding === "bson") return converted;
+  return Buffer.from(valueToJson(converted, Bson.OBJECT, 0, encoding === "json" ? "json" : "bson"));
+}
+
+function asJson(element: BsonWalker, dialect: Dialect, encoding: "json" | "extjson"): Buffer | Failure {
+  const converted = convert(element.bytes, dialect, encoding);
+  if (converted instanceof Failure) return converted;
+  const { type, valueStart } = only(converted);
+  return Buffer.from(valueToJson(converted, type, valueStart, encoding === "json" ? "json" : "bson"));
+}
+
+/** A string as it is, and anything else as its JSON. */
+function asText(element: BsonWalker, dialect: Dialect): Buffer | Failure {
+  const converted = convert(element.bytes, dialect, "json");
+  if (converted instanceof Failure) return converted;
+  const plain = only(converted);
+  return Buffer.from(
+    plain.type === Bson.STRING
+      ? plain.string()
+      : valueToJson(converted, plain.type, plain.valueStart, "json"),
+  );
+}

@@ -1,0 +1,76 @@
+import { Failure, invalid } from "../../model/failure.js";
+import { MARKER_HEADER } from "../../model/records/marker.js";
+import { quote } from "../../model/quote.js";
+
+export const KEY_ENCODINGS = ["string", "int64", "bytes", "json"] as const;
+export const VALUE_ENCODINGS = ["json", "extjson", "bson"] as const;
+export type KeyEncoding = (typeof KEY_ENCODINGS)[number];
+export type ValueEncoding = (typeof VALUE_ENCODINGS)[number];
+
+/** Tells a feed's own events, and their order, when it reads its topic back. */
+export const FEED_HEADER = "sluice-feed";
+
+/** The name of the selected field that goes here, or the members of an object. */
+export type Slot = string | ReadonlyMap<string, Slot>;
+
+/** Where the selected fields go in an event. */
+export interface Injectors {
+  /** Without one, the document's key. */
+  readonly key: Slot | undefined;
+  readonly value: Slot;
+  /** By header name. */
+  readonly headers: ReadonlyMap<string, string>;
+}
+
+type Tree = Map<string, Tree | string>;
+
+/** Reads `inject`, which must give each selected field exactly one place. */
+export function parseInjectors(
+  inject: Readonly<Record<string, string>>,
+  selected: readonly string[],
+  keyEncoding: KeyEncoding,
+): Injectors | Failure {
+  const unselected = Object.keys(inject).find((field) => !selected.includes(field));
+  if (unselected !== undefined) return invalid(`${quote(unselected)} has an injector, but is not selected`);
+  const roots: Tree = new Map();
+  const headers = new Map<string, string>();
+  for (const field of selected) {
+    const place = Object.hasOwn(inject, field) ? inject[field] : undefined;
+    if (place === undefined) {
+      return invalid(
+        `the selected field ${quote(field)} has no injector; add one, such as ${field}: value.${field}`,
+      );
+    }
+    const names = place.split(".");
+    const header = place.slice("header.".length);
+    if (names[0] === "header" && header !== "") {
+      if (header === MARKER_HEADER || header === FEED_HEADER)
+        return invalid(`the header ${quote(header)} is Sluice's own`);
+      if (headers.has(header)) return taken(field, place);
+      headers.set(header, field);
+    } else if ((names[0] !== "key" && names[0] !== "value") || names.includes("")) {
+      return invalid(
+        `${quote(place)} is no place for ${quote(field)}; use key, key.NAME, value, value.PATH or header.NAME`,
+      );
+    } else if (names[0] === "key" && names.length > 1 && keyEncoding !== "json") {
+      return invalid(`${quote(place)} makes the key an object, which needs key_encoding: json`);
+    } else if (!plant(roots, names, field)) {
+      return taken(field, place);
+    }
+  }
+  return { key: roots.get("key"), value: roots.get("value") ?? new Map(), headers };
+}
+
+function taken(field: string, place: string): Failure {
+  return invalid(
+    `${quote(field)} cannot go to ${quote(place)}: another field is there, or above or below it`,
+  );
+}
+
+function plant(tree: Tree, [name = "", ...rest]: readonly string[], field: string): boolean {
+  const known = tree.get(name);
+  if (known !== undefined && (rest.length === 0 || typeof known === "string")) return false;
+  const slot = rest.length === 0 ? field : (known ?? new Map<string, Tree | string>());
+  tree.set(name, slot);
+  return typeof slot === "string" || plant(slot, rest, field);
+}

@@ -1,0 +1,290 @@
+import type { Merger } from "../../lua/merger.js";
+import type { Log, LogRecord } from "../../mailboxes/log.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure, invalid } from "../../model/failure.js";
+import { LogRecordReader } from "../../model/records/log-record.js";
+import type { Operation, Result } from "../../model/operation.js";
+import { quote } from "../../model/quote.js";
+import type { Receipt } from "../../model/records/receipt.js";
+import type { RequestContext } from "../../model/wire/request-context.js";
+import { Acceptor } from "../acceptance/acceptor.js";
+import { flush, type FlushOutcome } from "../acceptance/flush.js";
+import { forwardMarker } from "../topics/forward-marker.js";
+import { LogTopics } from "../topics/log-topics.js";
+import { receiptStatus, type ReceiptStatus } from "../acceptance/receipt-status.js";
+import type { ConsumedTopic, Marker } from "../topics/consumed-topic.js";
+import type { IngestWindow } from "../consumer/ingest-window.js";
+import { LogDecoder } from "../consumer/log-decoder.js";
+import type { LogCounters, PartitionReport } from "../consumer/partition-report.js";
+import { type ResumeOrder, resumePartition, type Resumption } from "../consumer/resume-partition.js";
+import { TopicConsumer } from "../consumer/topic-consumer.js";
+import { TopicView } from "../topics/topic-view.js";
+import { DeadLetterReader, type Letter } from "../dead-letters/dead-letter-reader.js";
+import {
+  DeadLetterReplayer,
+  type FeedReplay,
+  type ReplayOutcome,
+  type Selection,
+} from "../dead-letters/dead-letter-replayer.js";
+import { DeadLetterSender, type OutgoingLetter } from "../topics/dead-letter-sender.js";
+import type { LogSettings } from "../ports/log-settings.js";
+import type { Caller, StorePort } from "../ports/store-port.js";
+import { BatchAppender } from "../writers/batch-appender.js";
+import { WriterRows } from "../writers/writer-rows.js";
+import { Writers } from "../writers/writers.js";
+
+export interface StoreLogOptions {
+  readonly store: StorePort;
+  /** Whoever opened it closes it, after `stop`. */
+  readonly log: Log;
+  readonly merger: Pick<Merger, "check">;
+  readonly requestContext: RequestContext;
+  /** One for the whole process. */
+  readonly window: IngestWindow;
+  readonly settings: LogSettings;
+  readonly environment: Environment;
+}
+
+/** A topic that other programs fill. */
+export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder">;
+
+/** A feed, as the Store's Log sees it. */
+export interface LogFollower {
+  readonly name: string;
+  /** This process holds that partition of the Log until the signal aborts. */
+  assigned(partition: number, signal: AbortSignal): void;
+  /** Every record before the marker is resolved. The offset moves on without waiting for the follower. */
+  marker(marker: Marker): void;
+  readonly replay: FeedReplay;
+}
+
+interface TopicChoice {
+  readonly topic?: string | undefined;
+  /** Tells apart two sources that read topics of one name. */
+  readonly source?: string | undefined;
+}
+
+export interface StoreLogReport {
+  readonly store: string;
+  readonly counters: Readonly<LogCounters>;
+  /** Admitted, and not yet acknowledged by the Log. */
+  readonly accepting: { readonly operations: number; readonly bytes: number };
+  /** Those that this process holds, of the Log and of its sources. */
+  readonly partitions: readonly PartitionReport[];
+}
+
+/** The logged path of one Store: it builds the parts, and passes each call to the one that does it. No call rejects. */
+export class StoreLog {
+  readonly name: string;
+  readonly topics: LogTopics;
+  readonly writers: Writers;
+  readonly deadLetters: DeadLetterReader;
+  readonly #options: StoreLogOptions;
+  readonly #counters: LogCounters = {
+    accepted: 0,
+    applied: 0,
+    deadLetters: 0,
+    replayed: 0,
+    markers: 0,
+    misplaced: 0,
+  };
+  readonly #acceptor: Acceptor;
+  readonly #sender: DeadLetterSender;
+  readonly #replayer: DeadLetterReplayer;
+  readonly #own: TopicConsumer;
+  /** The Log's own first, then the sources'. */
+  readonly #consumers: TopicConsumer[] = [];
+  readonly #followers: LogFollower[] = [];
+  readonly #stopping = new AbortController();
+
+  constructor(options: StoreLogOptions) {
+    const { store, log, merger, settings, environment } = options;
+    const { clock } = environment;
+    const counters = this.#counters;
+    const topics = new LogTopics(log, settings, environment);
+    const acceptor = new Acceptor({ store, topics, merger, settings, counters, clock });
+    this.name = store.name;
+    this.topics = topics;
+    this.#options = options;
+    this.#acceptor = acceptor;
+    this.#sender = new DeadLetterSender(topics, environment);
+    this.#own = this.#addConsumer(this.#ownTopic());
+    this.deadLetters = new DeadLetterReader(topics);
+    this.#replayer = new DeadLetterReplayer({
+      topics,
+      acceptor,
+      reader: this.deadLetters,
+      consumed: (origin, name) =>
+        this.#consumers
+          .map(({ context }) => context.consumed)
+          .find((consumed) => consumed.origin === origin && (origin === "log" || consumed.name === name)),
+      feed: (name) => this.#followers.find((follower) => follower.name === name)?.replay,
+    });
+    const rows = new WriterRows(store.store.rows, clock, settings.writerIdleMs);
+    const appender = new BatchAppender(topics, this.#own.context.view, environment);
+    this.writers = new Writers(store, { rows, topics, acceptor, appender, counters, environment });
+  }
+
+  /** Why the Log cannot be reached, or why this process is out of a group that it has joined. */
+  get failure(): Failure | undefined {
+    return this.topics.failure ?? this.#consumers.find((consumer) => consumer.failure)?.failure;
+  }
+
+  /** The same, leaving the sources out. */
+  get ownFailure(): Failure | undefined {
+    return this.topics.failure ?? this.#own.failure;
+  }
+
+  /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
+  addSource(source: Source): void {
+    const { name, log, topic, group, fold, decoder } = source;
+    const passMarker = (marker: Marker): Promise<Failure | undefined> => forwardMarker(this.topics, marker);
+    this.#addConsumer({ origin: "source", name, log, topic, group, fold, decoder, passMarker });
+  }
+
+  /** Call it before `consume`, and in every role. */
+  addFollower(follower: LogFollower): void {
+    this.#followers.push(follower);
+  }
+
+  /** Creates the missing topics. After a failure it keeps trying by itself. */
+  async open(): Promise<Failure | undefined> {
+    const topics = await this.topics.refresh();
+    void this.topics.keepFresh(this.#stopping.signal);
+    return topics instanceof Failure ? topics : undefined;
+  }
+
+  /** Joins the groups of the Log and its sources. */
+  consume(): void {
+    for (const consumer of this.#consumers) consumer.start();
+  }
+
+  /** Finishes what was admitted, commits and leaves the groups. Stop the store-batch actor after it. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await Promise.all([
+      this.#acceptor.finishAdmitted(),
+      ...this.#consumers.map((consumer) => consumer.stop()),
+    ]);
+  }
+
+  /** Why these operations cannot be admitted now. Ask in the same turn as `accept`. */
+  refusal(operations: readonly Operation[]): Failure | undefined {
+    return this.#acceptor.refusal(operations);
+  }
+
+  accept(operations: readonly Operation[]): Promise<Result[]> {
+    return this.#acceptor.accept(operations);
+  }
+
+  receipt(receipt: Receipt, caller: Caller): Promise<ReceiptStatus | Failure> {
+    return receiptStatus(this.#own.context, this.topics, receipt, caller);
+  }
+
+  flush(timeoutMs: number, caller: Caller): Promise<FlushOutcome | Failure> {
+    return flush(this.topics, this.#own.context.view, this.#options.environment.clock, timeoutMs, caller);
+  }
+
+  /** For feeds. One try: for each letter, nothing once the Log has acknowledged it, or else the temporary failure. */
+  async sendDeadLetters(letters: readonly OutgoingLetter[]): Promise<(Failure | undefined)[]> {
+    const outcomes = await this.#sender.send(letters);
+    this.#counters.deadLetters += outcomes.filter((failure) => !failure).length;
+    return outcomes;
+  }
+
+  original(letter: Letter): Promise<LogRecord | Failure> {
+    return this.#replayer.original(letter);
+  }
+
+  async replay(selection: Selection, caller: Caller): Promise<ReplayOutcome> {
+    const outcome = await this.#replayer.replay(selection, caller);
+    this.#counters.replayed += outcome.replayed;
+    return outcome;
+  }
+
+  /** With neither a topic nor a source, the partition is the Log's own. */
+  async resume(order: ResumeOrder & TopicChoice): Promise<Resumption | Failure> {
+    const { source, topic = source === undefined ? this.topics.writes : undefined } = order;
+    const consumer = consumerNamed(this.#consumers, this.name, { topic, source });
+    return consumer instanceof Failure ? consumer : resumePartition(consumer.context, order);
+  }
+
+  /** Every partition of the Log and its sources, wherever it is held. */
+  async inspect(): Promise<PartitionReport[]> {
+    return (await Promise.all(this.#consumers.map((consumer) => consumer.inspect()))).flat();
+  }
+
+  report(): StoreLogReport {
+    return {
+      store: this.name,
+      counters: { ...this.#counters },
+      accepting: this.#acceptor.waiting,
+      partitions: this.#consumers.flatMap((consumer) => consumer.report()),
+    };
+  }
+
+  #ownTopic(): ConsumedTopic {
+    const { log, store, settings, requestContext, environment } = this.#options;
+    const { topic, group, fold } = settings;
+    const reader = new LogRecordReader(this.name, requestContext, (address) => fold && store.isBusy(address));
+    const decoder = new LogDecoder(reader, () => {
+      if (this.#counters.misplaced++ > 0) return;
+      environment.logger.warn(
+        { store: this.name, topic },
+        "A producer does not partition by murmur2 of the canonical URI, so its records have no order with Sluice's",
+      );
+    });
+    return {
+      origin: "log",
+      name: this.name,
+      log,
+      topic,
+      group,
+      fold,
+      decoder,
+      assigned: (partition, signal) =>
+        this.#followers.forEach((follower) => follower.assigned(partition, signal)),
+      passMarker: (marker) => {
+        for (const follower of this.#followers) follower.marker(marker);
+        return Promise.resolve(undefined);
+      },
+    };
+  }
+
+  #addConsumer(consumed: ConsumedTopic): TopicConsumer {
+    const { store, window, settings, environment } = this.#options;
+    const view = new TopicView(consumed.log, consumed.topic, consumed.group);
+    const consumer = new TopicConsumer({
+      consumed,
+      view,
+      store,
+      window,
+      settings,
+      environment,
+      deadLetters: this.#sender,
+      counters: this.#counters,
+    });
+    this.#consumers.push(consumer);
+    return consumer;
+  }
+}
+
+/** The one consumer of that topic, or of that source. */
+function consumerNamed(
+  consumers: readonly TopicConsumer[],
+  store: string,
+  { topic, source }: TopicChoice,
+): TopicConsumer | Failure {
+  const isNamed = (consumed: ConsumedTopic): boolean =>
+    (topic === undefined || consumed.topic === topic) &&
+    (source === undefined || (consumed.origin === "source" && consumed.name === source));
+  const [consumer, another] = consumers.filter(({ context }) => isNamed(context.consumed));
+  if (consumer && !another) return consumer;
+  const all = consumers
+    .map(({ context: { consumed } }) => `${consumed.topic} (${consumed.origin} ${consumed.name})`)
+    .join(", ");
+  const asked = quote(source ?? topic ?? "");
+  return consumer
+    ? invalid(`Several sources read ${asked}. Name one: ${all}.`)
+    : new Failure("NOT_FOUND", `The Store ${store} does not read ${asked}. It reads ${all}.`);
+}

@@ -1,0 +1,98 @@
+import type { Address } from "../../model/address.js";
+import type { Document, DocumentRules } from "../../model/document.js";
+import type { Failure } from "../../model/failure.js";
+import type { Operation, ReadResult, Result, Transaction } from "../../model/operation.js";
+import type { Store } from "../../storage/store.js";
+
+/** Whoever waits for a request. Setting `left` cancels the operations that have not started. */
+export interface Caller {
+  readonly left: boolean;
+}
+
+export interface WriteOptions {
+  readonly visible: boolean;
+  readonly caller: Caller;
+  readonly transaction?: Transaction | undefined;
+}
+
+/** One assignment of one partition. Its records must be applied in offset order. */
+export interface RecordSource {
+  /** The name of its marks. It differs for each cluster, group, topic, partition and generation. */
+  readonly name: string;
+  /** Once true, its records that have not started are dropped and never settled. */
+  readonly revoked: boolean;
+  /** Failures below this offset are never needed again. */
+  readonly committedOffset: number;
+}
+
+/** A second identity, which gives copies of a record at different offsets one effect. */
+export type Once =
+  /** `writer` is the id with its incarnation, and `rank` the record's place in its batch. */
+  | { readonly kind: "writer"; readonly writer: string; readonly sequence: number; readonly rank: number }
+  /** A replayed dead letter. Only a replay that succeeds uses the identity up. */
+  | { readonly kind: "replay"; readonly identity: string };
+
+export interface LoggedOperation {
+  readonly operation: Operation;
+  readonly source: RecordSource;
+  readonly offset: number;
+  readonly once: Once | undefined;
+  /** Why this process cannot run it. It fails so, by its mark, unless another process has applied it. */
+  readonly refused?: Failure | undefined;
+  readonly observedAtMs: number;
+  /** It gets a commit of its own. */
+  readonly alone: boolean;
+  /** Called once: applied, or failed for good and so to be dead-lettered. */
+  settle(failure: Failure | undefined): void;
+  /** A temporary failure holds it back. It is tried again for as long as it takes. */
+  hold(failure: Failure): void;
+}
+
+export interface Change {
+  readonly address: Address;
+  /** Undefined for no document. Only on a path where the journal `needsBefore` is it never left out. */
+  readonly before: Document | undefined;
+  readonly after: Document | undefined;
+}
+
+/** Where feeds learn of commits. */
+export interface ChangeJournal {
+  follows(path: string): boolean;
+  needsBefore(path: string): boolean;
+  /** Why writes to the path must wait: a feed's backlog is at its limit. */
+  heldBack(path: string): Failure | undefined;
+  /**
+   * Durably notes a bulk of changes on one path before it is sent; on a failure it is not sent. The function that
+   * it gives is called when the bulk has answered, with whether every outcome is certain.
+   */
+  open(path: string, changes: readonly Change[]): Promise<((certain: boolean) => void) | Failure>;
+}
+
+/** What the rest of the process asks of a store-batch actor. No call rejects. */
+export interface StorePort {
+  readonly name: string;
+  readonly store: Store;
+  readonly rules: DocumentRules;
+  readonly exactlyOnce: boolean;
+  /** Why these operations cannot be admitted now. Ask in the same turn as `write`, before any work. */
+  refusal(operations: readonly Operation[]): Failure | undefined;
+  /** Why writes to the path must wait for a feed. `refusal` includes it; a partition consumer asks it alone. */
+  heldBack(path: string): Failure | undefined;
+  write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]>;
+  /** From the Store, never from an actor's memory. */
+  read(addresses: readonly Address[]): Promise<ReadResult[]>;
+  /** Whether operations on the address are waiting or under way. */
+  isBusy(address: Address): boolean;
+  /** Always admits: the partition consumer's window is the bound. */
+  apply(record: LoggedOperation): void;
+  /** Forgets every cached document. A new assignment calls it before its first record. */
+  distrustCache(): void;
+  /**
+   * Makes the document what `fetch` gives: loads it, then fetches, then commits conditionally, and does all three
+   * again on a conflict. So a slow copier cannot put an old state over a newer one.
+   */
+  mirror(
+    address: Address,
+    fetch: () => Promise<Document | undefined | Failure>,
+  ): Promise<Failure | undefined>;
+}

@@ -1,0 +1,252 @@
+import type { Merger } from "../../lua/merger.js";
+import type { Address } from "../../model/address.js";
+import type { Document, DocumentRules } from "../../model/document.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure, invalid, unavailable } from "../../model/failure.js";
+import {
+  failed,
+  operationBytes,
+  type Operation,
+  type ReadResult,
+  type Result,
+} from "../../model/operation.js";
+import type { Store } from "../../storage/store.js";
+import { passiveReport } from "../address/address-actor.js";
+import type { CycleServices } from "../address/cycle.js";
+import type { ChangeJournal, LoggedOperation, StorePort, WriteOptions } from "../ports/store-port.js";
+import {
+  newCounters,
+  type AddressOrder,
+  type AddressReport,
+  type StoreReport,
+} from "../ports/store-report.js";
+import type { StoreSettings } from "../ports/store-settings.js";
+import { ActorDirectory } from "./actor-directory.js";
+import { Admission } from "./admission.js";
+import { Backend } from "../commit/backend.js";
+import { DocumentCommitter } from "../commit/document-committer.js";
+import { DocumentLoader } from "../commit/document-loader.js";
+import { LoggedTask } from "./logged-task.js";
+import { mirror } from "./mirror.js";
+import { OpaqueSources } from "./opaque-sources.js";
+import { expireRows } from "../commit/row-expiry.js";
+import { Tombstones } from "../commit/tombstones.js";
+import { StoreLifecycle } from "./store-lifecycle.js";
+import { readDocuments, type ReadServices } from "./sync-read.js";
+import { SyncWriter } from "./sync-writer.js";
+
+const SWEEP_MS = 1000;
+
+export interface StoreActorOptions {
+  readonly name: string;
+  readonly store: Store;
+  readonly merger: Merger;
+  readonly environment: Environment;
+  readonly settings: StoreSettings;
+  /** Told how many operations each commit held. */
+  readonly onCommit?: ((operations: number) => void) | undefined;
+}
+
+/** The store-batch actor: admits a Store's operations, feeds them to address actors, and batches their calls. */
+export class StoreActor implements StorePort {
+  readonly name: string;
+  readonly store: Store;
+  readonly rules: DocumentRules;
+  readonly exactlyOnce: boolean;
+  readonly #settings: StoreSettings;
+  readonly #counters = newCounters();
+  readonly #lifecycle: StoreLifecycle;
+  readonly #admission: Admission;
+  readonly #backend: Backend;
+  readonly #services: CycleServices;
+  readonly #reads: ReadServices;
+  readonly #directory: ActorDirectory;
+  readonly #writer: SyncWriter;
+  readonly #logged: { exactlyOnce: boolean; abandoned: boolean; count: number; releaseLogged(): void };
+  readonly #stopping = new AbortController();
+  readonly #expiry: Promise<void>;
+  #cancelSweep: (() => void) | undefined;
+  #stopped: Promise<void> | undefined;
+
+  constructor({ name, store, merger, environment, settings, onCommit }: StoreActorOptions) {
+    const { clock } = environment;
+    const { exactlyOnce, markRetentionMs } = settings;
+    const { traits } = store;
+    const counters = this.#counters;
+    this.name = name;
+    this.store = store;
+    this.exactlyOnce = exactlyOnce;
+    this.rules = {
+      dialect: traits.dialect,
+      reservedFields: traits.reservedFields,
+      maxBytes: settings.maxDocumentBytes,
+      maxDepth: settings.maxDocumentDepth,
+    };
+    this.#settings = settings;
+    const lifecycle = (this.#lifecycle = new StoreLifecycle(name, environment.logger));
+    const admission = (this.#admission = new Admission(name, clock, settings));
+    const onCall = (failure: Failure | undefined): void => lifecycle.called(failure);
+    const onRoom = (): void => this.#directory.turns.wake();
+    const backend = (this.#backend = new Backend({ store, environment, settings, counters, onCall, onRoom }));
+    const tombstones = new Tombstones(name, backend, clock, markRetentionMs);
+    const loader = new DocumentLoader({ backend, tombstones, clock, counters, markRetentionMs });
+    this.#services = {
+      environment,
+      merger,
+      loader,
+      committer: new DocumentCommitter({
+        backend,
+        tombstones,
+        loader,
+        environment,
+        counters,
+        markRetentionMs,
+      }),
+      rules: this.rules,
+      traits,
+      counters,
+      mergeMaxAttempts: settings.mergeMaxAttempts,
+      mayOverwrite: (path) =>
+        (traits.overwriteKeepsMarks || !exactlyOnce) && !backend.journal?.needsBefore(path),
+      onCommit(operations) {
+        counters.commits++;
+        onCommit?.(operations);
+      },
+    };
+    const host = {
+      admission,
+      maxAnswerBytes: settings.maxAnswerBytes,
+      timeoutCause: () => this.#timeoutCause(),
+    };
+    this.#reads = { ...host, backend, loader };
+    const directory = (this.#directory = new ActorDirectory(
+      this.#services,
+      settings,
+      () => backend.room,
+      (busy) => this.#setBusy(busy),
+    ));
+    const opaqueSources = new OpaqueSources(name, backend, clock, markRetentionMs);
+    this.#writer = new SyncWriter({ host, clock, directory, opaqueSources });
+    this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
+    this.#expiry = expireRows(store.rows, environment, this.#stopping.signal);
+  }
+
+  follow(journal: ChangeJournal): void {
+    this.#backend.journal = journal;
+  }
+
+  heldBack(path: string): Failure | undefined {
+    return this.#backend.journal?.heldBack(path);
+  }
+
+  refusal(operations: readonly Operation[]): Failure | undefined {
+    if (this.#stopped) return unavailable(`Store ${this.name} is stopping`);
+    let bytes = 0;
+    for (const operation of operations) {
+      const held = this.heldBack(operation.address.path);
+      if (held) return held;
+      bytes += operationBytes(operation);
+    }
+    return this.#admission.refusal(operations.length, bytes);
+  }
+
+  write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]> {
+    if (operations.length === 0) return Promise.resolve([]);
+    if (options.transaction && !this.exactlyOnce) {
+      const refused = failed(
+        invalid(`a transaction needs marks, and Store ${this.name} has exactly_once: false`),
+      );
+      return Promise.resolve(operations.map(() => refused));
+    }
+    this.#counters.operations += operations.length;
+    return this.#writer.write(operations, options);
+  }
+
+  read(addresses: readonly Address[]): Promise<ReadResult[]> {
+    return readDocuments(addresses, this.#reads);
+  }
+
+  isBusy({ uri }: Address): boolean {
+    return (this.#directory.find(uri)?.mailbox ?? 0) > 0;
+  }
+
+  apply(record: LoggedOperation): void {
+    this.#counters.operations++;
+    this.#logged.count++;
+    this.#directory.deliver(new LoggedTask(record, this.#logged));
+  }
+
+  distrustCache(): void {
+    this.#directory.distrustCache();
+  }
+
+  mirror(
+    address: Address,
+    fetch: () => Promise<Document | undefined | Failure>,
+  ): Promise<Failure | undefined> {
+    return mirror(address, fetch, this.#services);
+  }
+
+  report(): StoreReport {
+    const { operations, bytes } = this.#admission;
+    const { size, max, inFlight, waiting } = this.#backend.window;
+    const { maxQueuedOperations: maxOperations, maxQueuedBytes: maxBytes } = this.#settings;
+    return {
+      store: this.name,
+      state: this.#lifecycle.state,
+      queue: { operations, bytes, maxOperations, maxBytes, logged: this.#logged.count },
+      window: { size, max, inFlight, waiting },
+      actors: this.#directory.counts,
+      counters: { ...this.#counters },
+      lastFailure: this.#lifecycle.lastFailure,
+    };
+  }
+
+  addressReport(uri: string): AddressReport {
+    return this.#directory.find(uri)?.report() ?? passiveReport(uri);
+  }
+
+  busiest(order: AddressOrder, limit: number): AddressReport[] {
+    return this.#directory.busiest(order, limit).map((actor) => actor.report());
+  }
+
+  /** Answers every admitted request, and lets calls in flight end. Unsettled records are left to their Log. */
+  stop(): Promise<void> {
+    return (this.#stopped ??= this.#drain());
+  }
+
+  async #drain(): Promise<void> {
+    this.#lifecycle.send("stop");
+    this.#stopping.abort();
+    await this.#admission.drain();
+    this.#logged.abandoned = true;
+    await this.#lifecycle.rested();
+    await this.#expiry;
+    this.#cancelSweep?.();
+    this.#lifecycle.send("stopped");
+  }
+
+  #timeoutCause(): Failure {
+    const { outage } = this.#lifecycle;
+    const late = `Store ${this.name} did not answer within ${this.#settings.requestTimeoutMs} ms`;
+    return outage ? unavailable(`${late}: ${outage.message}`) : new Failure("DEADLINE_EXCEEDED", late, true);
+  }
+
+  #setBusy(busy: boolean): void {
+    this.#lifecycle.setBusy(busy);
+    if (busy) this.#sweepLater();
+  }
+
+  /** The sweep runs only while there are actors, so an unused Store sets no timer. */
+  #sweepLater(): void {
+    if (this.#cancelSweep || this.#stopped) return;
+    this.#cancelSweep = this.#services.environment.clock.after(
+      Math.min(SWEEP_MS, this.#settings.actorIdleMs),
+      () => {
+        this.#cancelSweep = undefined;
+        this.#directory.sweep();
+        if (this.#directory.counts.live > 0) this.#sweepLater();
+      },
+    );
+  }
+}

@@ -1,0 +1,68 @@
+import type { Log, LogRecord } from "../../mailboxes/log.js";
+import type { Address } from "../../model/address.js";
+import type { Provenance } from "../../model/records/dead-letter.js";
+import type { Failure } from "../../model/failure.js";
+import type { Operation } from "../../model/operation.js";
+import type { Once } from "../ports/store-port.js";
+
+/** Set by the decoder of the Store's own Log, from the headers of a writer's record or a replay. */
+export interface Lineage {
+  readonly once: Once;
+  readonly replayOf?: Provenance | undefined;
+}
+
+export type Decoded =
+  | {
+      readonly kind: "operation";
+      /** Valid for the Store that the topic feeds. */
+      readonly operation: Operation;
+      /** The same on every delivery. */
+      readonly observedAtMs: number;
+      readonly lineage?: Lineage | undefined;
+    }
+  /** The record asks for no change. */
+  | { readonly kind: "nothing" }
+  /**
+   * The record is dead-lettered. Give `address` when another process might decode it, by a newer version or
+   * configuration: the failure is then stored with the document's marks, and the two cannot decide differently.
+   */
+  | {
+      readonly kind: "bad";
+      readonly failure: Failure;
+      readonly address?: Address | undefined;
+      readonly lineage?: Lineage | undefined;
+    }
+  /** Something that the decoder needs is down. The record and those behind it wait, and it is decoded again. */
+  | { readonly kind: "outage"; readonly failure: Failure };
+
+export interface PartitionPlace {
+  readonly partition: number;
+  /** How many the topic has. */
+  readonly partitions: number;
+}
+
+export interface RecordDecoder {
+  /** A promise costs a turn of the event loop, so give one only when there is something to wait for. */
+  decode(record: LogRecord, place?: PartitionPlace): Decoded | Promise<Decoded>;
+}
+
+export interface Marker extends PartitionPlace {
+  /** How often it has been forwarded so far. */
+  readonly hops: number;
+}
+
+/** A topic whose records become operations on one Store: the Store's own Log, or a source. */
+export interface ConsumedTopic {
+  readonly origin: "log" | "source";
+  /** Of the Store or the source. */
+  readonly name: string;
+  readonly log: Log;
+  readonly topic: string;
+  readonly group: string;
+  readonly fold: boolean;
+  readonly decoder: RecordDecoder;
+  /** Every record before the marker is resolved. A failure holds the offset, and this is called again. */
+  passMarker(marker: Marker): Promise<Failure | undefined>;
+  /** This process holds the partition until the signal aborts. */
+  assigned?(partition: number, signal: AbortSignal): void;
+}

@@ -1,0 +1,107 @@
+import type { OutgoingRecord } from "../../mailboxes/log.js";
+import { recordBytes } from "../../mailboxes/record-size.js";
+import {
+  DEAD_LETTER_HEADER,
+  type DeadLetterNote,
+  encodeNote,
+  type Provenance,
+} from "../../model/records/dead-letter.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import type { LogTopics } from "./log-topics.js";
+import { isOversize, type PlacedRecord, publish, repeatableFailure } from "./publish.js";
+
+const MAX_MESSAGE_LENGTH = 2000;
+/** A letter that only refers to its record, which was too large to copy, must fit any topic. */
+const MAX_REFERENCE_TEXT_LENGTH = 200;
+/** Longer than any topic's. Only another producer's `sluice-replay` header can give more. */
+const MAX_REFERENCE_NAME_LENGTH = 255;
+const WARN_EVERY_MS = 10_000;
+
+export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed" | "replay"> {
+  /** Its `partition` picks the letter's, so copies of a letter must agree on it. */
+  readonly provenance: Provenance;
+  readonly failure: Failure;
+  readonly record: Pick<OutgoingRecord, "key" | "value"> & {
+    readonly headers?: Readonly<Record<string, Buffer | string | undefined>> | undefined;
+  };
+}
+
+/** Writes to a Store's dead-letter topic. */
+export class DeadLetterSender {
+  readonly #topics: LogTopics;
+  readonly #environment: Environment;
+  #warnedAtMs = -Infinity;
+
+  constructor(topics: LogTopics, environment: Environment) {
+    this.#topics = topics;
+    this.#environment = environment;
+  }
+
+  /** One try. For each letter, nothing once the Log has acknowledged it, or else the temporary failure. */
+  async send(letters: readonly OutgoingLetter[]): Promise<(Failure | undefined)[]> {
+    const topics = this.#topics;
+    const open = await topics.open();
+    if (open instanceof Failure) return letters.map(() => open);
+    const { partitions, maxRecordBytes } = open.letters;
+    const nowMs = this.#environment.clock.nowMs();
+    const records = letters.map((letter) => {
+      const whole = wholeLetter(letter, partitions, nowMs);
+      return recordBytes(whole) <= maxRecordBytes ? whole : referenceLetter(letter, partitions, nowMs);
+    });
+    const outcomes = await publish(topics, topics.letters, records);
+    this.#warn(letters.find((_, index) => typeof outcomes[index] === "number"));
+    return Promise.all(
+      letters.map(async (letter, index) => {
+        let outcome = outcomes[index];
+        // The broker has the last word on size: its limit may have been lowered since we asked.
+        if (outcome instanceof Failure && isOversize(outcome)) {
+          [outcome] = await publish(topics, topics.letters, [referenceLetter(letter, partitions, nowMs)]);
+        }
+        return repeatableFailure(outcome);
+      }),
+    );
+  }
+
+  #warn(letter: OutgoingLetter | undefined): void {
+    const { clock, logger } = this.#environment;
+    if (!letter || clock.elapsedMs() - this.#warnedAtMs < WARN_EVERY_MS) return;
+    this.#warnedAtMs = clock.elapsedMs();
+    const { topic, partition, offset } = letter.provenance;
+    const fields = { topic, partition, offset, code: letter.failure.code };
+    logger.warn(fields, "Records are being dead-lettered. `sluice dlq list` shows them");
+  }
+}
+
+function noteOf(
+  { provenance, failure, uri, committed, replay }: OutgoingLetter,
+  nowMs: number,
+): DeadLetterNote {
+  const message = failure.message.slice(0, MAX_MESSAGE_LENGTH);
+  return { ...provenance, uri, code: failure.code, message, failed_at_ms: nowMs, committed, replay };
+}
+
+function wholeLetter(letter: OutgoingLetter, partitions: number, nowMs: number): PlacedRecord {
+  const { key, value, headers = {} } = letter.record;
+  const kept = Object.fromEntries(Object.entries(headers).map(([name, text]) => [name, text ?? ""]));
+  return {
+    partition: letter.provenance.partition % partitions,
+    key,
+    value,
+    headers: { ...kept, [DEAD_LETTER_HEADER]: encodeNote(noteOf(letter, nowMs)) },
+  };
+}
+
+function referenceLetter(letter: OutgoingLetter, partitions: number, nowMs: number): PlacedRecord {
+  const whole = noteOf(letter, nowMs);
+  const note: DeadLetterNote = {
+    ...whole,
+    name: whole.name.slice(0, MAX_REFERENCE_NAME_LENGTH),
+    topic: whole.topic.slice(0, MAX_REFERENCE_NAME_LENGTH),
+    uri: whole.uri !== undefined && whole.uri.length <= MAX_REFERENCE_TEXT_LENGTH ? whole.uri : undefined,
+    message: whole.message.slice(0, MAX_REFERENCE_TEXT_LENGTH),
+    reference: true,
+  };
+  const headers = { [DEAD_LETTER_HEADER]: encodeNote(note) };
+  return { partition: letter.provenance.partition % partitions, key: null, value: null, headers };
+}

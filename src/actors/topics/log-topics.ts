@@ -1,0 +1,94 @@
+import type { Log, TopicInfo } from "../../mailboxes/log.js";
+import { type Environment, sleep } from "../../model/environment.js";
+import { backoffMs } from "../../model/retry.js";
+import { Failure, unavailable } from "../../model/failure.js";
+import { digestOf } from "../consumer/partition-registry.js";
+import type { LogSettings } from "../ports/log-settings.js";
+
+const REFRESH_MS = 30_000;
+const MAX_RETRY_MS = 5000;
+
+export interface OpenTopics {
+  readonly writes: TopicInfo;
+  readonly letters: TopicInfo;
+  /** Tells this Log's receipts from another's. */
+  readonly digest: string;
+  /** By partition, an offset that the dead-letter topic had reached before now. */
+  readonly letterEnds: readonly number[];
+}
+
+/** A Store's Log topic and its dead-letter topic. It creates them, and keeps what is known of them fresh. */
+export class LogTopics {
+  readonly log: Log;
+  readonly writes: string;
+  readonly letters: string;
+  readonly #settings: LogSettings;
+  readonly #environment: Environment;
+  #known: OpenTopics | undefined;
+  #failure: Failure | undefined = unavailable("The Log has not been reached yet.");
+  #refreshing: Promise<OpenTopics | Failure> | undefined;
+
+  constructor(log: Log, settings: LogSettings, environment: Environment) {
+    this.log = log;
+    this.writes = settings.topic;
+    this.letters = `${settings.topic}.dlq`;
+    this.#settings = settings;
+    this.#environment = environment;
+  }
+
+  get known(): OpenTopics | undefined {
+    return this.#known;
+  }
+
+  /** Why the last look at the topics failed. */
+  get failure(): Failure | undefined {
+    return this.#failure;
+  }
+
+  async open(): Promise<OpenTopics | Failure> {
+    return this.#known ?? this.refresh();
+  }
+
+  refresh(): Promise<OpenTopics | Failure> {
+    return (this.#refreshing ??= this.#look().then((topics) => {
+      this.#refreshing = undefined;
+      this.#failure = topics instanceof Failure ? topics : undefined;
+      if (!(topics instanceof Failure)) this.#known = topics;
+      return topics;
+    }));
+  }
+
+  /** A missing topic is an outage, where NOT_FOUND would speak of the document. It is made again for the next try. */
+  outage(failure: Failure): Failure {
+    if (failure.code !== "NOT_FOUND") return failure;
+    void this.refresh();
+    return unavailable(failure.message);
+  }
+
+  async keepFresh(signal: AbortSignal): Promise<void> {
+    const { clock, random } = this.#environment;
+    for (let failures = 0; ;) {
+      failures = this.#failure ? failures + 1 : 0;
+      await sleep(
+        clock,
+        failures ? backoffMs(random, failures, { firstMs: 200, maxMs: MAX_RETRY_MS }) : REFRESH_MS,
+        signal,
+      );
+      if (signal.aborted) return;
+      await this.refresh();
+    }
+  }
+
+  async #look(): Promise<OpenTopics | Failure> {
+    const { partitions, replicationFactor } = this.#settings;
+    const writes = await this.log.ensureTopic({ name: this.writes, partitions, replicationFactor });
+    if (writes instanceof Failure) return writes;
+    const letters = await this.log.ensureTopic({ name: this.letters, partitions, replicationFactor });
+    if (letters instanceof Failure) return letters;
+    const watermarks = await this.log.watermarks(this.letters);
+    if (watermarks instanceof Failure) return watermarks;
+    // The count decides on which partition a receipt's dead letter is looked for.
+    const digest = digestOf([writes.cluster, this.writes, letters.partitions], 6);
+    return { writes, letters, digest, letterEnds: watermarks.map(({ end }) => end) };
+  }
+}

@@ -1,0 +1,60 @@
+import type { z } from "zod";
+import { isLoopback } from "../http/access.js";
+import {
+  actorsSection,
+  batchingSection,
+  bundleSection,
+  consumersSection,
+  marksSection,
+  mergeSection,
+  writersSection,
+} from "./actor-sections.js";
+import { feedsSection } from "./feeds-section.js";
+import type { ConfigFiles } from "./files.js";
+import { httpSection } from "./http-section.js";
+import { limitsSection } from "./limits-section.js";
+import { luaSection } from "./lua-section.js";
+import { gatewaySection, loggingSection, memorySection, shutdownSection } from "./process-sections.js";
+import { sourcesSection } from "./sources-section.js";
+import { metadataField, storesSection } from "./stores-section.js";
+import { streamFaults } from "./stream-rules.js";
+import { section, text } from "./values.js";
+
+const DEFAULT_STORES = { local: { storage: { driver: "embedded" }, log: { driver: "embedded" } } } as const;
+
+export const configSchema = section({
+  http: httpSection.prefault({}),
+  stores: storesSection.prefault(DEFAULT_STORES),
+  sources: sourcesSection.default({}),
+  feeds: feedsSection.default({}),
+  metadata_field: metadataField.default("__sink"),
+  programs: text.optional(),
+  lua: luaSection.prefault({}),
+  limits: limitsSection.prefault({}),
+  batching: batchingSection.prefault({}),
+  merge: mergeSection.prefault({}),
+  actors: actorsSection.prefault({}),
+  marks: marksSection.prefault({}),
+  bundle: bundleSection.prefault({}),
+  consumers: consumersSection.prefault({}),
+  writers: writersSection.prefault({}),
+  gateway: gatewaySection.prefault({}),
+  memory: memorySection.prefault({}),
+  shutdown: shutdownSection.prefault({}),
+  logging: loggingSection.prefault({}),
+})
+  .refine(({ http }) => isLoopback(http.host) || http.tokens !== undefined || http.allow_unauthenticated, {
+    path: ["http", "host"],
+    error:
+      "is beyond loopback, where anyone could write. Configure http.tokens, or set http.allow_unauthenticated: true",
+  })
+  .refine(({ http, limits }) => !(http.max_transfer_bytes < limits.max_request_bytes), {
+    path: ["http", "max_transfer_bytes"],
+    error: "must be at least limits.max_request_bytes",
+  })
+  .superRefine((config, context) => {
+    if (context.issues.length > 0) return;
+    for (const fault of streamFaults(config)) context.addIssue({ code: "custom", ...fault });
+  });
+
+export type Config = z.output<typeof configSchema> & { readonly files: ConfigFiles };

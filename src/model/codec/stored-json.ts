@@ -1,0 +1,26 @@
+import type { z } from "zod";
+import { type Failure, invalid } from "../failure.js";
+
+/** Reads a small JSON object that Sluice wrote, and that states its format in `version`. */
+export function parseStoredJson<T>(
+  what: string,
+  text: string,
+  version: number,
+  schema: z.ZodType<T>,
+): T | Failure {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return invalid(`${what} is not JSON.`);
+  }
+  const stated =
+    typeof value === "object" && value !== null && "version" in value ? value.version : undefined;
+  if (typeof stated !== "number") return invalid(`${what} states no format version.`);
+  if (stated !== version) {
+    return invalid(`${what} has format version ${stated}, and this Sluice reads ${version}. Upgrade it.`);
+  }
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  return invalid(`${what} is damaged at \`${parsed.error.issues[0]?.path.join(".") ?? ""}\`.`);
+}

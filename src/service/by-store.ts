@@ -1,0 +1,77 @@
+import type { Address } from "../model/address.js";
+import type { Dialect } from "../model/document.js";
+import { Failure } from "../model/failure.js";
+import { RequestProblem } from "../model/wire/request-context.js";
+import type { ServedStore, Services } from "../http/services.js";
+
+/** A request's items for one Store, and where each stood in the request. */
+export interface Part<Item> {
+  readonly store: ServedStore;
+  readonly items: Item[];
+  readonly places: number[];
+}
+
+/** The Store of an address that the codecs have passed. */
+function servedStore({ stores }: Services, address: Address): ServedStore {
+  const store = stores.get(address.store);
+  if (store === undefined)
+    throw new Error(`An address of the unknown Store ${address.store} passed validation`);
+  return store;
+}
+
+export function partsByStore<Item>(
+  services: Services,
+  items: readonly (Item | Failure)[],
+  addressOf: (item: Item) => Address,
+): Part<Item>[] {
+  let parts: Part<Item>[] = [];
+  let part: Part<Item> | undefined;
+  for (let place = 0; place < items.length; place++) {
+    const item = items[place] as Item | Failure;
+    if (item instanceof Failure) continue;
+    const address = addressOf(item);
+    if (part?.store.actor.name !== address.store) {
+      const store = servedStore(services, address);
+      part = parts.find((earlier) => earlier.store === store);
+      if (part === undefined) {
+        // Arrays of the exact size: there is usually one part, and it lives until the answer.
+        part = { store, items: [item], places: [place] };
+        parts = parts.length === 0 ? [part] : [...parts, part];
+        continue;
+      }
+    }
+    part.items.push(item);
+    part.places.push(place);
+  }
+  return parts;
+}
+
+/** Starts every part in this turn, and puts their results in the request's order. */
+export async function gather<Item, Outcome>(
+  items: readonly (Item | Failure)[],
+  parts: readonly Part<Item>[],
+  failed: (failure: Failure) => Outcome,
+  run: (part: Part<Item>, index: number) => Promise<Outcome[]> | Failure,
+): Promise<Outcome[]> {
+  const outcomes = items.map((item) => (item instanceof Failure ? failed(item) : undefined));
+  await Promise.all(
+    parts.map(async (part, index) => {
+      const own = await run(part, index);
+      for (const [at, place] of part.places.entries())
+        outcomes[place] = own instanceof Failure ? failed(own) : own[at];
+    }),
+  );
+  return outcomes as Outcome[];
+}
+
+/** A repeat restores what it leaves out from a list in one Store, which could never speak for another. */
+export const OPAQUE_SPANS_STORES = new RequestProblem(
+  400,
+  "transaction",
+  "An opaque transaction must keep to one Store. Send each Store its own request, under its own source.",
+);
+
+export function dialectAt<Item>(parts: readonly Part<Item>[], place: number): Dialect {
+  const part = parts.length === 1 ? parts[0] : parts.find(({ places }) => places.includes(place));
+  return part?.store.actor.rules.dialect ?? "json";
+}

@@ -1,0 +1,79 @@
+import type { Gateway } from "../../http/gateway/gateway.js";
+import type { Services } from "../../http/services.js";
+import type { Sampled } from "./sampled.js";
+
+export function processMetrics({ admission, role, version }: Services): Sampled[] {
+  const plain = (name: string, help: string, value: () => number): Sampled => ({
+    name,
+    help,
+    sample: (emit) => emit(value()),
+  });
+  return [
+    {
+      name: "info",
+      help: "Always 1",
+      labels: ["version", "role"],
+      sample: (emit) => emit(1, { version, role }),
+    },
+    plain("process_cpu_seconds_total", "CPU time, user and system", () => {
+      const { user, system } = process.cpuUsage();
+      return (user + system) / 1e6;
+    }),
+    plain("process_resident_bytes", "Resident memory, mapped files included", () =>
+      process.memoryUsage.rss(),
+    ),
+    plain("event_loop_busy_seconds_total", "Time the event loop was not idle", () => {
+      return performance.eventLoopUtilization().active / 1000;
+    }),
+    plain(
+      "memory_used_bytes",
+      "Heap and buffers, as the watermarks count them",
+      () => admission.memory.usedBytes,
+    ),
+    plain(
+      "http_requests_in_flight",
+      "Writes and reads admitted and not yet answered",
+      () => admission.admitted,
+    ),
+    plain(
+      "http_transfer_bytes",
+      "Half-received bodies and half-sent answers",
+      () => admission.transfers.bytes,
+    ),
+    {
+      name: "http_refused_total",
+      help: "Requests turned away before their body was parsed",
+      labels: ["reason"],
+      sample(emit) {
+        for (const [reason, count] of Object.entries(admission.refused)) emit(count, { reason });
+      },
+    },
+  ];
+}
+
+export function gatewayMetrics({ peers, stores }: Gateway): Sampled[] {
+  return [
+    {
+      name: "gateway_peer_up",
+      help: "1 while an engine or worker answers and is not shutting down",
+      labels: ["peer"],
+      sample: (emit) => peers.forEach((peer) => emit(Number(peer.live), { peer: peer.url })),
+    },
+    {
+      name: "gateway_calls_total",
+      help: "Calls to peers: answered, unsent, or lost on the way",
+      labels: ["peer", "outcome"],
+      sample(emit) {
+        for (const { url, outcomes } of peers.values()) {
+          for (const [outcome, count] of Object.entries(outcomes)) emit(count, { peer: url, outcome });
+        }
+      },
+    },
+    {
+      name: "gateway_bytes_in_flight",
+      help: "What waits for a Store's engines",
+      labels: ["store"],
+      sample: (emit) => stores.forEach((store) => emit(store.bytesInFlight, { store: store.name })),
+    },
+  ];
+}

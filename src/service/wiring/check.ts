@@ -1,0 +1,42 @@
+import type { Role } from "../../http/services.js";
+import type { Config } from "../../config/schema.js";
+import { systemClock } from "../system-environment.js";
+import { prepareLog, prepareStorage } from "./drivers.js";
+import { prepareFeed } from "./feeds.js";
+import { chosenStores, plannedStores } from "./plan.js";
+import { loadPrograms, startLua } from "./programs.js";
+import { gatewaySettings, serverSettings } from "./settings.js";
+import { prepareSource } from "./sources.js";
+
+/** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */
+export async function checkConfig(
+  config: Config,
+  role: Role | undefined,
+  only: readonly string[],
+): Promise<{ stores: string[]; programs: string[] }> {
+  const chosen = chosenStores(config, { role: role ?? "all", stores: only });
+  const having = (key: "engines" | "storage"): string[] =>
+    chosen.filter(([, store]) => role !== undefined || store[key] !== undefined).map(([name]) => name);
+  const forwarded = role === undefined || role === "gateway" ? having("engines") : [];
+  const opened = role === "gateway" ? [] : having("storage");
+
+  serverSettings(config);
+  if (forwarded.length > 0) gatewaySettings(config, { role: "gateway", stores: forwarded });
+  // To a duty, no Stores would mean all of them.
+  const planned = opened.length > 0 ? plannedStores(config, { role: role ?? "all", stores: opened }) : [];
+  for (const store of planned) {
+    prepareStorage(config, store);
+    if (store.log) prepareLog(config, store.name, store.log);
+  }
+  const stores = chosen.map(([name]) => name);
+  if (role === "gateway") return { stores, programs: [] };
+  const lua = await startLua(config, systemClock);
+  const programs = loadPrograms(config, lua);
+  for (const [name, source] of Object.entries(config.sources)) {
+    if (stores.includes(source.uri.store)) await prepareSource(config, name, source, programs);
+  }
+  for (const [name, feed] of Object.entries(config.feeds)) {
+    if (stores.includes(feed.from.store)) prepareFeed(config, name, feed, lua);
+  }
+  return { stores, programs: [...programs.keys()] };
+}

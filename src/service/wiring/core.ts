@@ -1,0 +1,148 @@
+import { IngestWindow } from "../../actors/consumer/ingest-window.js";
+import { StoreActor } from "../../actors/store/store-actor.js";
+import { StoreLog } from "../../actors/log/store-log.js";
+import type { HealthCheck } from "../health.js";
+import { feedMetrics } from "../metrics/feed-metrics.js";
+import { logMetrics } from "../metrics/log-metrics.js";
+import { luaMetrics } from "../metrics/lua-metrics.js";
+import type { Metrics } from "../metrics/metrics.js";
+import { storeMetrics } from "../metrics/store-metrics.js";
+import type { ServedStore } from "../../http/services.js";
+import type { Environment } from "../../model/environment.js";
+import type { RequestContext, Target } from "../../model/wire/request-context.js";
+import type { Config } from "../../config/schema.js";
+import { openBackends } from "./backends.js";
+import { Feeds } from "./feeds.js";
+import { type OpenStore, targetOf } from "./open-store.js";
+import { type Duty, feedTargets, plannedStores } from "./plan.js";
+import { loadPrograms, startLua } from "./programs.js";
+import { logSettings, requestLimits, storeSettings } from "./settings.js";
+import { addSources } from "./sources.js";
+
+/** All that lies behind the HTTP server. */
+export interface Core {
+  readonly stores: ReadonlyMap<string, ServedStore>;
+  readonly requestContext: RequestContext;
+  readonly checks: readonly HealthCheck[];
+  /** Begins the work that no request asks for. It is called once the port is bound, when a start can no longer fail. */
+  start(): void;
+  /** Commits offsets and leaves the groups. Synchronous writes are still served. */
+  stopConsuming(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function openCore(
+  config: Config,
+  duty: Duty,
+  metrics: Metrics,
+  environment: Environment,
+): Promise<Core> {
+  const planned = plannedStores(config, duty);
+  const lua = await startLua(config, environment.clock);
+  const programs = loadPrograms(config, lua);
+  const toOpen = [...planned, ...feedTargets(config, duty, planned)];
+  const backends = await openBackends(config, toOpen, environment);
+
+  const targets = new Map<string, Target>();
+  const requestContext: RequestContext = {
+    target: (name) => targets.get(name),
+    program: (name) => programs.get(name),
+    limits: requestLimits(config),
+    inlinePrograms: config.lua.inline_programs,
+  };
+  const window = new IngestWindow({
+    maxRecords: config.consumers.max_records,
+    maxBytes: config.consumers.max_bytes,
+    maxReadAheadBytes: config.consumers.max_read_ahead_bytes,
+  });
+  const opened = new Map<string, OpenStore>();
+  for (const { planned, store, log } of backends.stores) {
+    const { name } = planned;
+    const shared = { merger: lua, environment };
+    const onCommit = metrics.commitObserver(name);
+    const actor = new StoreActor({
+      ...shared,
+      name,
+      store,
+      settings: storeSettings(config, planned),
+      onCommit,
+    });
+    const settings = planned.log && logSettings(config, name, planned.log);
+    opened.set(name, {
+      planned,
+      actor,
+      log:
+        log && settings && new StoreLog({ ...shared, store: actor, log, requestContext, window, settings }),
+    });
+  }
+  const allActors = [...opened.values()].map(({ actor }) => actor);
+  const allLogs = [...opened.values()].flatMap(({ log }) => log ?? []);
+  const parts = { stores: opened, backends, environment };
+  let feeds: Feeds;
+  try {
+    await addSources(config, programs, parts);
+    feeds = await Feeds.open(config, lua, parts);
+  } catch (error) {
+    await Promise.all(allActors.map((actor) => actor.stop()));
+    await backends.close();
+    throw error;
+  }
+
+  // A Store that is open only because a feed writes to it takes no requests.
+  const stores = new Map<string, ServedStore>();
+  for (const [name, { actor, log }] of opened) {
+    if (!planned.some((served) => served.name === name)) continue;
+    stores.set(name, { actor, log, feeds: feeds.of(name) });
+    targets.set(name, targetOf(actor));
+  }
+  const actors = [...stores.values()].map(({ actor }) => actor);
+  const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
+  metrics.add([
+    ...storeMetrics(allActors),
+    ...logMetrics(logs),
+    ...feedMetrics(feeds.all),
+    ...luaMetrics(lua),
+  ]);
+  await Promise.all(allLogs.map((log) => openTopics(log, environment)));
+
+  let consumersStopped: Promise<unknown> | undefined;
+  const stopConsuming = async (): Promise<void> => {
+    await (consumersStopped ??= Promise.all(allLogs.map((log) => log.stop())).then(() => feeds.stop()));
+  };
+  return {
+    stores,
+    requestContext,
+    checks: [
+      ...actors.map(({ name, store }) => ({
+        store: name,
+        label: "storage is unavailable",
+        run: () => store.ping(),
+      })),
+      ...logs.map((log) => ({ store: log.name, label: "the Log is unavailable", run: () => log.failure })),
+    ],
+    start() {
+      feeds.start();
+      if (duty.role !== "engine") return logs.forEach((log) => log.consume());
+      for (const { name } of planned.filter(({ log }) => log?.driver === "embedded")) {
+        environment.logger.warn(
+          { store: name },
+          "No worker can read an embedded Log while this engine holds it",
+        );
+      }
+    },
+    stopConsuming,
+    async close() {
+      await stopConsuming();
+      await Promise.all(allActors.map((actor) => actor.stop()));
+      await feeds.settled();
+      await backends.close();
+    },
+  };
+}
+
+/** Synchronous writes need no Log, so one that is down does not stop the start. Readiness fails until it is back. */
+async function openTopics(log: StoreLog, { logger }: Environment): Promise<void> {
+  const failure = await log.open();
+  if (failure)
+    logger.warn({ store: log.name, reason: failure.message }, "Starting without the Log, and trying on");
+}

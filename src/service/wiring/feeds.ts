@@ -1,0 +1,154 @@
+import { FeedJournal } from "../../actors/feeds/feed-journal.js";
+import {
+  DEFAULT_FEED_SETTINGS,
+  type Destination,
+  type FeedSettings,
+} from "../../actors/feeds/feed-settings.js";
+import { Feed } from "../../actors/feeds/feed.js";
+import type { StoreActor } from "../../actors/store/store-actor.js";
+import { fieldExpression, type Projector } from "../../lua/projection.js";
+import type { Log } from "../../mailboxes/log.js";
+import { addressOf, type StorePath } from "../../model/address.js";
+import type { Environment } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import { parseInjectors } from "../../actors/feeds/injectors.js";
+import { CommandError } from "../../cli/command-error.js";
+import { type FeedConfig, selectedNames } from "../../config/feeds-section.js";
+import type { Config } from "../../config/schema.js";
+import { prepareBrokers } from "./drivers.js";
+import type { OpenStore, StreamParts } from "./open-store.js";
+import type { PlannedStore } from "./plan.js";
+import { logSettings } from "./settings.js";
+
+/** Compiles the feed's expressions and reads its files. */
+export function prepareFeed(config: Config, name: string, feed: FeedConfig, projector: Projector) {
+  const key = `feeds.${name}`;
+  const { where, select: given } = feed;
+  const fieldsOf = (names: readonly string[]) =>
+    names.map((name) => ({ name, expression: fieldExpression(name) }));
+  const select = Array.isArray(given)
+    ? fieldsOf(given)
+    : given && Object.entries(given).map(([name, expression]) => ({ name, expression }));
+  const faults = [
+    ...(where === undefined ? [] : [["where", where] as const]),
+    ...(select ?? []).map(({ name, expression }) => [`select.${name}`, expression] as const),
+  ].flatMap(([place, expression]) => {
+    const failure = projector.checkExpression(expression);
+    return failure ? `${key}.${place}: ${failure.message}` : [];
+  });
+  if (faults.length > 0) throw new CommandError(faults.join("\n"));
+  const watched = feed.watch;
+  return {
+    projection: { where, select },
+    watch: watched && (select?.filter(({ name }) => watched.includes(name)) ?? fieldsOf(watched)),
+    openBrokers: prepareBrokers(config, key, feed),
+  };
+}
+
+/** The feeds of one process. Whichever Store it may write to, it notes the changes for that Store's feeds. */
+export class Feeds {
+  readonly all: Feed[] = [];
+  readonly #journals = new Map<string, FeedJournal>();
+
+  static async open(config: Config, projector: Projector, parts: StreamParts): Promise<Feeds> {
+    const { environment } = parts;
+    const feeds = new Feeds();
+    for (const [name, feed] of Object.entries(config.feeds)) {
+      const from = parts.stores.get(feed.from.store);
+      if (!from?.log || !from.planned.log) continue;
+      const { actor, log, planned } = from;
+      const { projection, watch, openBrokers } = prepareFeed(config, name, feed, projector);
+      refuseBadPath(actor, feed.from, `feeds.${name}.from`);
+      const brokers = openBrokers
+        ? await parts.backends.connect(openBrokers, `feeds.${name}`)
+        : log.topics.log;
+      const settings: FeedSettings = {
+        name,
+        path: feed.from.path,
+        destination: feed.to
+          ? intoStore(config, name, feed.to, parts.stores.get(feed.to.store))
+          : ontoTopic(name, feed, brokers, planned),
+        projection,
+        watch,
+        delayMs: feed.delay,
+        maxOutstanding: feed.max_outstanding,
+        markers: feed.markers,
+        graceMs: Math.max(DEFAULT_FEED_SETTINGS.graceMs, 2 * commitTimeoutMs(planned)),
+      };
+      const journal = feeds.#journalOf(actor, environment);
+      const configuredPartitions = from.planned.log.partitions;
+      feeds.all.push(
+        new Feed({
+          settings,
+          store: actor,
+          storeLog: log,
+          journal,
+          projector,
+          environment,
+          configuredPartitions,
+        }),
+      );
+    }
+    return feeds;
+  }
+
+  of(store: string): Feed[] {
+    return this.all.filter((feed) => feed.store === store);
+  }
+
+  start(): void {
+    for (const feed of this.all) feed.start();
+  }
+
+  /** After the Logs have stopped, and before the store-batch actors do. */
+  async stop(): Promise<void> {
+    await Promise.all(this.all.map((feed) => feed.stop()));
+  }
+
+  /** After the store-batch actors have stopped, and before the Stores close. */
+  async settled(): Promise<void> {
+    await Promise.all([...this.#journals.values()].map((journal) => journal.settled()));
+  }
+
+  #journalOf(actor: StoreActor, environment: Environment): FeedJournal {
+    let journal = this.#journals.get(actor.name);
+    if (!journal) {
+      this.#journals.set(actor.name, (journal = new FeedJournal(actor.store.rows, environment)));
+      actor.follow(journal);
+    }
+    return journal;
+  }
+}
+
+function intoStore(config: Config, name: string, to: StorePath, target: OpenStore | undefined): Destination {
+  if (target) refuseBadPath(target.actor, to, `feeds.${name}.to`);
+  const log = target?.log?.topics.log;
+  const settings = target?.planned.log && logSettings(config, to.store, target.planned.log);
+  const markersTo = log && settings && { log, topic: { ...settings, name: settings.topic } };
+  return { kind: "store", storeName: to.store, store: target?.actor, path: to.path, markersTo };
+}
+
+function ontoTopic(name: string, feed: FeedConfig, log: Log, { log: own }: PlannedStore): Destination {
+  const { key_encoding: keyEncoding = "string", value_encoding: valueEncoding = "json" } = feed;
+  const injectors = feed.inject && parseInjectors(feed.inject, selectedNames(feed) ?? [], keyEncoding);
+  if (injectors instanceof Failure) throw new CommandError(`feeds.${name}.inject: ${injectors.message}`);
+  const topic = {
+    name: feed.topic ?? name,
+    partitions: feed.partitions ?? own?.partitions ?? 1,
+    replicationFactor:
+      feed.replication_factor ?? (own?.driver === "kafka" && !feed.brokers ? own.replication_factor : 1),
+  };
+  return { kind: "topic", log, topic, format: { keyEncoding, valueEncoding, injectors } };
+}
+
+function refuseBadPath({ store }: StoreActor, { store: name, path }: StorePath, key: string): void {
+  const failure = store.check(addressOf(name, path, { kind: "string", text: "key" }));
+  if (failure) throw new CommandError(`${key}: ${failure.message}`);
+}
+
+/** The configured time limit of a commit. A feed's row stays open while its commit is in flight. */
+function commitTimeoutMs({ storage }: PlannedStore): number {
+  if (storage.driver === "embedded") return 0;
+  if (storage.driver === "mongodb") return storage.timeout ?? 0;
+  return (storage.request_timeout ?? 0) + (storage.refresh_timeout ?? 0);
+}
