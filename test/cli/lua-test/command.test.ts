@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { parseObservedAt } from "../../src/cli/lua-test/cases.js";
-import { runSluice } from "../support/sluice-process.js";
+import { parseObservedAt } from "../../../src/cli/lua-test/cases.js";
+import { runSluice } from "../../support/sluice-process.js";
 
 const caseOf = (name: string, encoding: string, expected: string, more = "current: ../current.json") =>
   `name: ${name}\nencoding: ${encoding}\nobserved_at: 2026-08-30T11:08:07.654321+02:00\nincoming: ../incoming.json\nexpected: ../${expected}\n${more}\n`;

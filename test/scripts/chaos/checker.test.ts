@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { checkHistory } from "../../scripts/chaos/checker/check-history.js";
-import { checkLinearizable } from "../../scripts/chaos/checker/linearizability.js";
-import { synchronousStep } from "../../scripts/chaos/checker/step.js";
+import { checkHistory } from "../../../scripts/chaos/checker/check-history.js";
+import { checkLinearizable } from "../../../scripts/chaos/checker/linearizability.js";
+import { synchronousStep } from "../../../scripts/chaos/checker/step.js";
 
 const KEY = "k";
 let requests = 0;
@@ -145,7 +145,7 @@ describe("the checker of a fault run", () => {
   });
 
   it("imports nothing from outside its folder", () => {
-    const folder = new URL("../../scripts/chaos/checker/", import.meta.url);
+    const folder = new URL("../../../scripts/chaos/checker/", import.meta.url);
     const texts = readdirSync(folder).map((name) => readFileSync(new URL(name, folder), "utf8"));
     const sources = texts.flatMap((text) => [...text.matchAll(/from "(.*)"/g)].map((match) => match[1]));
     expect(sources).toContain("./history.js");

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { afterEach, beforeEach, expect, it } from "vitest";
-import { TcpProxy } from "../support/tcp-proxy.js";
+import { TcpProxy } from "./tcp-proxy.js";
 
 let received;
 let server;

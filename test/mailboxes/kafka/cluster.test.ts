@@ -1,15 +1,15 @@
 import { setTimeout as delay } from "node:timers/promises";
 import kafkajs from "kafkajs";
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
-import { launchKafka } from "../../scripts/servers/kafka.js";
-import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-options.js";
-import { createCertificates } from "../support/certificates.js";
-import { testEnvironment } from "../support/environment.js";
-import { withAdmin } from "../support/kafka.js";
-import { uniqueName } from "../support/names.js";
-import { describeOn } from "../support/servers.js";
+import { launchKafka } from "../../../scripts/servers/kafka.js";
+import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
+import { createCertificates } from "../../support/certificates.js";
+import { testEnvironment } from "../../support/environment.js";
+import { withAdmin } from "../../support/kafka.js";
+import { uniqueName } from "../../support/names.js";
+import { describeOn } from "../../support/servers.js";
 import { createTopic, openLog } from "./kafka-fixture.js";
-import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+import { must, numbered, put, readAll, Reader, records, valuesOf } from "../log-probes.js";
 
 const USER = { username: "sluice", password: "a-very-secret-word" };
 

@@ -1,6 +1,6 @@
-import { describeOn, servers } from "../support/servers.js";
+import { describeOn, servers } from "../../support/servers.js";
 import { mongoFixture } from "./mongo-fixtures.js";
-import { storeContract } from "./store-contract.js";
+import { storeContract } from "../store-contract.js";
 
 for (const server of ["mongodb8", "mongodb7"] as const) {
   describeOn([server], `the Store contract on ${server}`, () => {

@@ -1,9 +1,9 @@
 import { BSON, type Document, MongoClient } from "mongodb";
 import { afterAll, beforeAll, beforeEach } from "vitest";
-import { type MongoStoreOptions, openMongoStore } from "../../src/storage/mongodb/mongo-store.js";
-import type { CommitOutcome, LoadOutcome, Store } from "../../src/storage/store.js";
-import { uniqueName } from "../support/names.js";
-import { at, helpersFor, ok } from "./store-fixtures.js";
+import { type MongoStoreOptions, openMongoStore } from "../../../src/storage/mongodb/mongo-store.js";
+import type { CommitOutcome, LoadOutcome, Store } from "../../../src/storage/store.js";
+import { uniqueName } from "../../support/names.js";
+import { at, helpersFor, ok } from "../store-fixtures.js";
 
 /** A Store, another program's client, and a fresh collection for each test, in databases that are dropped at the end. */
 export function mongoFixture(uri: () => string) {

@@ -1,7 +1,7 @@
 // A process for a test to kill: it appends without end, and prints each outcome.
-import { openEmbeddedLog } from "../../src/mailboxes/embedded/embedded-log.js";
-import { Failure } from "../../src/model/failure.js";
-import { testEnvironment } from "../support/environment.js";
+import { openEmbeddedLog } from "../../../src/mailboxes/embedded/embedded-log.js";
+import { Failure } from "../../../src/model/failure.js";
+import { testEnvironment } from "../../support/environment.js";
 
 const log = await openEmbeddedLog({ path: process.argv[2]! }, testEnvironment());
 if (log instanceof Failure) throw new Error(log.message);

@@ -1,15 +1,15 @@
 import { createHook } from "node:async_hooks";
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest";
-import { freePort, LOOPBACK } from "../../scripts/servers/ports.js";
-import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-options.js";
-import { testEnvironment } from "../support/environment.js";
-import { dropTopics, kafkaRequest, startKafkaProxy, stockKafka, withAdmin } from "../support/kafka.js";
-import { uniqueName } from "../support/names.js";
-import { describeOn, servers } from "../support/servers.js";
-import type { Hold } from "../support/tcp-proxy.js";
+import { freePort, LOOPBACK } from "../../../scripts/servers/ports.js";
+import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
+import { testEnvironment } from "../../support/environment.js";
+import { dropTopics, kafkaRequest, startKafkaProxy, stockKafka, withAdmin } from "../../support/kafka.js";
+import { uniqueName } from "../../support/names.js";
+import { describeOn, servers } from "../../support/servers.js";
+import type { Hold } from "../../support/tcp-proxy.js";
 import { createTopic, deleteTopic, openLog } from "./kafka-fixture.js";
-import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+import { must, numbered, put, readAll, Reader, records, valuesOf } from "../log-probes.js";
 
 describeOn(["kafka"], "the Kafka Log under faults", () => {
   const { brokers, port } = servers.kafka;

@@ -2,15 +2,15 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import kafkajs from "kafkajs";
 import { afterAll, beforeEach, expect, it, onTestFinished, vi } from "vitest";
-import { kafkaJavaArgs, QUICK_JVM } from "../../scripts/servers/kafka.js";
-import { decompress } from "../../src/mailboxes/kafka/decompress.js";
-import { dropTopics, stockKafka } from "../support/kafka.js";
-import { uniqueName } from "../support/names.js";
-import { describeOn, servers } from "../support/servers.js";
+import { kafkaJavaArgs, QUICK_JVM } from "../../../scripts/servers/kafka.js";
+import { decompress } from "../../../src/mailboxes/kafka/decompress.js";
+import { dropTopics, stockKafka } from "../../support/kafka.js";
+import { uniqueName } from "../../support/names.js";
+import { describeOn, servers } from "../../support/servers.js";
 import { createTopic, openLog } from "./kafka-fixture.js";
-import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+import { must, numbered, put, readAll, Reader, records, valuesOf } from "../log-probes.js";
 
-vi.mock("../../src/mailboxes/kafka/decompress.js", { spy: true });
+vi.mock("../../../src/mailboxes/kafka/decompress.js", { spy: true });
 
 describeOn(["kafka"], "the Kafka Log with other programs' topics", () => {
   const { brokers } = servers.kafka;

@@ -1,16 +1,16 @@
 import { join } from "node:path";
 import { type Document, MongoClient } from "mongodb";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { installMongo } from "../../scripts/servers/install.js";
-import { adminCommand, launchMongo, launchShardedMongo } from "../../scripts/servers/mongodb.js";
-import { freePort, isListening, LOOPBACK } from "../../scripts/servers/ports.js";
-import { Deployment } from "../../scripts/servers/server-process.js";
-import { openMongoStore } from "../../src/storage/mongodb/mongo-store.js";
-import { describeOn } from "../support/servers.js";
-import { startSluice } from "../support/sluice-process.js";
+import { installMongo } from "../../../scripts/servers/install.js";
+import { adminCommand, launchMongo, launchShardedMongo } from "../../../scripts/servers/mongodb.js";
+import { freePort, isListening, LOOPBACK } from "../../../scripts/servers/ports.js";
+import { Deployment } from "../../../scripts/servers/server-process.js";
+import { openMongoStore } from "../../../src/storage/mongodb/mongo-store.js";
+import { describeOn } from "../../support/servers.js";
+import { startSluice } from "../../support/sluice-process.js";
 import { mongoFixture, told } from "./mongo-fixtures.js";
-import { storeContract } from "./store-contract.js";
-import { at, helpersFor, ok } from "./store-fixtures.js";
+import { storeContract } from "../store-contract.js";
+import { at, helpersFor, ok } from "../store-fixtures.js";
 
 describeOn(["mongodb8"], "the MongoDB Store behind mongos", () => {
   let cluster: Awaited<ReturnType<typeof launchShardedMongo>>;

@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { open as openLmdb } from "lmdb";
 import { afterAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
-import { type EmbeddedLogOptions, openEmbeddedLog } from "../../src/mailboxes/embedded/embedded-log.js";
-import { testEnvironment } from "../support/environment.js";
-import { uniqueName } from "../support/names.js";
-import { logContract } from "./log-contract.js";
-import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+import { type EmbeddedLogOptions, openEmbeddedLog } from "../../../src/mailboxes/embedded/embedded-log.js";
+import { testEnvironment } from "../../support/environment.js";
+import { uniqueName } from "../../support/names.js";
+import { logContract } from "../log-contract.js";
+import { must, numbered, put, readAll, Reader, records, valuesOf } from "../log-probes.js";
 
 const root = mkdtempSync(join(tmpdir(), "sluice-log-"));
 afterAll(() => rmSync(root, { recursive: true }));

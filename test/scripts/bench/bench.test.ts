@@ -1,11 +1,11 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { describe, expect, it } from "vitest";
-import { closedLoop } from "../../scripts/bench/closed-loop.js";
-import { Ledger } from "../../scripts/bench/ledger.js";
-import { medianRound, missesTarget, verdict } from "../../scripts/bench/report.js";
-import { zipfKeys } from "../../scripts/bench/traffic.js";
-import { describeOn } from "../support/servers.js";
+import { closedLoop } from "../../../scripts/bench/closed-loop.js";
+import { Ledger } from "../../../scripts/bench/ledger.js";
+import { medianRound, missesTarget, verdict } from "../../../scripts/bench/report.js";
+import { zipfKeys } from "../../../scripts/bench/traffic.js";
+import { describeOn } from "../../support/servers.js";
 
 describe("the benchmark's check of stored counters", () => {
   const ledger = new Ledger();

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { MemoryCluster, MemoryLog } from "../fakes/memory-log.js";
+import { MemoryCluster, MemoryLog } from "./memory-log.js";
 import { testEnvironment } from "../support/environment.js";
-import { logContract } from "./log-contract.js";
-import { put, readAll, Reader, records, valuesOf } from "./log-probes.js";
+import { logContract } from "../mailboxes/log-contract.js";
+import { put, readAll, Reader, records, valuesOf } from "../mailboxes/log-probes.js";
 
 describe("the memory Log keeps the contract", () => {
   const cluster = new MemoryCluster(testEnvironment());

@@ -7,11 +7,11 @@ import { createInterface } from "node:readline";
 import { BSON } from "bson";
 import { open as openLmdb } from "lmdb";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { Failure } from "../../src/model/failure.js";
-import { openEmbeddedStore } from "../../src/storage/embedded/embedded-store.js";
-import { serve } from "../http/harness.js";
-import { storeContract } from "./store-contract.js";
-import { at, fresh, helpersFor, kinds, ok } from "./store-fixtures.js";
+import { Failure } from "../../../src/model/failure.js";
+import { openEmbeddedStore } from "../../../src/storage/embedded/embedded-store.js";
+import { serve } from "../../http/harness.js";
+import { storeContract } from "../store-contract.js";
+import { at, fresh, helpersFor, kinds, ok } from "../store-fixtures.js";
 
 const scratch = mkdtempSync(join(tmpdir(), "sluice-embedded-"));
 afterAll(() => rmSync(scratch, { recursive: true }));

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { MUTATIONS } from "../../scripts/sim/mutations.js";
-import { simulate } from "../../scripts/sim/simulate.js";
-import { instantLua } from "../fakes/instant-lua.js";
+import { MUTATIONS } from "../../../scripts/sim/mutations.js";
+import { simulate } from "../../../scripts/sim/simulate.js";
+import { instantLua } from "../../fakes/instant-lua.js";
 
 const lua = await instantLua();
 const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);

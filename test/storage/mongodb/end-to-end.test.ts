@@ -15,11 +15,11 @@ import {
   Timestamp,
 } from "mongodb";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { freePort } from "../../scripts/servers/ports.js";
-import { clientOf, serve, statuses } from "../http/harness.js";
-import { describeOn, servers } from "../support/servers.js";
-import { runSluice, startSluice } from "../support/sluice-process.js";
-import { TcpProxy } from "../support/tcp-proxy.js";
+import { freePort } from "../../../scripts/servers/ports.js";
+import { clientOf, serve, statuses } from "../../http/harness.js";
+import { describeOn, servers } from "../../support/servers.js";
+import { runSluice, startSluice } from "../../support/sluice-process.js";
+import { TcpProxy } from "../../support/tcp-proxy.js";
 import { mongoFixture } from "./mongo-fixtures.js";
 
 const MIB = 1024 * 1024;

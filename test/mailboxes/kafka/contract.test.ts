@@ -1,12 +1,12 @@
 import { afterAll } from "vitest";
-import { openKafkaLog } from "../../src/mailboxes/kafka/kafka-log.js";
-import { testEnvironment } from "../support/environment.js";
-import { deleteRecords, dropTopics } from "../support/kafka.js";
-import { uniqueName } from "../support/names.js";
-import { describeOn, servers } from "../support/servers.js";
+import { openKafkaLog } from "../../../src/mailboxes/kafka/kafka-log.js";
+import { testEnvironment } from "../../support/environment.js";
+import { deleteRecords, dropTopics } from "../../support/kafka.js";
+import { uniqueName } from "../../support/names.js";
+import { describeOn, servers } from "../../support/servers.js";
 import { PATIENT } from "./kafka-fixture.js";
-import { logContract, type LogUnderTest } from "./log-contract.js";
-import { must } from "./log-probes.js";
+import { logContract, type LogUnderTest } from "../log-contract.js";
+import { must } from "../log-probes.js";
 
 describeOn(["kafka"], "the Kafka Log keeps the contract", () => {
   const { brokers } = servers.kafka;

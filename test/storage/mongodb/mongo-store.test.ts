@@ -11,10 +11,10 @@ import {
   Timestamp,
 } from "mongodb";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Failure } from "../../src/model/failure.js";
-import { describeOn, servers } from "../support/servers.js";
+import { Failure } from "../../../src/model/failure.js";
+import { describeOn, servers } from "../../support/servers.js";
 import { mongoFixture, told } from "./mongo-fixtures.js";
-import { at, fresh, helpersFor, kinds, ok } from "./store-fixtures.js";
+import { at, fresh, helpersFor, kinds, ok } from "../store-fixtures.js";
 
 const MIB = 1024 * 1024;
 const nested = (depth: number): object => (depth === 0 ? {} : { a: nested(depth - 1) });

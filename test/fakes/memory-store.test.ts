@@ -1,6 +1,6 @@
 import { describe } from "vitest";
-import { LIKE_EMBEDDED, LIKE_MONGODB, LIKE_SEARCH, MemoryStore } from "../fakes/memory-store.js";
-import { storeContract } from "./store-contract.js";
+import { LIKE_EMBEDDED, LIKE_MONGODB, LIKE_SEARCH, MemoryStore } from "./memory-store.js";
+import { storeContract } from "../storage/store-contract.js";
 
 describe.each([
   ["MongoDB", LIKE_MONGODB],

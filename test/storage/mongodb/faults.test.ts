@@ -1,13 +1,13 @@
 import { BSON, type Document } from "mongodb";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { freePort } from "../../scripts/servers/ports.js";
-import { Failure } from "../../src/model/failure.js";
-import { type MongoStoreOptions, openMongoStore } from "../../src/storage/mongodb/mongo-store.js";
-import { uniqueName } from "../support/names.js";
-import { describeOn, servers } from "../support/servers.js";
-import { TcpProxy } from "../support/tcp-proxy.js";
+import { freePort } from "../../../scripts/servers/ports.js";
+import { Failure } from "../../../src/model/failure.js";
+import { type MongoStoreOptions, openMongoStore } from "../../../src/storage/mongodb/mongo-store.js";
+import { uniqueName } from "../../support/names.js";
+import { describeOn, servers } from "../../support/servers.js";
+import { TcpProxy } from "../../support/tcp-proxy.js";
 import { mongoFixture, told } from "./mongo-fixtures.js";
-import { helpersFor, kinds } from "./store-fixtures.js";
+import { helpersFor, kinds } from "../store-fixtures.js";
 
 const UPDATE = "\x02update\0";
 

@@ -1,11 +1,11 @@
 import { expect, onTestFinished } from "vitest";
-import { openKafkaLog } from "../../src/mailboxes/kafka/kafka-log.js";
-import type { KafkaLogOptions } from "../../src/mailboxes/kafka/kafka-options.js";
-import type { Log } from "../../src/mailboxes/log.js";
-import type { Environment } from "../../src/model/environment.js";
-import { testEnvironment } from "../support/environment.js";
-import { withAdmin } from "../support/kafka.js";
-import { must } from "./log-probes.js";
+import { openKafkaLog } from "../../../src/mailboxes/kafka/kafka-log.js";
+import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
+import type { Log } from "../../../src/mailboxes/log.js";
+import type { Environment } from "../../../src/model/environment.js";
+import { testEnvironment } from "../../support/environment.js";
+import { withAdmin } from "../../support/kafka.js";
+import { must } from "../log-probes.js";
 
 /** Patient, for a loaded machine. A test of a time limit sets its own. */
 export const PATIENT = { requestTimeoutMs: 60_000, sessionTimeoutMs: 60_000 };

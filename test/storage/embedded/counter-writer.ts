@@ -1,8 +1,8 @@
 // A process that inserts into an embedded Store, and prints each outcome, until one is not a commit.
 // Once its input ends, it tries that one again.
 import { writeSync } from "node:fs";
-import { openEmbeddedStore } from "../../src/storage/embedded/embedded-store.js";
-import { at, helpersFor, ok } from "./store-fixtures.js";
+import { openEmbeddedStore } from "../../../src/storage/embedded/embedded-store.js";
+import { at, helpersFor, ok } from "../store-fixtures.js";
 
 const [path = "", padBytes] = process.argv.slice(2);
 const store = ok(await openEmbeddedStore({ path, metadataField: "__sink" }));
