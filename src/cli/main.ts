@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command } from "commander";
+import { ConfigError } from "../config/config-error.js";
 import { CommandError } from "./command-error.js";
 import { addActorsCommand } from "./commands/actors.js";
 import { addConfigCommand } from "./commands/config.js";
@@ -38,7 +39,8 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof CommandError)) throw error;
+  if (!(error instanceof CommandError || error instanceof ConfigError)) throw error;
   const message = error.message.split("\n").map(printable).join("\n");
-  process.stderr.write(`sluice: ${message}\n`, () => process.exit(error.exitCode));
+  const exitCode = error instanceof CommandError ? error.exitCode : 1;
+  process.stderr.write(`sluice: ${message}\n`, () => process.exit(exitCode));
 }

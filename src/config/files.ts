@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { CommandError } from "../cli/command-error.js";
+import { ConfigError } from "./config-error.js";
 
 const REASONS: Readonly<Record<string, string>> = {
   ENOENT: "it does not exist",
@@ -43,16 +43,16 @@ export class ConfigFiles {
     try {
       return readFileSync(this.path(name), "utf8");
     } catch (error) {
-      throw new CommandError(`${key}: cannot read ${this.path(name)}: ${fileErrorReason(error)}.`);
+      throw new ConfigError(`${key}: cannot read ${this.path(name)}: ${fileErrorReason(error)}.`);
     }
   }
 
   readPem(name: string, key: string): string {
     // A key pasted in place of its file's name must not be repeated in the message.
     if (name.includes("-----BEGIN "))
-      throw new CommandError(`${key} must name a file, not hold the PEM text.`);
+      throw new ConfigError(`${key} must name a file, not hold the PEM text.`);
     const pem = this.read(name, key);
-    if (!pem.includes("-----BEGIN ")) throw new CommandError(`${key}: ${this.path(name)} is not PEM text.`);
+    if (!pem.includes("-----BEGIN ")) throw new ConfigError(`${key}: ${this.path(name)} is not PEM text.`);
     return pem;
   }
 }

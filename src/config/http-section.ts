@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { SCOPES } from "../http/route.js";
+import { SCOPES } from "./access.js";
 import { count, duration, flag, integer, listOf, section, size, text } from "./values.js";
 
 export const bearerToken = z

@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
-import { CommandError } from "../cli/command-error.js";
+import { ConfigError } from "./config-error.js";
 import { ConfigFiles, fileErrorReason } from "./files.js";
 import { type Config, configSchema } from "./schema.js";
 
@@ -28,7 +28,7 @@ export function loadConfig(file: string | undefined, options: LoadOptions = {}):
   try {
     source = readFileSync(file, "utf8");
   } catch (error) {
-    throw new CommandError(`Cannot read the configuration ${file}: ${fileErrorReason(error)}.`);
+    throw new ConfigError(`Cannot read the configuration ${file}: ${fileErrorReason(error)}.`);
   }
   return parseConfig(source, file, options);
 }
@@ -43,12 +43,12 @@ export function parseConfig(source: string, file: string, options: LoadOptions =
     merge: true,
     logLevel: "error",
   });
-  const refuse = (faults: Fault[]): CommandError => {
+  const refuse = (faults: Fault[]): ConfigError => {
     const lines = faults
       .sort((a, b) => a.offset - b.offset)
       .slice(0, MAX_FAULTS_SHOWN)
       .map(({ offset, message }) => `${file}, line ${lineCounter.linePos(offset).line}: ${message}`);
-    return new CommandError(lines.join("\n"));
+    return new ConfigError(lines.join("\n"));
   };
 
   const [syntaxError] = [...document.errors, ...document.warnings];
@@ -77,7 +77,7 @@ function valueOf(document: Document, file: string): unknown {
     return document.toJS();
   } catch (error) {
     const cause = error instanceof ReferenceError ? "its aliases repeat too much" : "<< takes only mappings";
-    throw new CommandError(`${file}: not valid YAML: ${cause}.`);
+    throw new ConfigError(`${file}: not valid YAML: ${cause}.`);
   }
 }
 

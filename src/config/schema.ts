@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { isLoopback } from "../http/access.js";
+import { isLoopback } from "./access.js";
 import {
   actorsSection,
   batchingSection,

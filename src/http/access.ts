@@ -1,8 +1,7 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { BlockList, isIP } from "node:net";
 import { Problem } from "./problem.js";
-import type { Scope } from "./route.js";
+import { isLoopback, type Scope } from "../config/access.js";
 
 export interface Token {
   readonly token: string;
@@ -15,17 +14,6 @@ export interface AccessSettings {
   /** Names under which a proxy offers this server. */
   readonly allowedHosts: readonly string[];
   readonly tokens: readonly Token[];
-}
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet("127.0.0.0", 8, "ipv4");
-LOOPBACK.addAddress("::1", "ipv6");
-
-export function isLoopback(host: string): boolean {
-  const family = isIP(host);
-  return family === 0
-    ? host.toLowerCase() === "localhost"
-    : LOOPBACK.check(host, family === 4 ? "ipv4" : "ipv6");
 }
 
 const NO_TOKEN = new Problem(401, "This route needs a valid token, sent as `Authorization: Bearer TOKEN`.");

@@ -1,3 +1,4 @@
+import type { Scope } from "../config/access.js";
 import type { z } from "zod";
 import type { Caller } from "../actors/ports/store-port.js";
 import type { Encoding } from "../model/wire/request-context.js";
@@ -5,9 +6,6 @@ import type { Gateway } from "./gateway/gateway.js";
 import type { Services } from "./services.js";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
-
-export const SCOPES = ["read", "write", "admin"] as const;
-export type Scope = (typeof SCOPES)[number];
 
 export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown> {
   readonly params: Params;

@@ -1,3 +1,4 @@
+import type { Role } from "../service/wiring/plan.js";
 import type { Feed } from "../actors/feeds/feed.js";
 import type { StoreActor } from "../actors/store/store-actor.js";
 import type { StoreLog } from "../actors/log/store-log.js";
@@ -9,8 +10,6 @@ import type { Gateway } from "./gateway/gateway.js";
 import type { Health } from "../service/health.js";
 import type { Metrics } from "../service/metrics/metrics.js";
 import { Problem } from "./problem.js";
-
-export type Role = "all" | "gateway" | "engine" | "worker";
 
 export interface ServedStore {
   readonly actor: StoreActor;

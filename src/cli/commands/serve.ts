@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Role } from "../../http/services.js";
+import type { Role } from "../../service/wiring/plan.js";
 import type { Logger } from "../../model/environment.js";
 import { print } from "../output.js";
 import { wholeNumber } from "../remote.js";

@@ -2,7 +2,7 @@ import type { Log } from "../../mailboxes/log.js";
 import { type Environment, within } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import type { Store } from "../../storage/store.js";
-import { CommandError } from "../../cli/command-error.js";
+import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
 import { type OpenLog, prepareLog, prepareStorage } from "./drivers.js";
 import type { PlannedStore } from "./plan.js";
@@ -32,7 +32,7 @@ export async function openBackends(
   const opened: Pick<Log, "close">[] = [];
   const close = (): Promise<unknown> => Promise.all(opened.map((backend) => backend.close()));
   const keep = <Backend extends Store | Log>(backend: Backend | Failure, what: string): Backend => {
-    if (backend instanceof Failure) throw new CommandError(`${what}: ${backend.message}`);
+    if (backend instanceof Failure) throw new ConfigError(`${what}: ${backend.message}`);
     opened.push(backend);
     return backend;
   };
@@ -42,7 +42,7 @@ export async function openBackends(
       const openLog = planned.log && prepareLog(config, name, planned.log);
       const store = keep(await prepareStorage(config, planned)(), `Cannot open the Store "${name}"`);
       const unreachable = await store.ping();
-      if (unreachable) throw new CommandError(`Cannot reach the Store "${name}": ${unreachable.message}`);
+      if (unreachable) throw new ConfigError(`Cannot reach the Store "${name}": ${unreachable.message}`);
       const log = openLog && keep(await openLog(environment), `Cannot open the Log of "${name}"`);
       return { planned, store, log };
     }),
@@ -57,7 +57,7 @@ export async function openBackends(
   }
   const connect = async (open: OpenLog, key: string): Promise<Log> => {
     const log = await open(environment);
-    if (log instanceof Failure) throw new CommandError(`${key}: ${log.message}`);
+    if (log instanceof Failure) throw new ConfigError(`${key}: ${log.message}`);
     // A feed publishes again what was not acknowledged, so its brokers are not waited for.
     opened.push({ close: () => within(environment.clock, STREAM_CLOSE_MS, log.close()) });
     return log;

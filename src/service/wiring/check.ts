@@ -1,9 +1,8 @@
-import type { Role } from "../../http/services.js";
 import type { Config } from "../../config/schema.js";
 import { systemClock } from "../system-environment.js";
 import { prepareLog, prepareStorage } from "./drivers.js";
 import { prepareFeed } from "./feeds.js";
-import { chosenStores, plannedStores } from "./plan.js";
+import { chosenStores, plannedStores, type Role } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { gatewaySettings, serverSettings } from "./settings.js";
 import { prepareSource } from "./sources.js";

@@ -1,8 +1,9 @@
 import { closest } from "fastest-levenshtein";
-import type { Role } from "../../http/services.js";
-import { CommandError } from "../../cli/command-error.js";
+import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
 import { type StorageConfig, type StoreConfig, topicOf } from "../../config/stores-section.js";
+
+export type Role = "all" | "gateway" | "engine" | "worker";
 
 /** What one process does with a configuration that several may share. */
 export interface Duty {
@@ -20,7 +21,7 @@ export function chosenStores(config: Config, { stores }: Duty): [name: string, s
   const known = Object.keys(config.stores);
   const unknown = stores.find((name) => !known.includes(name));
   if (unknown !== undefined) {
-    throw new CommandError(
+    throw new ConfigError(
       `--store ${unknown}: there is no such Store. Did you mean "${closest(unknown, known)}"?`,
     );
   }
@@ -31,12 +32,12 @@ export function chosenStores(config: Config, { stores }: Duty): [name: string, s
 export function plannedStores(config: Config, duty: Duty): PlannedStore[] {
   const planned = chosenStores(config, duty).map(([name, store]) => {
     if (store.storage !== undefined) return { ...store, name, storage: store.storage };
-    throw new CommandError(
+    throw new ConfigError(
       `stores.${name} has no \`storage\`, which the role ${duty.role} needs. Use --role gateway, or choose other Stores with --store.`,
     );
   });
   if (duty.role === "worker" && planned.every(({ log }) => log === undefined)) {
-    throw new CommandError("A worker consumes Logs, and none of its Stores has a `log`.");
+    throw new ConfigError("A worker consumes Logs, and none of its Stores has a `log`.");
   }
   refuseSharing(config, planned);
   return planned;
@@ -65,7 +66,7 @@ function refuseSharing({ files }: Config, stores: readonly PlannedStore[]): void
   const claim = (thing: string, key: string): void => {
     const other = users.get(thing);
     if (other !== undefined)
-      throw new CommandError(`${key} and ${other} both use ${thing}. Give each its own.`);
+      throw new ConfigError(`${key} and ${other} both use ${thing}. Give each its own.`);
     users.set(thing, key);
   };
   for (const { name, storage, log } of stores) {
