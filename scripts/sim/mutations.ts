@@ -65,7 +65,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "epoch-fence",
     file: "src/actors/store/logged-task.ts",
-    find: / && !this\.#record\.source\.revoked/,
+    find: / && !this\.#record\.tenure\.revoked/,
     put: "",
   },
   {

@@ -2,17 +2,20 @@ import { Mailbox } from "../../mailboxes/mailbox.js";
 import type { Address } from "../../model/address.js";
 import { withoutBirths } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
+import { sleep, type Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
+import { backoffMs } from "../../model/retry.js";
 import { nextAddressState, type AddressEvent, type AddressState } from "./address-chart.js";
 import type { AddressReport } from "../ports/store-report.js";
 import type { Snapshot } from "../commit/document-loader.js";
-import { Cycle, type Activation, type CycleServices } from "./cycle.js";
+import { Cycle, type Activation, type CycleOutcome, type CycleServices } from "./cycle.js";
 import { takeRun } from "./run.js";
 import type { Task } from "./task.js";
 
 // The actor, its address, its mailbox and the buffers' own objects, as they weigh on the heap.
 const OVERHEAD_BYTES = 1200;
 const MARK_BYTES = 200;
+const CONFLICT_BACKOFF = { firstMs: 2, maxMs: 50 };
 
 /** The one place in this process where a document is written. It runs one cycle at a time. */
 export class AddressActor implements Activation {
@@ -75,12 +78,35 @@ export class AddressActor implements Activation {
       this.#endCycle(run);
       done();
     };
-    cycle.perform().then(end, (error: unknown) => {
+    const crashed = (error: unknown): Promise<void> => {
       services.environment.logger.error({ err: error, uri: this.address.uri }, "an address actor failed");
       const failure = new Failure("INTERNAL", "the document's actor failed; see the log", true);
       for (const task of run) task.abandon(failure);
-      return cycle.wait(failure).then(end);
-    });
+      // The state that the cycle broke off in means nothing, so the actor starts over.
+      this.#state = "idle";
+      return cycle.backOff(failure);
+    };
+    void cycle
+      .perform()
+      .then((outcome) => this.#follow(outcome, cycle, services.environment))
+      .then(end, (error: unknown) => crashed(error).then(end));
+  }
+
+  #follow(outcome: CycleOutcome, cycle: Cycle, { clock, random }: Environment): Promise<void> | undefined {
+    switch (outcome.kind) {
+      case "answered":
+        this.setbacks = 0;
+        return undefined;
+      case "retry":
+        return outcome.after && cycle.backOff(outcome.after);
+      case "split":
+        this.runLimit = outcome.limit;
+        return undefined;
+      case "contended":
+        if (this.setbacks++ === 0) return undefined;
+        this.send("wait");
+        return sleep(clock, backoffMs(random, this.setbacks - 1, CONFLICT_BACKOFF));
+    }
   }
 
   #endCycle(run: readonly Task[]): void {

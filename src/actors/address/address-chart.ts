@@ -1,4 +1,5 @@
 import { createMachine, transition } from "xstate";
+import { BrokenInvariant } from "../../model/invariant.js";
 
 const STATES = ["idle", "loading", "folding", "committing", "verifying", "backoff"] as const;
 const EVENTS = ["load", "fold", "commit", "verify", "wait", "finish"] as const;
@@ -12,8 +13,8 @@ export const addressChart = createMachine({
   types: {} as { events: { type: AddressEvent } },
   initial: "idle",
   states: {
-    // A cached document skips the load, and a run of Upserts skips the fold too.
-    idle: { on: { load: "loading", fold: "folding", commit: "committing" } },
+    // A cached document skips the load, and a run of Upserts skips the fold too. After a bug it backs off.
+    idle: { on: { load: "loading", fold: "folding", commit: "committing", wait: "backoff" } },
     loading: { on: { fold: "folding", wait: "backoff", finish: "idle" } },
     folding: { on: { commit: "committing", wait: "backoff", finish: "idle" } },
     committing: { on: { verify: "verifying", fold: "folding", wait: "backoff", finish: "idle" } },
@@ -34,7 +35,8 @@ const TABLE = Object.fromEntries(
   }),
 ) as Record<AddressState, Partial<Record<AddressEvent, AddressState>>>;
 
-/** As in any statechart, an event that the state does not take changes nothing. */
 export function nextAddressState(state: AddressState, event: AddressEvent): AddressState {
-  return TABLE[state][event] ?? state;
+  const next = TABLE[state][event];
+  if (!next) throw new BrokenInvariant(`an address actor that is ${state} takes no "${event}"`);
+  return next;
 }

@@ -6,6 +6,7 @@ import type { Document, DocumentRules } from "../../model/document.js";
 import { sleep, type Environment } from "../../model/environment.js";
 import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import { documentToJson } from "../../model/codec/json-writer.js";
 import { APPLIED, failed, type Result } from "../../model/operation.js";
 import type { StoreTraits } from "../../storage/store.js";
@@ -16,11 +17,10 @@ import type { DocumentLoader, Snapshot } from "../commit/document-loader.js";
 import type { Waiter } from "../commit/verify-write.js";
 import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
-import type { Task } from "./task.js";
+import { returnsDocument, type Task } from "./task.js";
 
 /** How often a logged or transactional Merge may use up its CPU time before it fails for good. */
 const TIMEOUT_ATTEMPTS = 3;
-const FIRST_CONFLICT_BACKOFF_MS = 2;
 /** A process that was frozen this long loads again, since others would no longer know its insert for a stale insert. */
 const STALE_MS = STALE_INSERT_WINDOW_MS / 6;
 
@@ -57,7 +57,24 @@ export interface Activation {
   send(event: AddressEvent): void;
 }
 
-/** One try at one run: load, fold, commit, answer. Tasks that it leaves unfinished go into the next cycle. */
+/** How a cycle ended. Whatever tasks it left unfinished go into the next one. */
+export type CycleOutcome =
+  | { readonly kind: "answered" }
+  /** Go round again: at once, or after a backoff when a temporary failure is the cause. */
+  | { readonly kind: "retry"; readonly after?: Failure }
+  /** Another writer won the race for a state that had just been loaded. */
+  | { readonly kind: "contended" }
+  /** The backend rejected the run for one of its operations, and a shorter run will tell which. */
+  | { readonly kind: "split"; readonly limit: number };
+
+const ANSWERED: CycleOutcome = { kind: "answered" };
+const RETRY: CycleOutcome = { kind: "retry" };
+
+/**
+ * One try at one run. It loads the document unless the actor has it, folds the run over it, commits the result on
+ * condition that the document is unchanged, and only then answers. The condition is what checks a cached document,
+ * so a result that needs no commit, or that blames an operation, is given only from a fresh load.
+ */
 export class Cycle implements Waiter {
   readonly visible: boolean;
   readonly #actor: Activation;
@@ -75,7 +92,7 @@ export class Cycle implements Waiter {
     this.visible = run[0]?.visible ?? false;
   }
 
-  async perform(): Promise<void> {
+  async perform(): Promise<CycleOutcome> {
     const actor = this.#actor;
     const { committer, loader } = this.#services;
     const { address, snapshot } = actor;
@@ -88,33 +105,27 @@ export class Cycle implements Waiter {
     const cached = snapshot && (snapshot.tombstone || !marked) ? snapshot : undefined;
     if (!cached) actor.send("load");
     const base = cached ?? (await loader.load(address, marked));
-    if (base.kind === "unavailable") return this.#backOff(base.failure);
+    if (base.kind === "unavailable") return { kind: "retry", after: base.failure };
     if (base.kind === "rejected") return this.#failAll(base.failure);
     if (marked && !base.stored) this.#run = this.#run.slice(0, lengthWhenAbsent(this.#run));
 
+    actor.send("fold");
     let folded = await this.#fold(base, this.#run);
     while (folded.kind === "timeout") {
-      if (folded.index === 0) return cached ? undefined : this.#timedOut(base, folded);
+      if (folded.index === 0) return cached ? RETRY : this.#timedOut(base, folded);
       this.#run = this.#run.slice(0, folded.index);
       folded = await this.#fold(base, this.#run);
     }
+    if (!this.#needsCommit(base, folded)) return cached ? RETRY : this.#answerUnchanged(base, folded);
 
-    if (!this.#needsCommit(base, folded)) {
-      // No condition has checked a cached state, so the next cycle confirms these results by a read.
-      if (cached) return;
-      if (!this.#run.every((task) => task.wanted)) return this.#withdrawn();
-      actor.snapshot = base.stored && base;
-      if (!this.visible || base.stored) return this.#answer(folded.results, folded.document);
-      const gone = await committer.awaitGone(address, this);
-      if (gone.kind === "committed") this.#answer(folded.results, undefined);
-      return;
-    }
     actor.send("commit");
     let outcome = await committer.commit(address, base, folded, this);
     if (outcome.kind === "committed" && !base.stored && !folded.document)
       outcome = await committer.awaitGone(address, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, cached !== undefined);
-    if (this.#isolates() && !cached) await this.#rejected(base, folded, outcome.failure);
+    this.#clearDoubt();
+    if (this.#run.length > 1) return this.#split();
+    return cached ? RETRY : this.#rejected(base, folded, outcome.failure);
   }
 
   pass(): boolean {
@@ -133,26 +144,26 @@ export class Cycle implements Waiter {
 
   async wait(failure: Failure): Promise<boolean> {
     if (!this.#run.some((task) => task.wanted)) return false;
-    await this.#backOff(failure);
+    await this.backOff(failure);
     this.#actor.send("commit");
     return this.#run.some((task) => task.wanted);
   }
 
-  async #overwrite(document: Document): Promise<void> {
+  async #overwrite(document: Document): Promise<CycleOutcome> {
     this.#actor.working = document;
     this.#actor.send("commit");
     const outcome = await this.#services.committer.overwrite(this.#actor.address, document, this);
     if (outcome.kind !== "rejected") {
       return this.#conclude(outcome, { results: this.#run.map(() => APPLIED), document }, true);
     }
-    if (this.#isolates()) this.#failAll(outcome.failure);
+    this.#clearDoubt();
+    return this.#run.length > 1 ? this.#split() : this.#failAll(outcome.failure);
   }
 
   async #fold(base: Snapshot, run: readonly Foldable[]): Promise<Folded | TimedOut> {
     const { rules, traits, merger, environment } = this.#services;
     const { address } = this.#actor;
     this.#actor.base = base;
-    this.#actor.send("fold");
     const folding = fold({ document: base.stored?.document, marks: base.marks }, run, {
       address,
       rules,
@@ -171,11 +182,19 @@ export class Cycle implements Waiter {
     return folded.marksAdvanced || (folded.recalled && !this.#services.traits.durableReads);
   }
 
+  async #answerUnchanged(base: Snapshot, { results, document }: Folded): Promise<CycleOutcome> {
+    if (!this.#run.every((task) => task.wanted)) return this.#withdrawn();
+    this.#actor.snapshot = base.stored && base;
+    if (!this.visible || base.stored) return this.#answer(results, document);
+    const gone = await this.#services.committer.awaitGone(this.#actor.address, this);
+    return gone.kind === "committed" ? this.#answer(results, undefined) : RETRY;
+  }
+
   #conclude(
     outcome: Exclude<Commitment, { kind: "rejected" }>,
     { results, document }: Pick<Folded, "results" | "document">,
     cached: boolean,
-  ): Promise<void> | void {
+  ): CycleOutcome {
     const actor = this.#actor;
     if (outcome.kind === "committed") {
       actor.snapshot = outcome.snapshot;
@@ -187,41 +206,43 @@ export class Cycle implements Waiter {
     if (outcome.kind === "lost") return this.#lost(outcome.failure, outcome.absent);
     this.#clearDoubt();
     if (outcome.kind === "conflict") return this.#conflict(cached);
-    if (outcome.kind === "unavailable") return this.#backOff(outcome.failure);
-    this.#withdrawn();
+    return outcome.kind === "unavailable" ? { kind: "retry", after: outcome.failure } : this.#withdrawn();
   }
 
-  /** The results rest on a task that has met its deadline. Under steady traffic the next oldest would too, for good. */
-  #withdrawn(): void {
+  /**
+   * A task met its deadline before the write was sent. Under steady traffic the next oldest would do the same in every
+   * cycle, so all that have too little time left for another one fail now.
+   */
+  #withdrawn(): CycleOutcome {
     const tookMs = this.#services.environment.clock.nowMs() - this.#startMs;
     for (const task of this.#run) task.resume(tookMs * 2);
+    return RETRY;
   }
 
-  #answer(results: readonly Result[], document: Document | undefined): void {
-    this.#actor.setbacks = 0;
+  #answer(results: readonly Result[], document: Document | undefined): CycleOutcome {
+    invariant(results.length === this.#run.length, "each operation of a run has one result");
     results.forEach((result, index) => {
       const task = this.#run[index];
       if ("failure" in result) this.#actor.lastFailure = result.failure;
       else if (result.status === "APPLIED" && result.duplicate) this.#services.counters.duplicates++;
       task?.finish(
-        result.status === "APPLIED" && task.step.returnDocument ? { ...result, document } : result,
+        result.status === "APPLIED" && returnsDocument(task.step) ? { ...result, document } : result,
       );
     });
+    return ANSWERED;
   }
 
-  #failAll(failure: Failure): void {
-    this.#answer(
-      this.#run.map(() => failed(failure)),
-      undefined,
-    );
+  #failAll(failure: Failure): CycleOutcome {
+    const results = this.#run.map(() => failed(failure));
+    return this.#answer(results, undefined);
   }
 
-  #conflict(cached: boolean): Promise<void> | void {
+  #conflict(cached: boolean): CycleOutcome {
     const actor = this.#actor;
-    const { counters, mergeMaxAttempts, environment } = this.#services;
+    const { counters, mergeMaxAttempts } = this.#services;
     actor.conflicts++;
     counters.conflicts++;
-    if (cached) return;
+    if (cached) return RETRY;
     for (const task of this.#run) {
       if (task.logged || task.step.action !== "merge" || ++task.attempts < mergeMaxAttempts) continue;
       actor.lastFailure = new Failure(
@@ -231,54 +252,54 @@ export class Cycle implements Waiter {
       );
       task.abandon(actor.lastFailure);
     }
-    if (actor.setbacks++ === 0) return;
-    actor.send("wait");
-    return sleep(
-      environment.clock,
-      backoffMs(environment.random, actor.setbacks - 1, { firstMs: FIRST_CONFLICT_BACKOFF_MS, maxMs: 50 }),
-    );
+    return { kind: "contended" };
   }
 
   /** Marked and logged tasks go round again. For the others, that could apply them twice. */
-  #lost(failure: Failure, absent: boolean): void {
+  #lost(failure: Failure, absent: boolean): CycleOutcome {
     this.#actor.lastFailure = failure;
     for (const task of this.#run) {
       if (task.claim) task.hold(failure);
       else if (absent && task.step.action === "delete" && !task.logged) task.finish(APPLIED);
       else task.abandon(failure);
     }
+    return RETRY;
   }
 
-  /** After a rejection: true when the run is one operation, which is then the one at fault. */
-  #isolates(): boolean {
-    this.#clearDoubt();
-    if (this.#run.length === 1) return true;
-    this.#actor.runLimit = Math.ceil(this.#run.length / 2);
-    return false;
+  #split(): CycleOutcome {
+    return { kind: "split", limit: Math.ceil(this.#run.length / 2) };
   }
 
-  async #rejected(base: Snapshot, folded: Folded, failure: Failure): Promise<void> {
+  /** The backend rejected a run of one, so that operation is at fault, or the document takes no write at all. */
+  async #rejected(base: Snapshot, folded: Folded, failure: Failure): Promise<CycleOutcome> {
     if (!folded.changed) return this.#commitAside(base, folded);
-    if (this.#run[0]?.step.action !== "delete" || !base.stored) return this.#condemn(base, failure);
-    const removed = await this.#services.committer.removeUnflagged(
-      this.#actor.address,
-      base,
-      base.stored,
-      this,
-    );
-    if (removed.kind === "rejected") return this.#condemn(base, removed.failure);
-    // A marked Delete goes round again, and stores its mark as a Delete of nothing.
-    if (removed.kind !== "committed" || !this.#run[0].claim) return this.#conclude(removed, folded, false);
+    const [task] = this.#run;
+    if (task?.step.action === "delete" && base.stored) {
+      const removed = await this.#services.committer.removeUnflagged(
+        this.#actor.address,
+        base,
+        base.stored,
+        this,
+      );
+      // A marked Delete goes round again, and stores its mark as a Delete of nothing.
+      if (removed.kind === "committed" && task.claim) return RETRY;
+      if (removed.kind !== "rejected") return this.#conclude(removed, folded, false);
+      failure = removed.failure;
+    }
+    this.#actor.send("fold");
+    return this.#condemn(base, failure);
   }
 
-  async #timedOut(base: Snapshot, { failure, starved }: TimedOut): Promise<void> {
-    const task = this.#run[0];
-    if (!task) return;
+  async #timedOut(base: Snapshot, { failure, starved }: TimedOut): Promise<CycleOutcome> {
+    const [task] = this.#run;
+    invariant(task, "a run is never empty");
     this.#run = [task];
     this.#actor.lastFailure = failure;
-    if (!task.logged && (starved || !task.claim))
-      return task.abandon(new Failure(failure.code, failure.message, starved));
-    if (starved || ++task.attempts < TIMEOUT_ATTEMPTS) return this.#backOff(failure);
+    if (!task.logged && (starved || !task.claim)) {
+      task.abandon(new Failure(failure.code, failure.message, starved));
+      return RETRY;
+    }
+    if (starved || ++task.attempts < TIMEOUT_ATTEMPTS) return { kind: "retry", after: failure };
     return this.#condemn(
       base,
       new Failure(failure.code, `${failure.message}, on ${task.attempts} separate tries`),
@@ -286,25 +307,28 @@ export class Cycle implements Waiter {
   }
 
   /** Fails a run of one for good. With a claim, that is final only once its mark says so. */
-  async #condemn(base: Snapshot, refused: Failure): Promise<void> {
+  async #condemn(base: Snapshot, failure: Failure): Promise<CycleOutcome> {
     this.#clearDoubt();
-    const task = this.#run[0];
-    if (!task?.claim) return this.#failAll(refused);
-    const folded = await this.#fold(base, [{ step: task.step, claim: task.claim, observedAtMs: 0, refused }]);
-    if (folded.kind === "timeout") throw new Error("a refused operation ran a script");
+    const { address } = this.#actor;
+    const claim = this.#run[0]?.claim;
+    if (!claim) return this.#failAll(failure);
+    const folded = await this.#fold(base, [
+      { step: { action: "refuse", address, failure }, claim, observedAtMs: 0 },
+    ]);
+    invariant(folded.kind === "folded", "a refusal runs no script");
     this.#actor.send("commit");
-    const outcome = await this.#services.committer.commit(this.#actor.address, base, folded, this);
+    const outcome = await this.#services.committer.commit(address, base, folded, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);
     this.#clearDoubt();
-    return folded.changed ? this.#failAll(refused) : this.#commitAside(base, folded);
+    return folded.changed ? this.#failAll(failure) : this.#commitAside(base, folded);
   }
 
   /** The document takes no write, even unchanged, so the tombstone holds the marks. */
-  async #commitAside(base: Snapshot, folded: Folded): Promise<void> {
+  async #commitAside(base: Snapshot, folded: Folded): Promise<CycleOutcome> {
     const outcome = await this.#services.committer.markAside(this.#actor.address, base, folded.marks, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);
     this.#clearDoubt();
-    this.#answer(folded.results, folded.document);
+    return this.#answer(folded.results, folded.document);
   }
 
   #clearDoubt(): void {
@@ -312,7 +336,7 @@ export class Cycle implements Waiter {
     this.#doubted = undefined;
   }
 
-  async #backOff(failure: Failure): Promise<void> {
+  async backOff(failure: Failure): Promise<void> {
     const actor = this.#actor;
     const { clock, random } = this.#services.environment;
     actor.lastFailure = failure;

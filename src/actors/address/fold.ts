@@ -2,15 +2,10 @@ import type { ChainResult, MergeChain, MergeStep } from "../../lua/merger.js";
 import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
-import type { Marks } from "../../model/marks.js";
 import { APPLIED, failed, type Merge, type Result } from "../../model/operation.js";
+import type { Working } from "../commit/document-committer.js";
 import { MarkLedger, type LedgerContext } from "./mark-ledger.js";
 import type { Claim, Step, Task, TransactionClaim } from "./task.js";
-
-export interface Working {
-  readonly document: Document | undefined;
-  readonly marks: Marks;
-}
 
 export interface Folded extends Working {
   readonly kind: "folded";
@@ -31,7 +26,7 @@ export interface FoldContext extends LedgerContext {
   readonly rules: DocumentRules;
 }
 
-export type Foldable = Pick<Task, "step" | "claim" | "observedAtMs" | "refused">;
+export type Foldable = Pick<Task, "step" | "claim" | "observedAtMs">;
 
 /** Hands out each chain of Merges, and is given back its result. */
 export type Folding = Generator<MergeChain, Folded | TimedOut, ChainResult>;
@@ -98,8 +93,8 @@ class FoldState {
   }
 
   /** Whether the task can be admitted before the waiting Merges have their results. */
-  extendsChain({ step, claim, refused }: Foldable): boolean {
-    if (step.action !== "merge" || refused) return false;
+  extendsChain({ step, claim }: Foldable): boolean {
+    if (step.action !== "merge") return false;
     if (claim?.kind === "record" && claim.once?.kind === "replay") return false;
     // A second try of a txid repeats the first one's failures, and a later txid clears them.
     if (claim?.kind === "transaction" && claim.rank === 0 && this.#chainSources?.has(claim.source))
@@ -107,7 +102,7 @@ class FoldState {
     return sameRequest(opaqueClaim(claim), this.#opaque?.claim);
   }
 
-  take(index: number, { step, claim, observedAtMs, refused }: Foldable): void {
+  take(index: number, { step, claim, observedAtMs }: Foldable): void {
     if (step.action === "restore" && step.probe) {
       if (this.#ledger) this.#enterRequest(this.#ledger, undefined);
       const repeat = opaqueClaim(claim);
@@ -123,9 +118,7 @@ class FoldState {
         return;
       }
     }
-    if (refused) {
-      this.#conclude(index, refused);
-    } else if (step.action === "merge") {
+    if (step.action === "merge") {
       this.chain.push({ program: step.program, incoming: step.document, observedAtMs });
       this.#chainIndexes.push(index);
       if (claim?.kind === "transaction") (this.#chainSources ??= new Set()).add(claim.source);
@@ -170,6 +163,7 @@ class FoldState {
 
   #apply(step: Exclude<Step, Merge>): Failure | undefined {
     if (step.action === "restore") return undefined;
+    if (step.action === "refuse") return step.failure;
     if (step.action === "create" && this.#document) return ALREADY_EXISTS;
     if (step.action === "replace" && !this.#document) return DOES_NOT_EXIST;
     this.#latest = step.action === "delete" ? { document: undefined } : step;

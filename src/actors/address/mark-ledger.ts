@@ -1,5 +1,6 @@
 import type { Document } from "../../model/document.js";
 import { Failure, unavailable } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import {
   LOG_SOURCE,
   NO_FAILURES,
@@ -106,7 +107,7 @@ export class MarkLedger {
     if (mark && claim.offset <= mark.sequence) return this.#recall(mark, claim.offset);
 
     let failures = mark?.failures ?? NO_FAILURES;
-    const floor = claim.source.committedOffset;
+    const floor = claim.tenure.committedOffset;
     if ((failures[0]?.at ?? floor) < floor) failures = failures.filter(({ at }) => at >= floor);
     this.#move(source, claim.offset, 0, failures);
 
@@ -114,7 +115,7 @@ export class MarkLedger {
     if (once === undefined) return undefined;
     if (once.kind === "replay") return this.#marks.has(`replay:${once.identity}`) ? DUPLICATE : undefined;
     // Batches keep their order only within a partition, and an address changes partition when some are added.
-    const writer = `writer:${once.writer}/${claim.source.name}${this.#context.scope}`;
+    const writer = `writer:${once.writer}/${claim.tenure.name}${this.#context.scope}`;
     const seen = this.#marks.get(writer);
     if (seen && (once.sequence === seen.sequence ? once.rank <= seen.rank : once.sequence < seen.sequence)) {
       return DUPLICATE;
@@ -155,7 +156,7 @@ export class MarkLedger {
 
   #listFailure(claim: Claim, { code, message }: Failure): void {
     const mark = this.#marks.get(this.#sourceOf(claim));
-    if (!mark) throw new Error("an operation was concluded without being admitted");
+    invariant(mark, "an operation is admitted before it is concluded");
     const entry: MarkedFailure = {
       at: claim.kind === "record" ? claim.offset : claim.rank,
       code,
@@ -179,13 +180,14 @@ export class MarkLedger {
   }
 
   #move(source: string, sequence: Sequence, rank: number, failures = NO_FAILURES, opaque?: OpaqueMark): void {
+    invariant(sequence >= (this.#marks.get(source)?.sequence ?? 0), "a mark only rises");
     this.#marks.set(source, { source, sequence, rank, atMs: this.#context.nowMs, failures, opaque });
     this.advanced = true;
   }
 
   #sourceOf(claim: Claim): string {
     return (
-      (claim.kind === "record" ? LOG_SOURCE + claim.source.name : `txn:${claim.source}`) + this.#context.scope
+      (claim.kind === "record" ? LOG_SOURCE + claim.tenure.name : `txn:${claim.source}`) + this.#context.scope
     );
   }
 }

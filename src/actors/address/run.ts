@@ -13,6 +13,7 @@ export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
       break;
     } else {
       task.started = true;
+      // Most runs hold one task, and an empty array that is pushed to makes room for seventeen.
       if (first) run.push(task);
       else run = [task];
     }

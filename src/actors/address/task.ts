@@ -1,7 +1,7 @@
 import type { Address } from "../../model/address.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
-import type { LoggedOperation } from "../ports/store-port.js";
+import type { LoggedOperation, Refusal } from "../ports/store-port.js";
 
 /** Takes back what an opaque txid did to a document that its repeat leaves out. */
 export interface Restore {
@@ -9,10 +9,13 @@ export interface Restore {
   /** Only asks whether it could be done. */
   readonly probe: boolean;
   readonly address: Address;
-  readonly returnDocument: false;
 }
 
-export type Step = Operation | Restore;
+export type Step = Operation | Restore | Refusal;
+
+export function returnsDocument(step: Step): boolean {
+  return "returnDocument" in step && step.returnDocument;
+}
 
 export interface TransactionClaim extends Transaction {
   readonly kind: "transaction";
@@ -22,7 +25,7 @@ export interface TransactionClaim extends Transaction {
   readonly attempt: number;
 }
 
-export interface RecordClaim extends Pick<LoggedOperation, "source" | "offset" | "once"> {
+export interface RecordClaim extends Pick<LoggedOperation, "tenure" | "offset" | "once"> {
   readonly kind: "record";
 }
 
@@ -33,8 +36,6 @@ export type Claim = TransactionClaim | RecordClaim;
 export interface Task {
   readonly step: Step;
   readonly claim: Claim | undefined;
-  /** The failure that it gets instead of being run, unless a mark shows that it has run. */
-  readonly refused: Failure | undefined;
   readonly observedAtMs: number;
   readonly visible: boolean;
   readonly alone: boolean;

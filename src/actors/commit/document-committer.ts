@@ -5,7 +5,6 @@ import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, encodeMarks, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
 import { sameVersion, type Metadata, type Stored, type Write } from "../../storage/store.js";
-import type { Working } from "../address/fold.js";
 import type { StoreCounters } from "../ports/store-report.js";
 import type { Backend, SendOutcome } from "./backend.js";
 import type { DocumentLoader, Snapshot } from "./document-loader.js";
@@ -13,6 +12,12 @@ import type { Tombstones, Tombstone } from "./tombstones.js";
 import { verifyWrite, type Verdict, type Waiter } from "./verify-write.js";
 
 const REVISION_BYTES = 16;
+
+/** The state that a run leaves. */
+export interface Working {
+  readonly document: Document | undefined;
+  readonly marks: Marks;
+}
 
 /** A commit that did not happen, or may not have. */
 type Setback = Exclude<SendOutcome, { kind: "committed" | "unknown" }> | Exclude<Verdict, { kind: "landed" }>;

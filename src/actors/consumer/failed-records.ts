@@ -4,7 +4,7 @@ import { backoffMs } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { writerTagText } from "../../model/records/writer-tag.js";
 import type { OutgoingLetter } from "../topics/dead-letter-sender.js";
-import type { RecordSource } from "../ports/store-port.js";
+import type { Tenure } from "../ports/store-port.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import type { RecordInFlight } from "./record-in-flight.js";
 
@@ -24,7 +24,7 @@ export function letterId(source: string, offset: number | ""): string {
 export class FailedRecords {
   readonly #context: ConsumerContext;
   readonly #partition: number;
-  readonly #source: RecordSource;
+  readonly #source: Tenure;
   readonly #signal: AbortSignal;
   readonly #onSent: (entry: RecordInFlight) => void;
   /** Bounded by the window, since these records are still in flight. */
@@ -34,7 +34,7 @@ export class FailedRecords {
   constructor(
     context: ConsumerContext,
     partition: number,
-    source: RecordSource,
+    source: Tenure,
     signal: AbortSignal,
     onSent: (entry: RecordInFlight) => void,
   ) {

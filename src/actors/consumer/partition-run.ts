@@ -18,7 +18,7 @@ import { OffsetTracker } from "./offset-tracker.js";
 import type { PartitionEvent } from "./partition-chart.js";
 import { NO_COMMITTED_OFFSET, type PartitionRegistry, type Stop, stopAt } from "./partition-registry.js";
 import type { Blocker, RunReport } from "./partition-report.js";
-import { OperationInFlight, RecordInFlight, type SettlingSource } from "./record-in-flight.js";
+import { OperationInFlight, RecordInFlight, type SettlingTenure } from "./record-in-flight.js";
 import { WitnessKeeper } from "./witness.js";
 
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
@@ -35,7 +35,7 @@ export interface RunStart extends PartitionPlace {
  * A partition consumer at work, from one starting offset until it is revoked, drained or must stop. Batches, ticks
  * and completions only leave a note and ask for a turn; records are taken and bundles closed in turns alone.
  */
-export class PartitionRun implements SettlingSource {
+export class PartitionRun implements SettlingTenure {
   readonly name: string;
   readonly fold: boolean;
   /** Resolves with the reason, when the partition must wait for an operator. */
@@ -219,9 +219,8 @@ export class PartitionRun implements SettlingSource {
         failure,
       );
     }
-    const operation = { action: "delete", address, returnDocument: false } as const;
+    const operation = { action: "refuse", address, failure } as const;
     const entry = new OperationInFlight(this, record, bytes, nowMs, { operation, observedAtMs: 0, lineage });
-    entry.refused = failure;
     store.apply(this.#track(entry));
   }
 

@@ -3,7 +3,7 @@ import type { Provenance } from "../../model/records/dead-letter.js";
 import { DeferredUpsert } from "../../model/records/deferred-upsert.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
-import type { LoggedOperation, Once, RecordSource } from "../ports/store-port.js";
+import type { LoggedOperation, Once, Refusal, Tenure } from "../ports/store-port.js";
 import type { Lineage } from "../topics/consumed-topic.js";
 import { detached } from "./detached-record.js";
 import type { Tracked } from "./offset-tracker.js";
@@ -53,27 +53,26 @@ export class RecordInFlight implements Tracked<RecordInFlight> {
   }
 }
 
-export interface SettlingSource extends RecordSource {
+export interface SettlingTenure extends Tenure {
   readonly fold: boolean;
   settled(entry: RecordInFlight, failure: Failure | undefined): void;
 }
 
 /** A record that the store-batch actor has been handed. */
 export class OperationInFlight extends RecordInFlight implements LoggedOperation {
-  readonly source: SettlingSource;
-  readonly operation: Operation;
+  readonly tenure: SettlingTenure;
+  readonly operation: Operation | Refusal;
   readonly observedAtMs: number;
-  refused: Failure | undefined = undefined;
 
   constructor(
-    source: SettlingSource,
+    tenure: SettlingTenure,
     record: LogRecord,
     bytes: number,
     takenAtMs: number,
-    decoded: { operation: Operation; observedAtMs: number; lineage?: Lineage | undefined },
+    decoded: { operation: Operation | Refusal; observedAtMs: number; lineage?: Lineage | undefined },
   ) {
     super(record, bytes, takenAtMs, "store", decoded.lineage);
-    this.source = source;
+    this.tenure = tenure;
     this.operation = decoded.operation;
     this.observedAtMs = decoded.observedAtMs;
   }
@@ -89,10 +88,10 @@ export class OperationInFlight extends RecordInFlight implements LoggedOperation
   }
 
   get alone(): boolean {
-    return !this.source.fold;
+    return !this.tenure.fold;
   }
 
   settle(failure: Failure | undefined): void {
-    this.source.settled(this, failure);
+    this.tenure.settled(this, failure);
   }
 }

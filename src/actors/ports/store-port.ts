@@ -15,8 +15,8 @@ export interface WriteOptions {
   readonly transaction?: Transaction | undefined;
 }
 
-/** One assignment of one partition. Its records must be applied in offset order. */
-export interface RecordSource {
+/** The time for which one process reads one partition. Its records must be applied in offset order. */
+export interface Tenure {
   /** The name of its marks. It differs for each cluster, group, topic, partition and generation. */
   readonly name: string;
   /** Once true, its records that have not started are dropped and never settled. */
@@ -32,13 +32,18 @@ export type Once =
   /** A replayed dead letter. Only a replay that succeeds uses the identity up. */
   | { readonly kind: "replay"; readonly identity: string };
 
+/** An operation that this process cannot run. It fails by its mark, unless that shows that another has applied it. */
+export interface Refusal {
+  readonly action: "refuse";
+  readonly address: Address;
+  readonly failure: Failure;
+}
+
 export interface LoggedOperation {
-  readonly operation: Operation;
-  readonly source: RecordSource;
+  readonly operation: Operation | Refusal;
+  readonly tenure: Tenure;
   readonly offset: number;
   readonly once: Once | undefined;
-  /** Why this process cannot run it. It fails so, by its mark, unless another process has applied it. */
-  readonly refused?: Failure | undefined;
   readonly observedAtMs: number;
   /** It gets a commit of its own. */
   readonly alone: boolean;

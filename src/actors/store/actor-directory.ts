@@ -14,8 +14,8 @@ interface Entry extends Turn, Linked<Entry> {
   readonly actor: AddressActor;
   /** It is in a cycle, or due for one. */
   busy: boolean;
-  /** The cache's epoch when its last cycle began. */
-  epoch: number;
+  /** How often the cache had been distrusted when its last cycle began. */
+  distrusts: number;
   idleSinceMs: number;
   bytes: number;
 }
@@ -31,7 +31,7 @@ export class ActorDirectory {
   readonly turns: TurnQueue<Entry>;
   #busy = 0;
   #idleBytes = 0;
-  #epoch = 0;
+  #distrusts = 0;
 
   constructor(
     services: CycleServices,
@@ -79,7 +79,7 @@ export class ActorDirectory {
   }
 
   distrustCache(): void {
-    this.#epoch++;
+    this.#distrusts++;
   }
 
   /** Retires actors that have been idle too long, and the longest idle of the others while they hold too much. */
@@ -104,7 +104,7 @@ export class ActorDirectory {
       later: undefined,
       due: undefined,
       busy: false,
-      epoch: this.#epoch,
+      distrusts: this.#distrusts,
       idleSinceMs: 0,
       bytes: 0,
     };
@@ -113,8 +113,8 @@ export class ActorDirectory {
   }
 
   #turn(entry: Entry): void {
-    if (entry.epoch !== this.#epoch) entry.actor.snapshot = undefined;
-    entry.epoch = this.#epoch;
+    if (entry.distrusts !== this.#distrusts) entry.actor.snapshot = undefined;
+    entry.distrusts = this.#distrusts;
     entry.actor.turn(this.#services, () => {
       if (entry.actor.mailbox > 0) this.turns.add(entry, entry.actor.hasCallers ? "prompt" : "paced");
       else this.#rest(entry);

@@ -1,6 +1,7 @@
 import type { Failure } from "../../model/failure.js";
-import type { Operation, Result } from "../../model/operation.js";
-import type { RecordClaim, Task } from "../address/task.js";
+import { invariant } from "../../model/invariant.js";
+import type { Result } from "../../model/operation.js";
+import type { RecordClaim, Step, Task } from "../address/task.js";
 import type { LoggedOperation } from "../ports/store-port.js";
 
 export interface LoggedHost {
@@ -12,7 +13,7 @@ export interface LoggedHost {
 
 /** A logged record in an address actor's mailbox. */
 export class LoggedTask implements Task {
-  readonly step: Operation;
+  readonly step: Step;
   readonly claim: RecordClaim | undefined;
   readonly logged = true;
   readonly visible = false;
@@ -22,17 +23,14 @@ export class LoggedTask implements Task {
   readonly #record: LoggedOperation;
   readonly #host: LoggedHost;
   #finished = false;
+  #released = false;
 
   constructor(record: LoggedOperation, host: LoggedHost) {
-    const { operation, source, offset, once } = record;
+    const { operation, tenure, offset, once } = record;
     this.step = operation;
-    this.claim = host.exactlyOnce ? { kind: "record", source, offset, once } : undefined;
+    this.claim = host.exactlyOnce ? { kind: "record", tenure, offset, once } : undefined;
     this.#record = record;
     this.#host = host;
-  }
-
-  get refused(): Failure | undefined {
-    return this.#record.refused;
   }
 
   get observedAtMs(): number {
@@ -44,7 +42,7 @@ export class LoggedTask implements Task {
   }
 
   get wanted(): boolean {
-    return !this.#finished && !this.#record.source.revoked && !this.#host.abandoned;
+    return !this.#finished && !this.#record.tenure.revoked && !this.#host.abandoned;
   }
 
   finish(result: Result): void {
@@ -66,6 +64,8 @@ export class LoggedTask implements Task {
   }
 
   release(): void {
+    invariant(!this.#released, "a task is released once");
+    this.#released = true;
     this.#host.releaseLogged();
   }
 }

@@ -27,7 +27,7 @@ import { Backend } from "../commit/backend.js";
 import { DocumentCommitter } from "../commit/document-committer.js";
 import { DocumentLoader } from "../commit/document-loader.js";
 import { LoggedTask } from "./logged-task.js";
-import { mirror } from "./mirror.js";
+import { mirror } from "../commit/mirror.js";
 import { OpaqueSources } from "./opaque-sources.js";
 import { expireRows } from "../commit/row-expiry.js";
 import { Tombstones } from "../commit/tombstones.js";

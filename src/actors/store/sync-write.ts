@@ -1,6 +1,7 @@
 import { Failure } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
-import type { Step, Task, TransactionClaim } from "../address/task.js";
+import { returnsDocument, type Step, type Task, type TransactionClaim } from "../address/task.js";
 import type { WriteOptions } from "../ports/store-port.js";
 import type { Admission, Expiring } from "./admission.js";
 
@@ -78,7 +79,6 @@ export class SyncWrite implements Expiring {
 class SyncTask implements Task {
   readonly step: Step;
   readonly logged = false;
-  readonly refused = undefined;
   claim: TransactionClaim | undefined;
   started = false;
   inDoubt = false;
@@ -87,13 +87,14 @@ class SyncTask implements Task {
   readonly #index: number;
   readonly #bytes: number;
   #finished = false;
+  #released = false;
   #heldBy: Failure | undefined;
 
   constructor(request: SyncWrite, step: Step, index: number) {
     this.step = step;
     this.#request = request;
     this.#index = index;
-    this.#bytes = step.action === "restore" ? 0 : operationBytes(step);
+    this.#bytes = step.action === "restore" || step.action === "refuse" ? 0 : operationBytes(step);
     request.host.admission.add(1, this.#bytes);
   }
 
@@ -106,7 +107,7 @@ class SyncTask implements Task {
   }
 
   get alone(): boolean {
-    return this.step.returnDocument;
+    return returnsDocument(this.step);
   }
 
   get wanted(): boolean {
@@ -138,6 +139,8 @@ class SyncTask implements Task {
   }
 
   release(): void {
+    invariant(!this.#released, "a task is released once");
+    this.#released = true;
     if (!this.#finished) this.finish(failed(CANCELLED));
     this.#request.host.admission.add(-1, -this.#bytes);
   }

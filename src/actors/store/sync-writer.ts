@@ -71,7 +71,7 @@ export class SyncWriter {
     for (const uri of uris) {
       const address = parseAddress(uri);
       if (address instanceof Failure) return address;
-      steps.push({ action: "restore", probe, address, returnDocument: false });
+      steps.push({ action: "restore", probe, address });
     }
     for (const [index, result] of (await this.#start(steps, options, attempt)).entries()) {
       if (!("failure" in result)) continue;

@@ -1,8 +1,9 @@
 import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import type { CycleServices } from "../address/cycle.js";
-import type { Waiter } from "../commit/verify-write.js";
+import type { DocumentCommitter } from "./document-committer.js";
+import type { DocumentLoader } from "./document-loader.js";
+import type { Waiter } from "./verify-write.js";
 
 const TRIES = 5;
 
@@ -21,7 +22,7 @@ const IMPATIENT: Waiter = {
 export async function mirror(
   address: Address,
   fetch: () => Promise<Document | undefined | Failure>,
-  { loader, committer }: CycleServices,
+  { loader, committer }: { loader: DocumentLoader; committer: DocumentCommitter },
 ): Promise<Failure | undefined> {
   let inserted: Document | undefined;
   for (let tries = 0; tries < TRIES; tries++) {
