@@ -37,7 +37,7 @@ export class SimNode {
       if (this.expelled && call.kind === "commit" && this.actor.report().queue.logged > 0)
         world.reached("stale epoch");
       for (const record of this.#unsettled)
-        if (record.source.revoked && this.#unsettled.delete(record)) world.reached("fenced record");
+        if (record.tenure.revoked && this.#unsettled.delete(record)) world.reached("fenced record");
     });
     const merger = this.#merger();
     const actor = (this.actor = new StoreActor({

@@ -189,7 +189,7 @@ class Node {
         new Promise((resolve) => {
           this.actor.apply({
             operation: this.rig.operation(operation),
-            source: operation.from ?? this.source,
+            tenure: operation.from ?? this.source,
             offset: offset + index,
             once: operation.once,
             refused: operation.refused,
