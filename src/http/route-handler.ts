@@ -7,7 +7,7 @@ import { Problem, problemOf } from "./problem.js";
 import { type Answer, Encoded, type Route } from "./route.js";
 import { bodyEncoding, routeRequest } from "./route-request.js";
 import { sendEncoded } from "./send-encoded.js";
-import type { Services } from "./services.js";
+import type { Services } from "../service/services.js";
 
 const NO_BODY = Buffer.alloc(0);
 /** For a body without documents. */

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import type { Caller } from "../actors/ports/store-port.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import type { Gateway } from "./gateway/gateway.js";
-import type { Services } from "./services.js";
+import type { Services } from "../service/services.js";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
 

@@ -1,17 +1,17 @@
 import { openApiDocument } from "./openapi.js";
 import { defineRoute, type Route } from "./route.js";
-import { actorRoutes } from "./routes/actors.js";
+import { actorRoutes } from "../service/inspection.js";
 import { consoleRoutes } from "./routes/console.js";
-import { deadLetterRoutes } from "./routes/dead-letters.js";
+import { deadLetterRoutes } from "../service/dead-letters.js";
 import { documentRoutes } from "./routes/documents.js";
-import { feedRoutes } from "./routes/feeds.js";
-import { flushRoutes } from "./routes/flush.js";
+import { feedRoutes } from "../service/feeds.js";
+import { flushRoutes } from "../service/flush.js";
 import { healthRoutes } from "./routes/health.js";
-import { partitionRoutes } from "./routes/partitions.js";
+import { partitionRoutes } from "../service/partitions.js";
 import { readRoutes } from "./routes/read.js";
 import { receiptRoutes } from "./routes/receipts.js";
 import { writeRoutes } from "./routes/write.js";
-import { writerRoutes } from "./routes/writers.js";
+import { writerRoutes } from "../service/writers.js";
 
 export const ROUTES: readonly Route[] = [
   ...writeRoutes,

@@ -15,7 +15,7 @@ import { Problem, PROBLEM_TYPE } from "./problem.js";
 import type { Route } from "./route.js";
 import { RouteHandler } from "./route-handler.js";
 import { sendEncoded } from "./send-encoded.js";
-import type { Services } from "./services.js";
+import type { Services } from "../service/services.js";
 
 export interface ServerSettings extends AccessSettings {
   readonly port: number;

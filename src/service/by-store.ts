@@ -2,7 +2,7 @@ import type { Address } from "../model/address.js";
 import type { Dialect } from "../model/document.js";
 import { Failure } from "../model/failure.js";
 import { RequestProblem } from "../model/wire/request-context.js";
-import type { ServedStore, Services } from "../http/services.js";
+import type { ServedStore, Services } from "./services.js";
 
 /** A request's items for one Store, and where each stood in the request. */
 export interface Part<Item> {

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { DEFAULT_LOG_SETTINGS } from "../../src/actors/ports/log-settings.js";
 import { DEFAULT_STORE_SETTINGS } from "../../src/actors/ports/store-settings.js";
 import { parseConfig } from "../../src/config/load.js";
-import { checkConfig } from "../../src/service/wiring/check.js";
+import { checkConfig } from "../../src/cli/check-config.js";
 import { logSettings, storeSettings } from "../../src/service/wiring/settings.js";
 
 const parse = (yaml, variables = {}) => parseConfig(yaml, "sluice.yaml", { variables });

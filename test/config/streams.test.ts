@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { parse, stringify } from "yaml";
 import { parseConfig } from "../../src/config/load.js";
-import { checkConfig } from "../../src/service/wiring/check.js";
+import { checkConfig } from "../../src/cli/check-config.js";
 import { ADD } from "../http/harness.js";
 import { runSluice } from "../support/sluice-process.js";
 import { EMBEDDED, folderWith } from "../actors/stream-rig.js";

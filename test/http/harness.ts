@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
 import { parseConfig } from "../../src/config/load.js";
-import { startSluice } from "../../src/service/wiring/sluice.js";
+import { startSluice } from "../../src/cli/sluice.js";
 import { testEnvironment } from "../support/environment.js";
 
 export const ADD = "return function(c, i) c = c or {} c.n = (c.n or 0) + i.n return c end";

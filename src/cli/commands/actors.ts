@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { ACTOR_KINDS, ACTOR_ORDERS } from "../../http/routes/actor-list.js";
+import { ACTOR_KINDS, ACTOR_ORDERS } from "../../service/actor-list.js";
 import { type Cell, formatTable, indentJson, print } from "../output.js";
 import {
   callServer,

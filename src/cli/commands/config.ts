@@ -14,7 +14,7 @@ export function addConfigCommand(program: Command): void {
     .action(async (options: DutyOptions) => {
       const [{ loadConfig }, { checkConfig }] = await Promise.all([
         import("../../config/load.js"),
-        import("../../service/wiring/check.js"),
+        import("../check-config.js"),
       ]);
       const { stores, programs } = await checkConfig(
         loadConfig(options.config),

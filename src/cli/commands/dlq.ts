@@ -4,7 +4,7 @@ import type {
   LetterPageJson,
   ReplayJson,
   WholeLetterJson,
-} from "../../http/routes/dead-letters.js";
+} from "../../service/dead-letters.js";
 import { FAILURE_CODES } from "../../model/failure.js";
 import { CommandError } from "../command-error.js";
 import { type Cell, formatTable, print, printable } from "../output.js";

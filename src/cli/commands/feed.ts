@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { BackfillProgress } from "../../actors/feeds/backfill.js";
-import type { FeedJson } from "../../http/routes/feeds.js";
+import type { FeedJson } from "../../service/feeds.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
 import {
   callServer,

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { PartitionJson } from "../../http/routes/partitions.js";
+import type { PartitionJson } from "../../service/partitions.js";
 import { formatTable, print, printable } from "../output.js";
 import {
   callServer,

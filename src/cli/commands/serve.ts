@@ -60,7 +60,7 @@ async function serve(options: ServeOptions): Promise<void> {
     import("../../config/load.js"),
     import("../logger.js"),
     import("../../service/system-environment.js"),
-    import("../../service/wiring/sluice.js"),
+    import("../sluice.js"),
   ]);
   const config = loadConfig(options.config, { dataDirectory: options.data });
   config.http.port = options.port ?? config.http.port;

@@ -1,8 +1,8 @@
 // The answers that the page reads, in the routes' own types, so that a change to a route fails the page's type check.
-import type { AddressJson } from "../routes/actors.js";
-import type { LetterJson, LetterPageJson, ReplayJson, WholeLetterJson } from "../routes/dead-letters.js";
-import type { FeedJson } from "../routes/feeds.js";
-import type { PartitionJson } from "../routes/partitions.js";
+import type { AddressJson } from "../../service/inspection.js";
+import type { LetterJson, LetterPageJson, ReplayJson, WholeLetterJson } from "../../service/dead-letters.js";
+import type { FeedJson } from "../../service/feeds.js";
+import type { PartitionJson } from "../../service/partitions.js";
 import type { ChartOutline } from "./chart-outline.js";
 
 /** A gateway says where each entry comes from, and whom it could not ask. */

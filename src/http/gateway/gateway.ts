@@ -5,7 +5,7 @@ import type { RequestLimits } from "../../model/wire/request-context.js";
 import { Problem } from "../problem.js";
 import type { Answer, Encoded, Route, RouteRequest } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";
-import { noSuchStore } from "../services.js";
+import { noSuchStore } from "../../service/services.js";
 import { jsonOf, Peer, type PeerCall, type PeerOutcome, type PeerSettings } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
 

@@ -2,7 +2,7 @@ import { parseAddress } from "../../model/address.js";
 import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import { Problem } from "../problem.js";
 import { type Answer, Encoded, type RouteRequest } from "../route.js";
-import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../routes/actor-list.js";
+import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../../service/actor-list.js";
 import type { Gateway, StorePeers } from "./gateway.js";
 import { jsonOf, type Peer, type PeerCall } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";

@@ -13,8 +13,8 @@ import type { Gateway } from "../gateway/gateway.js";
 import { Problem, problemOf } from "../problem.js";
 import { type Answer, defineRoute, Encoded, type Route, type RouteRequest } from "../route.js";
 import { BSON_TYPE, MEDIA_TYPES } from "../route-request.js";
-import { type ServedStore, type Services, storeOf } from "../services.js";
-import { documentShape } from "./shapes.js";
+import { type ServedStore, type Services, storeOf } from "../../service/services.js";
+import { documentShape } from "../../service/shapes.js";
 
 const PATH = "/v1/documents/:store/*";
 const appliedShape = z.object({ status: z.literal("APPLIED") });

@@ -8,7 +8,7 @@ import { dialectAt, gather, partsByStore } from "../../service/by-store.js";
 import { readAtGateway } from "../gateway/scatter.js";
 import { defineRoute, Encoded, type Route } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";
-import { documentShape, failureShape, uriShape } from "./shapes.js";
+import { documentShape, failureShape, uriShape } from "../../service/shapes.js";
 
 export const readRoutes: Route[] = [
   defineRoute({

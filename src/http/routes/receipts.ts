@@ -4,8 +4,8 @@ import { Failure } from "../../model/failure.js";
 import { parseReceipt } from "../../model/records/receipt.js";
 import { Problem } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";
-import { logOf } from "../services.js";
-import { failureShape } from "./shapes.js";
+import { logOf } from "../../service/services.js";
+import { failureShape } from "../../service/shapes.js";
 
 export const receiptRoutes: Route[] = [
   defineRoute({

@@ -10,8 +10,8 @@ import { writeAtGateway } from "../gateway/scatter.js";
 import { problemOf } from "../problem.js";
 import { type Answer, defineRoute, Encoded, type Route, type RouteRequest } from "../route.js";
 import { MEDIA_TYPES } from "../route-request.js";
-import type { Services } from "../services.js";
-import { documentShape, failureShape, operationShape, programsShape } from "./shapes.js";
+import type { Services } from "../../service/services.js";
+import { documentShape, failureShape, operationShape, programsShape } from "../../service/shapes.js";
 
 export const writeRoutes: Route[] = [
   defineRoute({

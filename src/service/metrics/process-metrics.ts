@@ -1,5 +1,5 @@
 import type { Gateway } from "../../http/gateway/gateway.js";
-import type { Services } from "../../http/services.js";
+import type { Services } from "../services.js";
 import type { Sampled } from "./sampled.js";
 
 export function processMetrics({ admission, role, version }: Services): Sampled[] {

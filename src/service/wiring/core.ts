@@ -7,7 +7,7 @@ import { logMetrics } from "../metrics/log-metrics.js";
 import { luaMetrics } from "../metrics/lua-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
 import { storeMetrics } from "../metrics/store-metrics.js";
-import type { ServedStore } from "../../http/services.js";
+import type { ServedStore } from "../services.js";
 import type { Environment } from "../../model/environment.js";
 import type { RequestContext, Target } from "../../model/wire/request-context.js";
 import type { Config } from "../../config/schema.js";

@@ -1,8 +1,8 @@
 import { MongoClient } from "mongodb";
 import type { TestContext } from "vitest";
 import { waitFor } from "../../../scripts/servers/wait-for.js";
-import type { LetterJson } from "../../../src/http/routes/dead-letters.js";
-import type { PartitionJson } from "../../../src/http/routes/partitions.js";
+import type { LetterJson } from "../../../src/service/dead-letters.js";
+import type { PartitionJson } from "../../../src/service/partitions.js";
 import { openKafkaLog } from "../../../src/mailboxes/kafka/kafka-log.js";
 import type { Log } from "../../../src/mailboxes/log.js";
 import { must } from "../../mailboxes/log-probes.js";

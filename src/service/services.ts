@@ -1,4 +1,4 @@
-import type { Role } from "../service/wiring/plan.js";
+import type { Role } from "./wiring/plan.js";
 import type { Feed } from "../actors/feeds/feed.js";
 import type { StoreActor } from "../actors/store/store-actor.js";
 import type { StoreLog } from "../actors/log/store-log.js";
@@ -6,10 +6,10 @@ import type { Environment } from "../model/environment.js";
 import { quote } from "../model/quote.js";
 import type { RequestContext } from "../model/wire/request-context.js";
 import type { Admission } from "./admission.js";
-import type { Gateway } from "./gateway/gateway.js";
-import type { Health } from "../service/health.js";
-import type { Metrics } from "../service/metrics/metrics.js";
-import { Problem } from "./problem.js";
+import type { Gateway } from "../http/gateway/gateway.js";
+import type { Health } from "./health.js";
+import type { Metrics } from "./metrics/metrics.js";
+import { Problem } from "../http/problem.js";
 
 export interface ServedStore {
   readonly actor: StoreActor;

@@ -4,14 +4,14 @@ import {
   type LetterFilter,
   type LetterSummary,
   positionText,
-} from "../../actors/dead-letters/dead-letter-reader.js";
-import type { Selection } from "../../actors/dead-letters/dead-letter-replayer.js";
-import { wireFailure } from "../../model/wire/answers.js";
-import { failureOfNote, ORIGIN_KINDS } from "../../model/records/dead-letter.js";
-import { Failure, FAILURE_CODES } from "../../model/failure.js";
-import { Problem, problemOf } from "../problem.js";
-import { defineRoute, type Route } from "../route.js";
-import { logOf } from "../services.js";
+} from "../actors/dead-letters/dead-letter-reader.js";
+import type { Selection } from "../actors/dead-letters/dead-letter-replayer.js";
+import { wireFailure } from "../model/wire/answers.js";
+import { failureOfNote, ORIGIN_KINDS } from "../model/records/dead-letter.js";
+import { Failure, FAILURE_CODES } from "../model/failure.js";
+import { Problem, problemOf } from "../http/problem.js";
+import { defineRoute, type Route } from "../http/route.js";
+import { logOf } from "./services.js";
 import { failureShape } from "./shapes.js";
 
 /** How long a gateway waits for a replay, which takes as long as reading the topic does. */

@@ -1,4 +1,4 @@
-import type { AddressOrder } from "../../actors/ports/store-report.js";
+import type { AddressOrder } from "../actors/ports/store-report.js";
 
 // What a process that lists its own actors shares with a gateway that joins the lists of several.
 

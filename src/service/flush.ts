@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { Unflushed } from "../../actors/acceptance/flush.js";
-import type { StoreLog } from "../../actors/log/store-log.js";
-import { Failure } from "../../model/failure.js";
-import { Problem } from "../problem.js";
-import { defineRoute, type Route } from "../route.js";
-import { logOf } from "../services.js";
+import type { Unflushed } from "../actors/acceptance/flush.js";
+import type { StoreLog } from "../actors/log/store-log.js";
+import { Failure } from "../model/failure.js";
+import { Problem } from "../http/problem.js";
+import { defineRoute, type Route } from "../http/route.js";
+import { logOf } from "./services.js";
 import { blockerJson } from "./partitions.js";
 
 const DEFAULT_TIMEOUT_MS = 30_000;

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type WireFailure, wireFailure } from "../../model/wire/answers.js";
-import { type Failure, FAILURE_CODES } from "../../model/failure.js";
-import { ACTIONS } from "../../model/operation.js";
+import { type WireFailure, wireFailure } from "../model/wire/answers.js";
+import { type Failure, FAILURE_CODES } from "../model/failure.js";
+import { ACTIONS } from "../model/operation.js";
 
 // What several routes have in common. Bodies with documents are parsed by the codecs; these only describe them.
 

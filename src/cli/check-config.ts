@@ -1,11 +1,11 @@
-import type { Config } from "../../config/schema.js";
-import { systemClock } from "../system-environment.js";
-import { prepareLog, prepareStorage } from "./drivers.js";
-import { prepareFeed } from "./feeds.js";
-import { chosenStores, plannedStores, type Role } from "./plan.js";
-import { loadPrograms, startLua } from "./programs.js";
-import { gatewaySettings, serverSettings } from "./settings.js";
-import { prepareSource } from "./sources.js";
+import type { Config } from "../config/schema.js";
+import { systemClock } from "../service/system-environment.js";
+import { prepareLog, prepareStorage } from "../service/wiring/drivers.js";
+import { prepareFeed } from "../service/wiring/feeds.js";
+import { chosenStores, plannedStores, type Role } from "../service/wiring/plan.js";
+import { loadPrograms, startLua } from "../service/wiring/programs.js";
+import { gatewaySettings, serverSettings } from "../service/wiring/settings.js";
+import { prepareSource } from "../service/wiring/sources.js";
 
 /** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */
 export async function checkConfig(

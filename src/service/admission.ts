@@ -1,8 +1,8 @@
 import { overloaded } from "../model/failure.js";
-import type { FullStores } from "./full-stores.js";
-import type { MemoryWatch } from "../service/memory-watch.js";
-import { Problem, problemOf } from "./problem.js";
-import type { Transfers } from "./transfers.js";
+import type { FullStores } from "../http/full-stores.js";
+import type { MemoryWatch } from "./memory-watch.js";
+import { Problem, problemOf } from "../http/problem.js";
+import type { Transfers } from "../http/transfers.js";
 
 const DRAINING = new Problem(503, "This process is shutting down. Nothing was written; try again.", {
   code: "UNAVAILABLE",

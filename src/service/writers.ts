@@ -1,16 +1,16 @@
 import { z } from "zod";
-import type { StoreLog } from "../../actors/log/store-log.js";
-import { BadOperation } from "../../actors/writers/writer-actor.js";
-import { UNKNOWN_WRITER, WriterRefusal } from "../../actors/writers/writer-state.js";
-import { Failure, invalid } from "../../model/failure.js";
-import type { Operation } from "../../model/operation.js";
-import { quote } from "../../model/quote.js";
-import { RequestProblem } from "../../model/wire/request-context.js";
-import { parseWriterBatch } from "../../model/wire/write-request.js";
-import { storeOfBatch } from "../gateway/writer-batch-store.js";
-import { Problem, problemOf } from "../problem.js";
-import { type Answer, defineRoute, type Route, type RouteRequest } from "../route.js";
-import { logOf, type Services } from "../services.js";
+import type { StoreLog } from "../actors/log/store-log.js";
+import { BadOperation } from "../actors/writers/writer-actor.js";
+import { UNKNOWN_WRITER, WriterRefusal } from "../actors/writers/writer-state.js";
+import { Failure, invalid } from "../model/failure.js";
+import type { Operation } from "../model/operation.js";
+import { quote } from "../model/quote.js";
+import { RequestProblem } from "../model/wire/request-context.js";
+import { parseWriterBatch } from "../model/wire/write-request.js";
+import { storeOfBatch } from "../http/gateway/writer-batch-store.js";
+import { Problem, problemOf } from "../http/problem.js";
+import { type Answer, defineRoute, type Route, type RouteRequest } from "../http/route.js";
+import { logOf, type Services } from "./services.js";
 import type { ActorEntry } from "./actor-list.js";
 import { failureOrNull, operationShape, programsShape } from "./shapes.js";
 

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import type { Blocker, PartitionReport } from "../../actors/consumer/partition-report.js";
-import type { StoreLog } from "../../actors/log/store-log.js";
-import { Failure } from "../../model/failure.js";
-import type { Gateway } from "../gateway/gateway.js";
-import { joinAnswers } from "../gateway/inspection.js";
-import { Problem } from "../problem.js";
-import { type Answer, defineRoute, type Route, type RouteRequest } from "../route.js";
-import { logOf, type Services, storesOf } from "../services.js";
+import type { Blocker, PartitionReport } from "../actors/consumer/partition-report.js";
+import type { StoreLog } from "../actors/log/store-log.js";
+import { Failure } from "../model/failure.js";
+import type { Gateway } from "../http/gateway/gateway.js";
+import { joinAnswers } from "../http/gateway/inspection.js";
+import { Problem } from "../http/problem.js";
+import { type Answer, defineRoute, type Route, type RouteRequest } from "../http/route.js";
+import { logOf, type Services, storesOf } from "./services.js";
 import type { ActorEntry } from "./actor-list.js";
 import { failureOrNull, failureShape } from "./shapes.js";
 

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import type { Feed, FeedReport } from "../../actors/feeds/feed.js";
-import { SCHEME } from "../../model/address.js";
-import { wireFailure } from "../../model/wire/answers.js";
-import { quote } from "../../model/quote.js";
-import type { Gateway } from "../gateway/gateway.js";
-import { joinAnswers } from "../gateway/inspection.js";
-import { Problem } from "../problem.js";
-import { type Answer, defineRoute, type Route, type RouteRequest } from "../route.js";
-import type { Services } from "../services.js";
+import type { Feed, FeedReport } from "../actors/feeds/feed.js";
+import { SCHEME } from "../model/address.js";
+import { wireFailure } from "../model/wire/answers.js";
+import { quote } from "../model/quote.js";
+import type { Gateway } from "../http/gateway/gateway.js";
+import { joinAnswers } from "../http/gateway/inspection.js";
+import { Problem } from "../http/problem.js";
+import { type Answer, defineRoute, type Route, type RouteRequest } from "../http/route.js";
+import type { Services } from "./services.js";
 import type { ActorEntry } from "./actor-list.js";
 import { failureOrNull, failureShape, uriShape } from "./shapes.js";
 
