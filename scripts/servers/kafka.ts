@@ -18,6 +18,8 @@ export interface KafkaOptions {
   readonly tls?: ServerCertificate;
   /** Adds `saslBrokers` (PLAIN and both SCRAMs), and with `tls` also `saslTlsBrokers`. */
   readonly sasl?: { readonly username: string; readonly password: string };
+  /** By default a random one. */
+  readonly clusterId?: string;
   readonly shared?: SharedPlace;
 }
 
@@ -52,7 +54,7 @@ export function launchKafka(options: KafkaOptions = {}) {
     );
     const security = await securityProperties(deployment.folder, options);
     // An id that starts with a dash would read as an option.
-    const clusterId = `A${randomBytes(16).toString("base64url").slice(1)}`;
+    const clusterId = options.clusterId ?? `A${randomBytes(16).toString("base64url").slice(1)}`;
     const users = sasl
       ? SCRAMS.map((scram) => `${scram}=[name=${sasl.username},password=${sasl.password}]`)
       : [];
