@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/bundle-command.ts",
     pool: "forks",
     maxWorkers: 2,
     testTimeout: 120_000,

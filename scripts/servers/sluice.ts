@@ -12,7 +12,7 @@ import { waitFor } from "./wait-for.js";
 export interface RunOptions {
   readonly cwd?: string;
   readonly env?: Record<string, string | undefined>;
-  /** Runs `dist` (or `$SLUICE_DIST`), not `src` through tsx. It is the default under `npm test`, which builds first. */
+  /** Runs `dist` (or `$SLUICE_DIST`), not `src`. It is the default under `npm test`, which builds first. */
   readonly built?: boolean;
   readonly nodeArgs?: readonly string[];
 }
@@ -36,11 +36,14 @@ export interface Exit {
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const tsxLoader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
+/** Under vitest, `src` is bundled already: see `test/support/bundle-command.ts`. */
+const fromSource = process.env.SLUICE_TEST_BUNDLE
+  ? [process.env.SLUICE_TEST_BUNDLE]
+  : ["--import", tsxLoader, join(root, "src/cli/main.ts")];
+
 export function spawnSluice(args: readonly string[], options: RunOptions) {
   const { cwd, env, built = Boolean(process.env.SLUICE_TEST_BUILT), nodeArgs = [] } = options;
-  const entry = built
-    ? [join(process.env.SLUICE_DIST ?? join(root, "dist"), "cli/main.js")]
-    : ["--import", tsxLoader, join(root, "src/cli/main.ts")];
+  const entry = built ? [join(process.env.SLUICE_DIST ?? join(root, "dist"), "cli/main.js")] : fromSource;
   const child = spawn(...dyingWithParent(process.execPath, [...nodeArgs, ...entry, ...args]), {
     cwd,
     env: { ...process.env, ...env },
