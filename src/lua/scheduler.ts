@@ -7,7 +7,7 @@ import { type Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, TRIAL_MS } from 
 import type { Sandbox } from "./sandbox/sandbox.js";
 import type { Watchdog } from "./watchdog.js";
 
-/** A lane starts steps for this long in one turn of the event loop. */
+/** A tier starts steps for this long in one turn of the event loop. */
 const SLICE_MS = 4;
 const UNGUARDED_STEPS_PER_CLOCK_READ = 8;
 /** A stop counts against a script that had the CPU for this share of its time. */
@@ -33,7 +33,7 @@ interface Queue {
   isProven: boolean;
 }
 
-/** How far a run of tickets came. Whatever the watchdog can interrupt writes only here and to its job. */
+/** How far a pass over tickets came. Whatever the watchdog can interrupt writes only here and to its job. */
 interface Progress {
   finished: number;
   /** The position of the next ticket's job when its step began; -1 between steps. */
@@ -46,9 +46,9 @@ function noProgress(finished = 0): Progress {
 }
 
 /**
- * Shares the thread among programs, in three lanes that each get a slice of every turn: short trials for programs
+ * Shares the thread among programs, in three tiers that each get a slice of every turn: short trials for programs
  * whose last trial finished, the same for all others, and the full limits for jobs that overran their trial. Within
- * a lane programs take turns. So a bad script costs the good ones a trial, and then waits among its own kind.
+ * a tier programs take turns. So a bad script costs the good ones a trial, and then waits among its own kind.
  *
  * Only `clock` decides when a turn ends, and results go out in order of arrival. Under a clock that stands still,
  * real time therefore leaves no trace.
@@ -113,7 +113,7 @@ export class Scheduler {
   readonly #turn = (): void => {
     const clock = this.#clock;
     const startedMs = clock.elapsedMs();
-    // The slow lane goes first, so that no finished answer waits for it.
+    // The slow tier goes first, so that no finished answer waits for it.
     let nowMs = this.#serveSlow(startedMs);
     const quickFromMs = nowMs;
     while (this.#proven.size + this.#unproven.size > 0 && nowMs - quickFromMs < SLICE_MS) {
@@ -131,7 +131,7 @@ export class Scheduler {
     for (const { job } of finished) job.settle();
   };
 
-  /** After a script has run into a limit, the other lanes have the thread for as long as that took. */
+  /** After a script has run into a limit, the other tiers have the thread for as long as that took. */
   #serveSlow(startedMs: number): number {
     if (this.#slow.size === 0 || startedMs < this.#slowRestsUntilMs) return startedMs;
     const limitsHit = (): number => this.#sandbox.counts.limitsHit + this.counts.timeouts;
@@ -153,12 +153,12 @@ export class Scheduler {
     return this.#serve(this.#unproven, startedMs);
   }
 
-  /** Returns the time when the lane is empty or its slice is over. */
-  #serve(lane: Set<Queue>, startedMs: number): number {
+  /** Returns the time when the tier is empty or its slice is over. */
+  #serve(tier: Set<Queue>, startedMs: number): number {
     let nowMs = startedMs;
-    for (const queue of lane) {
-      lane.delete(queue);
-      if (lane === this.#slow) this.#runInFull(queue);
+    for (const queue of tier) {
+      tier.delete(queue);
+      if (tier === this.#slow) this.#runInFull(queue);
       else this.#runTrials(queue);
       this.#file(queue);
       nowMs = this.#clock.elapsedMs();
@@ -217,7 +217,7 @@ export class Scheduler {
     ticket.job.timeOut(new Failure("RESOURCE_EXHAUSTED", message, starved), starved);
   }
 
-  /** Takes out the tickets that are done, and the one that the run ended on. */
+  /** Takes out the tickets that are done, and the one that the pass ended on. */
   #collect(tickets: Ticket[], { finished }: Progress): Ticket | undefined {
     const taken = tickets.splice(0, finished + 1);
     const last = taken[finished];

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { compressFrameSync } from "lz4-napi";
@@ -7,6 +6,7 @@ import { describe, expect, it } from "vitest";
 import { decompress } from "../../src/mailboxes/kafka/decompress.js";
 import { kafkaSettings } from "../../src/mailboxes/kafka/kafka-options.js";
 import { batchOf } from "../../src/mailboxes/kafka/kafkajs-records.js";
+import { kafkajsFile } from "../../src/mailboxes/kafka/private-kafkajs.js";
 import type { LogRecord } from "../../src/mailboxes/log.js";
 import { encodeBatch, setFirstOffset, StoredBatch } from "../../src/mailboxes/record-batch.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES, recordBytes } from "../../src/mailboxes/record-size.js";
@@ -59,7 +59,7 @@ describe("a record batch", () => {
 
 describe("unpacking", () => {
   it("takes a packed message set of before Kafka 0.11, which today's brokers no longer write", async () => {
-    const protocol = (name) => createRequire(import.meta.url)(`kafkajs/src/protocol/${name}`);
+    const protocol = (name) => kafkajsFile(`protocol/${name}`).exports;
     const setOf = (entries) => protocol("messageSet")({ messageVersion: 1, compression: 2, entries }).buffer;
     const inner = setOf([{ key: "k", value: "old", timestamp: 7 }]);
     const packed = setOf([{ value: compressSync(inner), compression: 2, timestamp: 7 }]);

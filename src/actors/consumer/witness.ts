@@ -1,5 +1,5 @@
 import type { LogRecord } from "../../mailboxes/log.js";
-import { recordBytes } from "../../mailboxes/record-size.js";
+import { fingerprintOf, matchesFingerprint } from "../../mailboxes/topic-fingerprint.js";
 import { type Clock, sleep } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { readRecord } from "../topics/read-range.js";
@@ -7,14 +7,13 @@ import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import { type PartitionRegistry, type Stop, stopAt, type Witness } from "./partition-registry.js";
 import type { Standing } from "./partition-standing.js";
 
-// A group's offset can be set from outside, so it cannot tell a rewind from a topic that was made again or
-// restored. A record that was read can: after a rewind it is still where it was.
+// Keeps the topic's fingerprint in a partition's row, whose field for it is `witness`.
 
 const STORE_EVERY_MS = 5000;
 
 function witnessOf(record: LogRecord): Witness {
-  const { offset, timestampMs, key, value } = record;
-  return { offset, timestamp_ms: timestampMs, bytes: recordBytes({ key, value }) };
+  const { offset, timestampMs, bytes } = fingerprintOf(record);
+  return { offset, timestamp_ms: timestampMs, bytes };
 }
 
 /** Why the partition is not the one that its marks speak of. A witness that was trimmed or compacted proves nothing. */
@@ -28,8 +27,7 @@ export async function stopByWitness(
   if (witness.offset >= watermarks.end) return stopAt(witness.offset + 1, watermarks);
   const record = await readRecord(log, topic, partition, witness.offset);
   if (!record || record instanceof Failure) return record;
-  const found = witnessOf(record);
-  if (found.timestamp_ms === witness.timestamp_ms && found.bytes === witness.bytes) return undefined;
+  if (matchesFingerprint(record, { ...witness, timestampMs: witness.timestamp_ms })) return undefined;
   return {
     cause: "other_records",
     message:

@@ -7,7 +7,7 @@ import { unknownStore } from "../../model/wire/operation-reader.js";
 import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
 import { clientOf, type ImportOptions, recipeOf } from "./import-options.js";
-import { Lanes } from "./lanes.js";
+import { Senders } from "./senders.js";
 import { Progress } from "./progress.js";
 import { readRows } from "./read-rows.js";
 import { operationOf, type Recipe } from "./row-operation.js";
@@ -15,7 +15,7 @@ import type { Row } from "./rows.js";
 import { INTERRUPTED, type Stop, stopOf, STOPPED, unreadable } from "./stop.js";
 import { reportSummary } from "./summary.js";
 
-/** How often idle lanes send part-filled batches, so that rows from a slow pipe do not wait. */
+/** How often idle senders send part-filled batches, so that rows from a slow pipe do not wait. */
 const GATHER_MS = 50;
 /** The server's words for a program that it will not run. Its failure has no code of its own. */
 const NO_PROGRAM = /^(There is no program "|This Sluice runs configured programs only;)/;
@@ -24,7 +24,7 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
   const recipe = await recipeOf(options);
   const client = clientOf(options);
   const { stream, size } = await openInput(file);
-  const run = new ImportRun(
+  const importer = new Importer(
     recipe,
     client,
     options,
@@ -33,7 +33,7 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
   const interrupt = (): void => void stream.destroy(new CommandError("It was interrupted.", INTERRUPTED));
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   try {
-    await run.import(stream, file);
+    await importer.import(stream, file);
   } finally {
     process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     stream.destroy();
@@ -41,20 +41,20 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
   }
 }
 
-/** Reads rows, makes an operation of each, and hands it to the lanes. */
-class ImportRun {
+/** Reads rows, makes an operation of each, and hands it to the senders. */
+class Importer {
   readonly #recipe: Recipe;
   readonly #options: ImportOptions;
   readonly #progress: Progress;
-  readonly #lanes: Lanes;
+  readonly #senders: Senders;
   #lastLine = 0;
 
   constructor(recipe: Recipe, client: SluiceClient, options: ImportOptions, progress: Progress) {
     this.#recipe = recipe;
     this.#options = options;
     this.#progress = progress;
-    this.#lanes = new Lanes({
-      lanes: options.concurrency,
+    this.#senders = new Senders({
+      senders: options.concurrency,
       batchOperations: options.batchSize,
       write: (operations) => client.write(operations, { completion: options.mode }),
       meetsEveryRow: ({ message }) =>
@@ -68,27 +68,27 @@ class ImportRun {
     const keys = this.#recipe.template.placeholders.map(({ names }) => names.join("."));
     const note = (message: string): void =>
       this.#progress.say(this.#options.json ? JSON.stringify({ note: message }) : message);
-    const lanes = this.#lanes;
+    const senders = this.#senders;
     const ticker = setInterval(() => {
-      if (lanes.stopped === undefined) lanes.sendGathered();
-      else stream.destroy(new CommandError(lanes.stopped.message));
+      if (senders.stopped === undefined) senders.sendGathered();
+      else stream.destroy(new CommandError(senders.stopped.message));
     }, GATHER_MS);
     let stop: Stop | undefined;
     try {
       const reading = { fileName, format, encoding, delimiter, decimal, text, keys, note };
       for await (const rows of readRows(this.#counted(stream), reading)) {
         await this.#take(rows);
-        if (lanes.stopped !== undefined) break;
+        if (senders.stopped !== undefined) break;
       }
     } catch (error) {
       stop = stopOf(error, fileName);
     }
     clearInterval(ticker);
-    await lanes.drain();
+    await senders.drain();
     this.#progress.stop();
-    if (lanes.stopped) stop = { reason: lanes.stopped.message, exitCode: STOPPED };
+    if (senders.stopped) stop = { reason: senders.stopped.message, exitCode: STOPPED };
     const { written, failed, seconds } = this.#progress;
-    const { unwritten, inDoubt } = lanes;
+    const { unwritten, inDoubt } = senders;
     reportSummary(
       { written, failed, seconds, stop, lastLine: this.#lastLine, unwritten, inDoubt },
       this.#options,
@@ -104,13 +104,13 @@ class ImportRun {
 
   async #take(rows: readonly Row[]): Promise<void> {
     for (const { line, json } of rows) {
-      if (this.#lanes.stopped !== undefined) return;
+      if (this.#senders.stopped !== undefined) return;
       this.#lastLine = line;
       const operation = json instanceof Failure ? json : operationOf(json, this.#recipe);
       if (operation instanceof Failure) this.#settled(line, operation);
       else if (this.#options.dryRun) this.#show(operation);
       else {
-        const full = this.#lanes.add(line, operation);
+        const full = this.#senders.add(line, operation);
         if (full !== undefined) await full;
       }
     }

@@ -46,11 +46,11 @@ export function reportSummary(summary: Summary, { json, dryRun, mode }: ImportOp
 
 /** As in `2-5, 9`. */
 function ranges(sorted: readonly number[]): string {
-  const runs: [number, number][] = [];
+  const spans: [number, number][] = [];
   for (const line of sorted) {
-    const run = runs.at(-1);
-    if (run !== undefined && line <= run[1] + 1) run[1] = line;
-    else runs.push([line, line]);
+    const span = spans.at(-1);
+    if (span !== undefined && line <= span[1] + 1) span[1] = line;
+    else spans.push([line, line]);
   }
-  return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
+  return spans.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
 }

@@ -24,7 +24,7 @@ export class LocalGroup {
   readonly #host: GroupHost;
   readonly #members = new Set<Member>();
   #assigned: AssignedPartition[] = [];
-  #generation = 0;
+  #rebalances = 0;
   #failure: Failure | undefined;
   #deliveryDue = false;
 
@@ -80,17 +80,17 @@ export class LocalGroup {
   }
 
   async #rebalance(): Promise<void> {
-    const generation = ++this.#generation;
+    const rebalance = ++this.#rebalances;
     for (const assigned of this.#assigned.splice(0)) assigned.revoke();
     if (this.#members.size === 0) return;
     const { table, clock } = this.#host;
     const state = table.get(this.topic);
     // Queued behind the old assignments' commits, so the new ones start from those.
     const failure = state instanceof Failure ? state : await table.addGroup(this.topic, this.name);
-    if (generation !== this.#generation) return;
+    if (rebalance !== this.#rebalances) return;
     this.#failure = failure;
     if (failure || state instanceof Failure) {
-      clock.after(RETRY_MS, () => void (generation === this.#generation && this.#rebalance()));
+      clock.after(RETRY_MS, () => void (rebalance === this.#rebalances && this.#rebalance()));
       return;
     }
     const members = [...this.#members];

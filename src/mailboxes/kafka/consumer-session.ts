@@ -10,7 +10,7 @@ import type { FetchedBatch } from "./kafkajs-records.js";
 import { partitionDealer } from "./partition-dealer.js";
 import { type FetcherOwner, PartitionFetcher } from "./partition-fetcher.js";
 import type { Subscription } from "./subscription.js";
-import { WitnessLookups } from "./topic-witness.js";
+import { NoteLookups } from "./commit-note.js";
 
 const PARTITION_BYTES = 1024 * 1024;
 const FETCH_BYTES = 4 * PARTITION_BYTES;
@@ -24,11 +24,7 @@ const METADATA_AGE_MS = 5000;
 const CONCURRENT_BATCHES = 16;
 const MAX_LEAVE_MS = 2000;
 const QUIET_FETCH_FAILURES = 3;
-const GENERATION_ENDED = new Set<unknown>([
-  "REBALANCE_IN_PROGRESS",
-  "ILLEGAL_GENERATION",
-  "UNKNOWN_MEMBER_ID",
-]);
+const JOIN_ENDED = new Set<unknown>(["REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID"]);
 
 export interface SessionListener {
   joined(): void;
@@ -49,7 +45,7 @@ export class ConsumerSession {
   readonly #fetchers = new Map<number, PartitionFetcher>();
   #group: ConsumerGroup | undefined;
   /** From a join until the next one starts. */
-  #generation: AbortController | undefined;
+  #join: AbortController | undefined;
   #partitionsAtJoin = 0;
   #heardAtMs = 0;
   #fetchFailures = 0;
@@ -173,7 +169,7 @@ export class ConsumerSession {
     this.#revoke();
     if (this.#ending.signal.aborted || !inner) return;
     if (partitions.length > 0) consumer.pause([{ topic, partitions }]);
-    const { signal } = (this.#generation = new AbortController());
+    const { signal } = (this.#join = new AbortController());
     const owner = this.#ownerFor(inner, signal);
     environment.logger.info({ group, topic, partitions }, "joined a Kafka group");
     this.#listener.joined();
@@ -186,13 +182,13 @@ export class ConsumerSession {
     }
   }
 
-  /** What the fetchers of one generation share. Their commits go out under that generation, or not at all. */
-  #ownerFor({ offsetManager }: ConsumerGroup, generation: AbortSignal): FetcherOwner {
+  /** What the fetchers of one join share. Their commits go out under that join, or not at all. */
+  #ownerFor({ offsetManager }: ConsumerGroup, join: AbortSignal): FetcherOwner {
     const { environment, admin, group, topic } = this.#subscription;
     return {
       consumer: this.#client.role,
-      lookups: new WitnessLookups(admin, group),
-      commit: (partition, offset, metadata, wanted = generation) => {
+      lookups: new NoteLookups(admin, group),
+      commit: (partition, offset, metadata, wanted = join) => {
         const topics = [{ topic, partitions: [{ partition, offset: String(offset), metadata }] }];
         return this.#commit(() => offsetManager.commitOffsets({ topics }), wanted);
       },
@@ -209,7 +205,7 @@ export class ConsumerSession {
   #revoke(): void {
     const fetchers = [...this.#fetchers.values()];
     this.#fetchers.clear();
-    this.#generation?.abort();
+    this.#join?.abort();
     for (const fetcher of fetchers) fetcher.assigned.revoke();
   }
 
@@ -239,14 +235,14 @@ export class ConsumerSession {
     }
   }
 
-  /** `consumer.commitOffsets` would retry under a later generation, and reports success while it stops. */
+  /** `consumer.commitOffsets` would retry under a later join, and reports success while it stops. */
   #commit(send: () => Promise<void>, wanted: AbortSignal): Promise<Failure | undefined> {
     return this.#subscription.calls.run(this.#client, async () => {
       if (wanted.aborted) return PARTITION_REVOKED;
       try {
         return void (await send());
       } catch (error) {
-        if (wanted.aborted || GENERATION_ENDED.has(errorType(error))) return PARTITION_REVOKED;
+        if (wanted.aborted || JOIN_ENDED.has(errorType(error))) return PARTITION_REVOKED;
         throw error;
       }
     });
@@ -270,10 +266,7 @@ export class ConsumerSession {
     if (atFault && errorType(error) === "OFFSET_OUT_OF_RANGE") return void atFault.outOfRange();
     for (const fetcher of this.#fetchers.values()) fetcher.doubt();
     this.#fetchFailure = failureOf(error, topic);
-    const waitMs = backoffMs(environment.random, ++this.#fetchFailures, {
-      firstMs: 20,
-      maxMs: WAIT_MS.flowing,
-    });
+    const waitMs = backoffMs(environment.random, ++this.#fetchFailures, { maxMs: WAIT_MS.flowing });
     await this.#client
       .freshPartitions()
       .catch((cause: unknown) => cause instanceof FailureError && this.end(cause));

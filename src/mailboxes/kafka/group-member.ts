@@ -22,7 +22,7 @@ export class GroupMember implements Membership {
   constructor(subscription: Subscription, onLeft: () => void) {
     this.#subscription = subscription;
     this.#failure = stillJoining(subscription.group);
-    this.#left = this.#run().then(onLeft);
+    this.#left = this.#stayInGroup().then(onLeft);
   }
 
   get failure(): Failure | undefined {
@@ -40,7 +40,7 @@ export class GroupMember implements Membership {
       this.#session?.sawCommitted(offsets);
   }
 
-  async #run(): Promise<void> {
+  async #stayInGroup(): Promise<void> {
     const { environment, group, topic } = this.#subscription;
     const { signal } = this.#leaving;
     let failures = 0;
@@ -59,11 +59,7 @@ export class GroupMember implements Membership {
         },
       });
       await this.#session.run();
-      await sleep(
-        environment.clock,
-        backoffMs(environment.random, failures, { firstMs: 20, maxMs: 1000 }),
-        signal,
-      );
+      await sleep(environment.clock, backoffMs(environment.random, failures, { maxMs: 1000 }), signal);
     }
   }
 

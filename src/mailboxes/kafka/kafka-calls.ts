@@ -1,5 +1,4 @@
-import { sleep } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import { retry } from "../../model/retry.js";
 import { type Failure, overloaded, unavailable } from "../../model/failure.js";
 import { LOG_CLOSED } from "../log-failures.js";
 import type { KafkaClient, KafkaContext } from "./kafka-client.js";
@@ -23,35 +22,31 @@ export class KafkaCalls {
   async run<T>(client: KafkaClient<unknown>, work: () => Promise<T>): Promise<T | Failure> {
     if (this.#closed) return LOG_CLOSED;
     if (this.#calls >= MAX_CALLS) return overloaded(`${MAX_CALLS} calls already wait for Kafka`);
-    const { clock, random } = this.#context.environment;
-    const { requestTimeoutMs } = this.#context.settings;
-    let last = unavailable(`Kafka did not answer within ${requestTimeoutMs} ms`);
-    let expired = false;
-    const attempts = async (): Promise<T | Failure> => {
-      for (let failures = 1, unanswered = 0; !expired; failures++) {
-        try {
-          return await work();
-        } catch (error) {
-          if (this.#closed) return LOG_CLOSED;
-          client.forget();
-          last = failureOf(error, client.topic);
-          if (!(isUnanswered(error) ? ++unanswered < MAX_UNANSWERED : isPassing(error))) break;
-          await sleep(clock, backoffMs(random, failures, { firstMs: 10, maxMs: 250 }));
-        }
+    const { environment, settings } = this.#context;
+    const expiry = new AbortController();
+    let last = unavailable(`Kafka did not answer within ${settings.requestTimeoutMs} ms`);
+    let unanswered = 0;
+    let mayPass = false;
+    const attempt = async (): Promise<T | Failure> => {
+      mayPass = false;
+      try {
+        return await work();
+      } catch (error) {
+        if (this.#closed) return LOG_CLOSED;
+        client.forget();
+        mayPass = isUnanswered(error) ? ++unanswered < MAX_UNANSWERED : isPassing(error);
+        return (last = failureOf(error, client.topic));
       }
-      return last;
     };
     this.#calls++;
+    const options = { firstMs: 10, maxMs: 250, signal: expiry.signal, onFailure: () => mayPass };
+    const tries = retry(environment, attempt, options).finally(() => this.#calls--);
     return new Promise((resolve) => {
-      const cancel = clock.after(requestTimeoutMs, () => {
-        expired = true;
+      const cancel = environment.clock.after(settings.requestTimeoutMs, () => {
+        expiry.abort();
         resolve(last);
       });
-      void attempts().then((result) => {
-        this.#calls--;
-        cancel();
-        resolve(result);
-      });
+      void tries.then(resolve).finally(cancel);
     });
   }
 

@@ -1,16 +1,12 @@
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import kafkajs, {
-  type ISocketFactoryArgs,
-  type Kafka,
-  type PartitionMetadata,
-  type SASLOptions,
-} from "kafkajs";
+import type { ISocketFactoryArgs, Kafka, PartitionMetadata, SASLOptions } from "kafkajs";
 import type { Environment } from "../../model/environment.js";
 import { missingPartition, missingTopic } from "../log-failures.js";
 import { errorType, FailureError, isUnanswered } from "./kafka-errors.js";
 import type { KafkaSettings } from "./kafka-options.js";
 import { type InnerCluster, withCluster } from "./kafkajs-internals.js";
+import { kafkajs } from "./private-kafkajs.js";
 
 const KEEP_ALIVE_MS = 60_000;
 

@@ -18,15 +18,15 @@ import { KafkaCalls } from "./kafka-calls.js";
 import type { KafkaContext } from "./kafka-client.js";
 import { type KafkaLogOptions, kafkaSettings } from "./kafka-options.js";
 import { PartitionProducer } from "./partition-producer.js";
-import { ProducerLane } from "./producer-lane.js";
+import { SharedProducer } from "./shared-producer.js";
 import { TopicAdmin } from "./topic-admin.js";
-import { REMADE_NOTE } from "./topic-witness.js";
+import { REMADE_NOTE } from "./commit-note.js";
 
 /** What a waiting record costs in memory beyond its bytes, so that empty ones are bounded too. */
 const QUEUED_RECORD_BYTES = 128;
 const MAX_READ_BYTES = 16 * 1024 * 1024;
 /** A producer has one send at a time with each broker, and that includes the wait for the replicas. */
-const LANES_PER_TOPIC = 4;
+const PRODUCERS_PER_TOPIC = 4;
 
 /** Connects to nothing yet, so it fails only on bad options, never because Kafka is down. */
 export function openKafkaLog(options: KafkaLogOptions, environment: Environment): Promise<Log | Failure> {
@@ -38,8 +38,8 @@ class KafkaLog implements Log {
   readonly #context: KafkaContext;
   readonly #calls: KafkaCalls;
   readonly #admins = new Map<string, TopicAdmin>();
-  readonly #lanes = new Map<string, ProducerLane>();
-  readonly #producers = new Map<string, PartitionProducer>();
+  readonly #producers = new Map<string, SharedProducer>();
+  readonly #partitions = new Map<string, PartitionProducer>();
   readonly #appends = new Set<Promise<unknown>>();
   readonly #members = new Set<GroupMember>();
   #queuedBytes = 0;
@@ -68,7 +68,7 @@ class KafkaLog implements Log {
         overloaded(`${this.#queuedBytes} bytes already wait for Kafka (max_queued_bytes)`),
       );
     }
-    const appending = this.#producer(topic, partition).append(records);
+    const appending = this.#partition(topic, partition).append(records);
     this.#queuedBytes += bytes;
     this.#appends.add(appending);
     const outcome = await appending;
@@ -117,7 +117,7 @@ class KafkaLog implements Log {
     const leaving = [...this.#members].map((member) => member.leave());
     return (this.#closing ??= Promise.all([...leaving, ...this.#appends]).then(() => {
       this.#calls.close();
-      for (const client of [...this.#admins.values(), ...this.#lanes.values()]) client.close();
+      for (const client of [...this.#admins.values(), ...this.#producers.values()]) client.close();
     }));
   }
 
@@ -125,11 +125,11 @@ class KafkaLog implements Log {
     return getOrCreate(this.#admins, topic, () => new TopicAdmin(this.#context, this.#calls, topic));
   }
 
-  #producer(topic: string, partition: number): PartitionProducer {
-    return getOrCreate(this.#producers, `${topic}/${partition}`, () => {
-      const name = `${topic}/${partition % LANES_PER_TOPIC}`;
-      const lane = getOrCreate(this.#lanes, name, () => new ProducerLane(this.#context, topic));
-      return new PartitionProducer(this.#context, lane, partition);
+  #partition(topic: string, partition: number): PartitionProducer {
+    return getOrCreate(this.#partitions, `${topic}/${partition}`, () => {
+      const name = `${topic}/${partition % PRODUCERS_PER_TOPIC}`;
+      const producer = getOrCreate(this.#producers, name, () => new SharedProducer(this.#context, topic));
+      return new PartitionProducer(this.#context, producer, partition);
     });
   }
 }

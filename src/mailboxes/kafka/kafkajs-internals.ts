@@ -1,12 +1,12 @@
-import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import type { Broker, Cluster, Kafka, TopicOffsets } from "kafkajs";
 import type { Clock } from "../../model/environment.js";
 import type { KafkaSettings } from "./kafka-options.js";
 import { type FetchedBatch, fetchDecoding, type ReplyDecoding } from "./kafkajs-records.js";
+import { kafkajsFile } from "./private-kafkajs.js";
 
 // With kafkajs-records.ts, this is all that reaches below the public API of kafkajs, whose version is pinned for it.
-// docs/kafka.md gives the reason for each part.
+// Both patch only Sluice's private copy. docs/kafka.md lists every patch, with its reason.
 
 interface Exchange {
   readonly request: { readonly apiName: string };
@@ -156,7 +156,7 @@ export function interceptProduce(
 
 /** The object behind a running consumer. */
 export interface ConsumerGroup {
-  /** Made anew by each join. It commits under that join's generation, and does not retry. */
+  /** Made anew by each join. It commits under that join's id, and does not retry. */
   readonly offsetManager: { commitOffsets(offsets: { topics: TopicOffsets[] }): Promise<void> };
   /** Sends one, unless the last is more recent than `interval`. */
   heartbeat: (options: { interval: number }) => Promise<void>;
@@ -189,9 +189,7 @@ export function hookGroup(cluster: Cluster, hooks: GroupHooks): void {
   groupHooks.set(cluster, hooks);
 }
 
-const { prototype } = createRequire(import.meta.url)("kafkajs/src/consumer/consumerGroup.js") as {
-  prototype: InnerGroup;
-};
+const { prototype } = kafkajsFile("consumer/consumerGroup.js").exports as { prototype: InnerGroup };
 const connectGroup = prototype.connect;
 prototype.connect = function () {
   const hooks = groupHooks.get(this.cluster);

@@ -1,11 +1,11 @@
-import { createRequire } from "node:module";
-import kafkajs, { type Batch } from "kafkajs";
+import type { Batch } from "kafkajs";
 import { unreadableBatch } from "../log-failures.js";
 import { type LogRecord, NO_HEADERS, type RecordBatch } from "../log.js";
 import { StoredBatch } from "../record-batch.js";
 import { RECORD_OVERHEAD_BYTES } from "../record-size.js";
 import { decompress } from "./decompress.js";
 import { FailureError } from "./kafka-errors.js";
+import { kafkajs, kafkajsFile } from "./private-kafkajs.js";
 
 // kafkajs decodes a fetch down to its batches, and is handed each batch as one message. Its own decoder of records
 // checks no checksum, bounds nothing, and spends several big integers on every record.
@@ -100,10 +100,7 @@ function decodeBatch(decoder: { readonly buffer: Buffer; offset: number }): { re
 }
 
 // kafkajs loads the user of this module with its first fetch, which comes later.
-const load = createRequire(import.meta.url);
-const decoderPath = load.resolve("kafkajs/src/protocol/recordBatch/v0/decoder.js");
-load(decoderPath);
-Object.assign(load.cache[decoderPath] ?? {}, { exports: decodeBatch });
+kafkajsFile("protocol/recordBatch/v0/decoder.js").exports = decodeBatch;
 
 export function fetchDecoding({ decode, parse }: ReplyDecoding<unknown>): ReplyDecoding<unknown> {
   return {

@@ -1,4 +1,5 @@
-import kafkajs, { type Assigner, type GroupMember, type GroupMemberAssignment } from "kafkajs";
+import type { Assigner, GroupMember, GroupMemberAssignment } from "kafkajs";
+import { kafkajs } from "./private-kafkajs.js";
 
 const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
 const NAME = "sluice-1";

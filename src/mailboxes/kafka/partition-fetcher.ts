@@ -7,12 +7,12 @@ import type { RecordBatch } from "../log.js";
 import { failureOf } from "./kafka-errors.js";
 import { batchOf, type FetchedBatch } from "./kafkajs-records.js";
 import type { Subscription } from "./subscription.js";
-import { REMADE_NOTE, TopicWitness, type WitnessLookups } from "./topic-witness.js";
+import { REMADE_NOTE, CommitNote, type NoteLookups } from "./commit-note.js";
 
 /** Longer than a poll. A topic that was out of sight for longer may have been made again meanwhile. */
 const UNSEEN_MS = 750;
-/** The witness is also looked up this long after a delivery or a commit. */
-const WITNESS_DELAY_MS = 2000;
+/** The fingerprint is also looked up this long after a delivery or a commit. */
+const CHECK_DELAY_MS = 2000;
 /** A leader's move takes a failure or two, and is no news. */
 const QUIET_FAILURES = 2;
 /** Equals no offset, so the consumer is told again where to fetch. */
@@ -20,7 +20,7 @@ const ASTRAY = -1;
 
 export interface FetcherOwner {
   readonly consumer: Consumer;
-  readonly lookups: WitnessLookups;
+  readonly lookups: NoteLookups;
   /** Sends nothing once `signal` has aborted. */
   commit(
     partition: number,
@@ -39,11 +39,11 @@ export class PartitionFetcher {
   pausedAtMs: number | undefined;
   readonly #subscription: Subscription;
   readonly #owner: FetcherOwner;
-  readonly #witness: TopicWitness;
+  readonly #note: CommitNote;
   /** Where the consumer will fetch next. */
   #position: number | undefined;
   #seenAtMs = -Infinity;
-  /** Reasons to look for the witness before delivering. A count, since one may arise while a check is under way. */
+  /** Reasons to look for the fingerprint before delivering. A count, since one may arise while a check is under way. */
   #doubts = 1;
   #checking: Promise<Failure | undefined> | undefined;
   #cancelCheck: (() => void) | undefined;
@@ -55,7 +55,7 @@ export class PartitionFetcher {
     const { environment } = subscription;
     this.#subscription = subscription;
     this.#owner = owner;
-    this.#witness = new TopicWitness(owner.lookups, partition);
+    this.#note = new CommitNote(owner.lookups, partition);
     this.pausedAtMs = environment.clock.elapsedMs();
     this.assigned = new AssignedPartition(partition, subscription.nextEpoch(), {
       wake: () => {
@@ -63,9 +63,9 @@ export class PartitionFetcher {
         this.#steer();
       },
       commit: async (offset) => {
-        this.#witness.committing();
-        const failure = await owner.commit(partition, offset, this.#witness.note, this.assigned.signal);
-        if (this.#witness.note) this.#checkLater();
+        this.#note.committing();
+        const failure = await owner.commit(partition, offset, this.#note.text, this.assigned.signal);
+        if (this.#note.text) this.#checkLater();
         return failure;
       },
     });
@@ -86,14 +86,14 @@ export class PartitionFetcher {
     this.#steer();
   }
 
-  /** Nothing more is delivered until the witness has been found. */
+  /** Nothing more is delivered until the fingerprint has been found. */
   doubt(): void {
     this.#doubts++;
   }
 
   /** The broker drops a group's offsets with their topic. */
   offsetVanished(): void {
-    if (!this.#witness.note) return;
+    if (!this.#note.text) return;
     this.doubt();
     void this.#check();
   }
@@ -112,7 +112,7 @@ export class PartitionFetcher {
         return void this.#rest(failureOf(error, fetched.topic));
       }
       const last = batch.records.at(-1);
-      if (last) this.#witness.delivered(last);
+      if (last) this.#note.delivered(last);
       this.#failures = 0;
       this.#position = batch.nextOffset;
       resolveOffset(String(batch.nextOffset - 1));
@@ -166,35 +166,32 @@ export class PartitionFetcher {
     this.#failure = failure;
     this.#resting = true;
     this.#steer();
-    await sleep(
-      clock,
-      backoffMs(random, ++this.#failures, { firstMs: 20, maxMs: 1000 }),
-      this.assigned.signal,
-    );
+    const waitMs = backoffMs(random, ++this.#failures, { maxMs: 1000 });
+    await sleep(clock, waitMs, this.assigned.signal);
     this.#resting = false;
     this.#steer();
   }
 
   #checkLater(): void {
     if (this.assigned.signal.aborted) return;
-    this.#cancelCheck ??= this.#subscription.environment.clock.after(WITNESS_DELAY_MS, () => {
+    this.#cancelCheck ??= this.#subscription.environment.clock.after(CHECK_DELAY_MS, () => {
       this.#cancelCheck = undefined;
       void this.#check().then((failure) => failure && this.#checkLater());
     });
   }
 
   #check(): Promise<Failure | undefined> {
-    return (this.#checking ??= this.#lookForWitness().finally(() => (this.#checking = undefined)));
+    return (this.#checking ??= this.#lookForFingerprint().finally(() => (this.#checking = undefined)));
   }
 
-  async #lookForWitness(): Promise<Failure | undefined> {
+  async #lookForFingerprint(): Promise<Failure | undefined> {
     const doubts = this.#doubts;
-    const stands = await this.#witness.stands();
+    const stands = await this.#note.stands();
     if (stands instanceof Failure) return stands;
     if (stands) this.#doubts -= doubts;
     if (stands || this.assigned.signal.aborted) return undefined;
     this.assigned.revoke();
-    // Should this fail, the stored offset still has its witness, and the next holder finds the same.
+    // Should this fail, the stored offset still has its fingerprint, and the next holder finds the same.
     await this.#owner.commit(this.assigned.partition, 0, REMADE_NOTE);
     this.#owner.remade(this.assigned.partition);
     return undefined;

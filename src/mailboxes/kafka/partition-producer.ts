@@ -5,7 +5,7 @@ import type { AppendOutcome, OutgoingRecord } from "../log.js";
 import { RECORD_FRAMING_BYTES, recordBytes } from "../record-size.js";
 import type { KafkaContext } from "./kafka-client.js";
 import { errorType, failureOf, isPassing, isUnanswered } from "./kafka-errors.js";
-import type { ProducerLane } from "./producer-lane.js";
+import type { SharedProducer } from "./shared-producer.js";
 
 /** Under a broker's default limit. A topic with a lower one halves it. */
 const BATCH_BYTES = 1_000_000;
@@ -53,7 +53,7 @@ const WITHDRAWN = Object.assign(new Error("a caller gave up before its records w
  */
 export class PartitionProducer {
   readonly #context: KafkaContext;
-  readonly #lane: ProducerLane;
+  readonly #producer: SharedProducer;
   readonly #topic: string;
   readonly #partition: number;
   /** Those not answered yet, in order. */
@@ -64,10 +64,10 @@ export class PartitionProducer {
   #sending = false;
   #trouble: { readonly sinceMs: number; failure: Failure; count: number } | undefined;
 
-  constructor(context: KafkaContext, lane: ProducerLane, partition: number) {
+  constructor(context: KafkaContext, producer: SharedProducer, partition: number) {
     this.#context = context;
-    this.#lane = lane;
-    this.#topic = lane.topic;
+    this.#producer = producer;
+    this.#topic = producer.topic;
     this.#partition = partition;
   }
 
@@ -109,14 +109,16 @@ export class PartitionProducer {
   }
 
   async #sendNext(): Promise<void> {
-    await this.#lane.ready(this.#partition);
+    await this.#producer.ready(this.#partition);
     if (this.#doubtful?.parts.every(({ call }) => !this.#calls.has(call))) this.#fence();
     if (this.#calls.size === 0) return;
 
     const batch = this.#doubtful ?? this.#gather();
     let offset: number;
     try {
-      offset = await this.#lane.send(this.#partition, batch.records, (write) => this.#attempt(batch, write));
+      offset = await this.#producer.send(this.#partition, batch.records, (write) =>
+        this.#attempt(batch, write),
+      );
     } catch (error) {
       if (error === WITHDRAWN) return;
       if (!NOT_WRITTEN.has(errorType(error))) throw error;
@@ -188,7 +190,7 @@ export class PartitionProducer {
 
   #fence(): void {
     this.#doubtful = undefined;
-    this.#lane.fence(this.#partition);
+    this.#producer.fence(this.#partition);
   }
 
   async #backOff(error: unknown): Promise<void> {
@@ -196,7 +198,7 @@ export class PartitionProducer {
     const failure = failureOf(error, this.#topic);
     const trouble = (this.#trouble ??= { sinceMs: clock.elapsedMs(), failure, count: 0 });
     trouble.failure = failure;
-    this.#lane.forget();
+    this.#producer.forget();
     if (++trouble.count === LOGGED_AFTER_FAILURES) {
       logger.warn(
         { topic: this.#topic, partition: this.#partition, cause: failure.message },

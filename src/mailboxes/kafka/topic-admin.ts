@@ -1,4 +1,4 @@
-import kafkajs, { type Admin } from "kafkajs";
+import type { Admin } from "kafkajs";
 import type { Failure } from "../../model/failure.js";
 import type { LogRecord, RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-size.js";
@@ -6,6 +6,7 @@ import type { KafkaCalls } from "./kafka-calls.js";
 import { KafkaClient, type KafkaContext } from "./kafka-client.js";
 import { errorType, FailureError, NotYetError } from "./kafka-errors.js";
 import { batchOf, type FetchedPartition, type FetchReply, recordIn } from "./kafkajs-records.js";
+import { kafkajs } from "./private-kafkajs.js";
 
 const BROKER_DEFAULTS = {
   "max.message.bytes": "1048588",

@@ -57,7 +57,7 @@ export class EmbeddedFile {
         overlappingSync: false,
         eventTurnBatching: false,
       });
-      const problem = claim(root);
+      const problem = stampFormat(root);
       if (problem === undefined) return new EmbeddedFile(root);
       await root.close();
       return refuse(problem);
@@ -117,7 +117,7 @@ export class EmbeddedFile {
 const CLOSED = unavailable("the embedded Store is closed");
 
 /** Stamps an empty file as ours, or says why this one cannot be used. */
-function claim(root: RootDatabase<Buffer, Buffer>): string | undefined {
+function stampFormat(root: RootDatabase<Buffer, Buffer>): string | undefined {
   return root.transactionSync(() => {
     const format = root.get(FORMAT_KEY)?.toString();
     if (format === String(FORMAT)) return undefined;

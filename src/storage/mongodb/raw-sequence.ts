@@ -6,8 +6,8 @@ interface DocumentSequence {
 }
 
 // The driver has no public way to send BSON that is already encoded, and decoding documents only for it to
-// encode them again would cost more than all the rest of a commit. So this one class of its own is borrowed:
-// package.json pins the driver's version, and every MongoDB test sends through it.
+// encode them again would cost more than all the rest of a commit. So this one class of its own is extended, and never
+// changed: package.json pins the driver's version, and every MongoDB test sends through it.
 const driver = createRequire(import.meta.url)("mongodb/lib/cmap/commands.js") as {
   DocumentSequence: new (field: string) => DocumentSequence;
 };

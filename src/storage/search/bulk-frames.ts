@@ -14,6 +14,7 @@ export interface BulkItem {
 /** Where an item's lines lie in the buffer that it shares with its neighbours. */
 export interface Frame {
   readonly item: BulkItem;
+  readonly buffer: ByteWriter;
   readonly start: number;
   readonly end: number;
 }
@@ -24,26 +25,20 @@ const HEADS = { create: '{"create":{"_id":', index: '{"index":{"_id":', delete: 
 const HEAD_BYTES = 128;
 
 /** Items as the lines of a bulk. Documents go from BSON to these bytes, and never become strings. */
-export class BulkFrames {
-  readonly frames: readonly Frame[];
-  readonly #bytes: Buffer;
+export function framesOf(items: readonly BulkItem[]): Frame[] {
+  const buffer = new ByteWriter(items.reduce((total, item) => total + likelyBytes(item), 0));
+  return items.map((item) => {
+    const start = buffer.length;
+    writeItem(buffer, item);
+    return { item, buffer, start, end: buffer.length };
+  });
+}
 
-  constructor(items: readonly BulkItem[]) {
-    const out = new ByteWriter(items.reduce((total, item) => total + likelyBytes(item), 0));
-    this.frames = items.map((item) => {
-      const start = out.length;
-      writeItem(out, item);
-      return { item, start, end: out.length };
-    });
-    this.#bytes = out.bytes;
-  }
-
-  /** The frames must follow one another. */
-  bodyOf(frames: readonly Frame[] = this.frames): Buffer {
-    const body = this.#bytes.subarray(frames[0]?.start ?? 0, frames.at(-1)?.end ?? 0);
-    // A feed can copy broken text that another program has stored in MongoDB. The cluster would refuse it.
-    return isUtf8(body) ? body : Buffer.from(body.toString());
-  }
+/** The frames must follow one another in one buffer. */
+export function bodyOf(frames: readonly Frame[]): Buffer {
+  const body = frames[0]?.buffer.bytes.subarray(frames[0].start, frames.at(-1)?.end) ?? Buffer.alloc(0);
+  // A feed can copy broken text that another program has stored in MongoDB. The cluster would refuse it.
+  return isUtf8(body) ? body : Buffer.from(body.toString());
 }
 
 function likelyBytes({ source = "" }: BulkItem): number {

@@ -1,7 +1,7 @@
 import { tooLarge, unavailable } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
 import type { CommitOutcome } from "../store.js";
-import { BulkFrames, type BulkItem, type Frame } from "./bulk-frames.js";
+import { bodyOf, type BulkItem, type Frame, framesOf } from "./bulk-frames.js";
 import { parseJson } from "./json-spans.js";
 import type { SearchCluster } from "./search-cluster.js";
 import type { Reply } from "./search-endpoint.js";
@@ -69,21 +69,21 @@ export class BulkSender {
 
   /** An entry that is already an outcome keeps its place among the results. */
   async send(target: BulkTarget, entries: readonly (BulkItem | CommitOutcome)[]): Promise<BulkOutcome[]> {
-    const all = new BulkFrames(entries.filter((entry) => "action" in entry));
-    const outcomes = await this.#sendInParts(target, all, all.frames);
+    const frames = framesOf(entries.filter((entry) => "action" in entry));
+    const outcomes = await this.#sendInParts(target, frames);
     if (outcomes.length === entries.length) return outcomes;
     let next = 0;
     return entries.map((entry) => ("action" in entry ? (outcomes[next++] as BulkOutcome) : entry));
   }
 
-  async #sendInParts(target: BulkTarget, all: BulkFrames, frames: readonly Frame[]): Promise<BulkOutcome[]> {
+  async #sendInParts(target: BulkTarget, frames: readonly Frame[]): Promise<BulkOutcome[]> {
     const bulks = splitBySize(frames, bytesOf, this.#maxBytes, Infinity);
-    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, all, bulk)));
+    const parts = await Promise.all(bulks.map((bulk) => this.#sendOne(target, bulk)));
     return parts.length === 1 ? (parts[0] as BulkOutcome[]) : parts.flat();
   }
 
-  async #sendOne(target: BulkTarget, all: BulkFrames, frames: readonly Frame[]): Promise<BulkOutcome[]> {
-    const body = all.bodyOf(frames);
+  async #sendOne(target: BulkTarget, frames: readonly Frame[]): Promise<BulkOutcome[]> {
+    const body = bodyOf(frames);
     const termsBefore = this.#terms.of(target.uuid);
     const reply = await this.#post(target, body);
     if (reply.kind === "answered" && reply.status === 200)
@@ -93,20 +93,13 @@ export class BulkSender {
       return frames.map(() => outcome);
     }
     if (frames.length === 1) {
-      return [
-        rejected(
-          tooLarge(
-            `the document takes ${body.length} bytes, over the search cluster's limit for a request (413): see http.max_content_length`,
-          ),
-        ),
-      ];
+      const message = `the document takes ${body.length} bytes, over the search cluster's limit for a request (413): see http.max_content_length`;
+      return [rejected(tooLarge(message))];
     }
     // Later bulks start small enough. This never falls below half of the cluster's real limit.
-    this.#maxBytes = Math.min(
-      this.#maxBytes,
-      frames.reduce((total, frame) => total + bytesOf(frame), 0) >> 1,
-    );
-    return this.#sendInParts(target, all, frames);
+    const bytes = frames.reduce((total, frame) => total + bytesOf(frame), 0);
+    this.#maxBytes = Math.min(this.#maxBytes, bytes >> 1);
+    return this.#sendInParts(target, frames);
   }
 
   /**
@@ -124,12 +117,10 @@ export class BulkSender {
       target.shards === 1 ? replies.find((reply) => reply?._primary_term)?._primary_term : undefined;
     if (onlyTerm) this.#terms.note(target.uuid, "0", onlyTerm);
 
-    if (!outcomes.some(({ kind }) => kind === "conflict")) return outcomes;
-    const conflicts = frames.flatMap(({ item }, n) => {
-      const shard = replies[n]?.error?.shard;
-      return outcomes[n]?.kind === "conflict" && shard !== undefined && item.id !== PROBE_ID
-        ? { item, n, shard }
-        : [];
+    const conflicts: { item: BulkItem; n: number; shard: string }[] = [];
+    frames.forEach(({ item }, n) => {
+      const shard = outcomes[n]?.kind === "conflict" ? replies[n]?.error?.shard : undefined;
+      if (shard !== undefined && item.id !== PROBE_ID) conflicts.push({ item, n, shard });
     });
     if (conflicts.length === 0) return outcomes;
     const terms = onlyTerm
@@ -144,16 +135,15 @@ export class BulkSender {
 
   /** Deletes an `_id` that never exists, on the shard of each item. Nothing else tells a term with no privilege. */
   async #askTerms(target: BulkTarget, itemsByShard: ReadonlyMap<string, BulkItem>): Promise<Terms> {
-    const probes = new BulkFrames(
+    const probes = framesOf(
       [...itemsByShard.values()].map(({ id, condition }) => ({
         action: "delete",
         id: PROBE_ID,
         condition: routedBy(routingOf(condition) ?? id),
       })),
     );
-    const reply = await this.#post({ ...target, visibly: undefined }, probes.bodyOf());
-    const replies =
-      reply.kind === "answered" && reply.status === 200 ? repliesOf(probes.frames, reply.body) : [];
+    const reply = await this.#post({ ...target, visibly: undefined }, bodyOf(probes));
+    const replies = reply.kind === "answered" && reply.status === 200 ? repliesOf(probes, reply.body) : [];
     const terms = new Map<string, number>();
     [...itemsByShard.keys()].forEach((shard, n) => {
       const term = replies[n]?._primary_term;

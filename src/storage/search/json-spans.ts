@@ -5,7 +5,6 @@ import { BACKSLASH, CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "../../model/co
 const BRACKET_BIT = 0x20;
 
 interface Member {
-  readonly name: string;
   /** The `{` or `,` before it. */
   readonly opener: number;
   readonly valueStart: number;
@@ -41,19 +40,16 @@ function closingQuote(bytes: Buffer, opening: number): number {
   return bytes.length;
 }
 
-/** The first member of an object whose name, as it is spelt and with its quotes, starts with `prefix`. */
-export function findMember(object: Buffer, prefix: Buffer): Member | undefined {
+/** The first member of an object whose name is spelt exactly as `quotedName`, which has both its quotes. */
+export function findMember(object: Buffer, quotedName: Buffer): Member | undefined {
   let opener = object.indexOf(OPEN_BRACE);
   for (;;) {
     let nameStart = opener + 1;
     while (nameStart < object.length && object[nameStart] !== QUOTE) nameStart++;
     if (nameStart >= object.length) return undefined;
     const closer = endOfValue(object, nameStart);
-    if (startsWith(object, nameStart, prefix)) {
-      const nameEnd = closingQuote(object, nameStart);
-      const name = object.toString("utf8", nameStart + 1, nameEnd);
-      return { name, opener, valueStart: object.indexOf(":", nameEnd) + 1, closer };
-    }
+    if (startsWith(object, nameStart, quotedName))
+      return { opener, valueStart: object.indexOf(":", nameStart + quotedName.length) + 1, closer };
     opener = closer;
   }
 }

@@ -268,7 +268,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     (await reader.tap(0)).start(0);
     await put(log, topic, 0, "a");
     for (const partition of [1, 2, 3]) (await reader.tap(partition)).start(0);
-    await delay(2500); // until the witness has been looked up
+    await delay(2500); // until the fingerprint has been looked up
     let requests = 0;
     let timers = 0;
     proxy.onRequest = () => void requests++;
@@ -311,7 +311,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
   });
 
   it.each(["was made again", "is the same"])(
-    "tells by the last holder's witness that the topic %s",
+    "tells by the last holder's fingerprint that the topic %s",
     async (fate) => {
       const { log } = await setUp();
       await put(log, topic, 0, "old 0", "old 1");

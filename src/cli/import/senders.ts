@@ -3,8 +3,8 @@ import type { PreparedOperation } from "../../client/prepared-operation.js";
 import type { WriteResult } from "../../client/results.js";
 import type { Failure } from "../../model/failure.js";
 
-export interface LaneOptions {
-  readonly lanes: number;
+export interface SenderOptions {
+  readonly senders: number;
   readonly batchOperations: number;
   write(operations: readonly PreparedOperation[]): Promise<readonly WriteResult<unknown>[]>;
   /** Whether a failure that will not pass lies in the import's options, and not in the row. */
@@ -13,7 +13,7 @@ export interface LaneOptions {
   settled(line: number, failure: Failure | undefined): void;
 }
 
-interface Lane {
+interface Sender {
   lines: number[];
   operations: PreparedOperation[];
   bytes: number;
@@ -23,21 +23,21 @@ interface Lane {
 const BATCH_BYTES = 2 * 1024 * 1024;
 
 /**
- * Keeps several requests in flight. An address always takes the same lane, and a lane sends one request at a time, so
- * the rows of one document land in the order of the input. Each lane gathers at most one batch meanwhile.
+ * Keeps several requests in flight. An address always takes the same sender, and a sender sends one request at a time, so
+ * the rows of one document land in the order of the input. Each sender gathers at most one batch meanwhile.
  */
-export class Lanes {
+export class Senders {
   /** Why nothing more is sent: a failure that later rows would meet too. */
   stopped: Failure | undefined;
   /** The lines that the stop has left unwritten, and those that it has left in doubt. */
   readonly unwritten: number[] = [];
   readonly inDoubt: number[] = [];
-  readonly #options: LaneOptions;
-  readonly #lanes: Lane[];
+  readonly #options: SenderOptions;
+  readonly #senders: Sender[];
 
-  constructor(options: LaneOptions) {
+  constructor(options: SenderOptions) {
     this.#options = options;
-    this.#lanes = Array.from({ length: options.lanes }, () => ({
+    this.#senders = Array.from({ length: options.senders }, () => ({
       lines: [],
       operations: [],
       bytes: 0,
@@ -45,31 +45,32 @@ export class Lanes {
     }));
   }
 
-  /** Returns a promise when the lane is full. Await it before adding more. */
+  /** Returns a promise when the sender is full. Await it before adding more. */
   add(line: number, operation: PreparedOperation): Promise<void> | undefined {
-    const lane = this.#lanes[hashOf(operation.uri) % this.#lanes.length] as Lane;
-    lane.lines.push(line);
-    lane.operations.push(operation);
-    lane.bytes += operation.uri.length + (operation.document?.length ?? 0);
-    if (lane.operations.length < this.#options.batchOperations && lane.bytes < BATCH_BYTES) return undefined;
-    return lane.sending ?? void this.#send(lane);
+    const sender = this.#senders[hashOf(operation.uri) % this.#senders.length] as Sender;
+    sender.lines.push(line);
+    sender.operations.push(operation);
+    sender.bytes += operation.uri.length + (operation.document?.length ?? 0);
+    if (sender.operations.length < this.#options.batchOperations && sender.bytes < BATCH_BYTES)
+      return undefined;
+    return sender.sending ?? void this.#send(sender);
   }
 
-  /** Starts the idle lanes with what they have, as when the input pauses. */
+  /** Starts the idle senders with what they have, as when the input pauses. */
   sendGathered(): void {
-    for (const lane of this.#lanes) if (lane.sending === undefined) this.#send(lane);
+    for (const sender of this.#senders) if (sender.sending === undefined) this.#send(sender);
   }
 
   async drain(): Promise<void> {
     this.sendGathered();
-    for (const lane of this.#lanes) while (lane.sending !== undefined) await lane.sending;
+    for (const sender of this.#senders) while (sender.sending !== undefined) await sender.sending;
   }
 
-  #send(lane: Lane): void {
-    const { lines, operations } = lane;
-    Object.assign(lane, { lines: [], operations: [], bytes: 0, sending: undefined });
+  #send(sender: Sender): void {
+    const { lines, operations } = sender;
+    Object.assign(sender, { lines: [], operations: [], bytes: 0, sending: undefined });
     if (this.stopped !== undefined) this.unwritten.push(...lines);
-    else if (lines.length > 0) lane.sending = this.#write(lines, operations).then(() => this.#send(lane));
+    else if (lines.length > 0) sender.sending = this.#write(lines, operations).then(() => this.#send(sender));
   }
 
   async #write(lines: readonly number[], operations: readonly PreparedOperation[]): Promise<void> {

@@ -1,8 +1,9 @@
-import kafkajs, { type Producer } from "kafkajs";
+import type { Producer } from "kafkajs";
 import type { OutgoingRecord } from "../log.js";
 import { KafkaClient, type KafkaContext } from "./kafka-client.js";
 import { NotYetError } from "./kafka-errors.js";
 import { interceptProduce, type ProduceRequest, type ProducingBroker } from "./kafkajs-internals.js";
+import { kafkajs } from "./private-kafkajs.js";
 
 const ALL_REPLICAS = -1;
 const MAX_EPOCH = 32_000;
@@ -24,7 +25,7 @@ interface PartitionState {
 }
 
 /** One idempotent kafkajs producer, shared by some partitions of a topic. Each may have one send in flight. */
-export class ProducerLane {
+export class SharedProducer {
   readonly #client: KafkaClient<Producer>;
   readonly #timeoutMs: number;
   readonly #partitions = new Map<number, PartitionState>();
