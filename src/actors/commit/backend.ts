@@ -2,28 +2,19 @@ import PQueue from "p-queue";
 import type { Address } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
+import { Batcher, sendable, type Gate, type Item, type SendOutcome } from "../../storage/batcher.js";
 import type { CommitOutcome, LoadOutcome, Row, RowWrite, Store, Table, Write } from "../../storage/store.js";
 import type { Change, ChangeJournal } from "../ports/store-port.js";
 import type { StoreCounters } from "../ports/store-report.js";
 import type { StoreSettings } from "../ports/store-settings.js";
-import { CallWindow, type Call } from "./call-window.js";
-import { Batcher, type BatcherOptions } from "./batcher.js";
+import { CallWindow } from "./call-window.js";
 
 // These calls mostly sleep until a refresh, so they have a queue of their own, and a wide one.
 const VISIBLE_CALLS_IN_FLIGHT = 128;
 const FIRST_LOAD_DOCUMENTS = 16;
 const LOAD_BYTES_FACTOR = 4;
 
-const WITHDRAWN = { kind: "withdrawn" } as const;
-const CONFLICT = { kind: "conflict" } as const;
-
-/** A write that was withdrawn was never sent. */
-export type SendOutcome = CommitOutcome | typeof WITHDRAWN;
-
-/** Asked at the last moment whether a write is still wanted. After a yes, it is sent. */
-export interface Gate {
-  pass(): boolean;
-}
+export type { Gate, SendOutcome };
 
 export interface CommitOptions {
   readonly visible?: boolean | undefined;
@@ -32,16 +23,9 @@ export interface CommitOptions {
   readonly change?: Change | undefined;
 }
 
-interface Item<Request, Outcome> {
-  readonly key: string;
-  readonly bytes: number;
-  readonly request: Request;
-  readonly resolve: (outcome: Outcome) => void;
-}
-
 type LoadItem = Item<Address, LoadOutcome>;
 type GetItem = Item<string, Row | undefined | Failure>;
-type WriteItem<W> = Item<W, SendOutcome> & { readonly options: CommitOptions };
+type WriteItem<W> = Item<W, SendOutcome> & Pick<CommitOptions, "change">;
 
 export interface BackendOptions {
   readonly store: Store;
@@ -53,17 +37,17 @@ export interface BackendOptions {
   onRoom(): void;
 }
 
-/** A Store, one item at a time. Items are gathered into bulk calls, which run under the window. */
+/** A Store, one item at a time. Items are gathered into bulk calls, which the window bounds. */
 export class Backend {
   readonly window: CallWindow;
   readonly store: Store;
   journal: ChangeJournal | undefined;
   readonly #options: BackendOptions;
-  readonly #loads: Batcher<LoadItem>;
-  readonly #commits: Batcher<WriteItem<Write>>;
-  readonly #visibleCommits: Batcher<WriteItem<Write>>;
-  readonly #rowGets: Batcher<GetItem>;
-  readonly #rowWrites: Batcher<WriteItem<RowWrite>>;
+  readonly #loads: Batcher<LoadItem, boolean>;
+  readonly #commits: Batcher<WriteItem<Write>, boolean>;
+  readonly #visibleCommits: Batcher<WriteItem<Write>, boolean>;
+  readonly #rowGets: Batcher<GetItem, boolean>;
+  readonly #rowWrites: Batcher<WriteItem<RowWrite>, boolean>;
   #loadLimit: number;
 
   constructor(options: BackendOptions) {
@@ -75,13 +59,13 @@ export class Backend {
     this.window = new CallWindow(clock, settings.maxCallsInFlight, () => {
       for (const batcher of [this.#commits, this.#loads, this.#rowGets, this.#rowWrites]) batcher.hurry();
     });
-    const shared: Omit<BatcherOptions<never>, "send"> = {
+    // With nothing in flight, waiting for more items would only add latency.
+    const shared = {
       clock,
-      maxWaitMs: settings.batchMaxWaitMs,
       maxBytes: settings.batchMaxBytes,
       maxItems: () => settings.batchMaxOperations,
-      idle: () => this.window.inFlight === 0,
-      run: (call) => this.window.run(call),
+      waitMs: () => (this.window.inFlight === 0 ? 0 : settings.batchMaxWaitMs),
+      schedule: (call: () => Promise<boolean>) => this.window.schedule(call),
       onRoom: () => options.onRoom(),
     };
     this.#loads = new Batcher({
@@ -98,8 +82,8 @@ export class Backend {
     const refreshes = new PQueue({ concurrency: VISIBLE_CALLS_IN_FLIGHT });
     this.#visibleCommits = new Batcher({
       ...shared,
-      idle: () => refreshes.pending === 0,
-      run: (call: Call) => void refreshes.add(call),
+      waitMs: () => (refreshes.pending === 0 ? 0 : settings.batchMaxWaitMs),
+      schedule: (call) => void refreshes.add(call),
       send: (path, items) => this.#commit(path, items, true),
     });
   }
@@ -124,12 +108,12 @@ export class Backend {
     });
   }
 
-  commit(write: Write, options: CommitOptions = {}): Promise<SendOutcome> {
-    const batcher =
-      options.visible && this.store.traits.delayedVisibility ? this.#visibleCommits : this.#commits;
-    const { uri, path } = write.address;
-    const bytes = write.kind === "remove" ? 0 : write.document.length + (write.metadata.marks?.length ?? 0);
-    return new Promise((resolve) => batcher.add(path, { key: uri, bytes, request: write, options, resolve }));
+  commit(request: Write, { visible, gate, change }: CommitOptions = {}): Promise<SendOutcome> {
+    const batcher = visible && this.store.traits.delayedVisibility ? this.#visibleCommits : this.#commits;
+    const { uri, path } = request.address;
+    const bytes =
+      request.kind === "remove" ? 0 : request.document.length + (request.metadata.marks?.length ?? 0);
+    return new Promise((resolve) => batcher.add(path, { key: uri, bytes, request, gate, change, resolve }));
   }
 
   getRow(table: Table, key: string): Promise<Row | undefined | Failure> {
@@ -138,10 +122,10 @@ export class Backend {
     );
   }
 
-  writeRow(table: Table, write: RowWrite, options: CommitOptions = {}): Promise<SendOutcome> {
+  writeRow(table: Table, write: RowWrite, gate?: Gate): Promise<SendOutcome> {
     const bytes = write.value?.length ?? 0;
     return new Promise((resolve) => {
-      this.#rowWrites.add(table, { key: write.key, bytes, request: write, options, resolve });
+      this.#rowWrites.add(table, { key: write.key, bytes, request: write, gate, resolve });
     });
   }
 
@@ -168,12 +152,12 @@ export class Backend {
     const { requests, places } = distinct(items);
     const rows = await this.store.rows.get(table, requests).catch((error: unknown) => this.#broken(error));
     items.forEach((item, index) => item.resolve(rows instanceof Failure ? rows : rows[places[index] ?? 0]));
-    return this.#observe([rows instanceof Failure ? { kind: "unavailable", failure: rows } : CONFLICT]);
+    return this.#observe(rows instanceof Failure ? [{ kind: "unavailable", failure: rows }] : []);
   }
 
   async #commit(path: string, items: WriteItem<Write>[], visible: boolean): Promise<boolean> {
     const { counters } = this.#options;
-    const changes = this.journal?.follows(path) ? items.flatMap((item) => item.options.change ?? []) : [];
+    const changes = this.journal?.follows(path) ? items.flatMap((item) => item.change ?? []) : [];
     const close = changes.length > 0 ? await this.journal?.open(path, changes) : undefined;
     if (close instanceof Failure) {
       for (const item of items) item.resolve({ kind: "unavailable", failure: close });
@@ -193,14 +177,8 @@ export class Backend {
   }
 
   async #write<W>(items: WriteItem<W>[], call: (writes: W[]) => Promise<CommitOutcome[]>): Promise<boolean> {
-    const keys = new Set<string>();
-    const sent = items.filter((item) => {
-      // A reader that tidies up can race the actor. Of two writes to one key, one would lose anyway.
-      if (keys.has(item.key)) item.resolve(CONFLICT);
-      else if (item.options.gate?.pass() === false) item.resolve(WITHDRAWN);
-      else return keys.add(item.key);
-      return false;
-    });
+    // Two writes can have one key, since a reader that tidies up can race the actor.
+    const sent = sendable(items);
     if (sent.length === 0) return false;
     const outcomes = await call(sent.map((item) => item.request)).catch((error: unknown) =>
       this.#broken(error),

@@ -7,9 +7,6 @@ const NEVER_SLOW_MS = 100;
 const ALWAYS_SLOW_MS = 1000;
 const SLOW_FACTOR = 4;
 
-/** Makes one backend call, and says whether the backend showed strain. */
-export type Call = () => Promise<boolean>;
-
 /** Bounds the backend calls in flight. It halves when the backend slows or refuses, and grows back by one. */
 export class CallWindow {
   readonly max: number;
@@ -38,7 +35,8 @@ export class CallWindow {
     return this.#queue.size;
   }
 
-  run(call: Call): void {
+  /** The call says whether the backend showed strain. */
+  schedule(call: () => Promise<boolean>): void {
     void this.#queue.add(async () => {
       const startMs = this.#clock.elapsedMs();
       this.#adapt(startMs, await call());

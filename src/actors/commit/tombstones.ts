@@ -1,3 +1,8 @@
+// A document carries its marks, so deleting it would forget what has been applied to it. They move to a row, the
+// tombstone, which outlives it. No Store writes a document and a row in one step, so marks are added to a tombstone
+// in three: store an intent, check that the document is still as it was loaded, and write over the intent. Every
+// reader cancels an intent that it finds, which makes that last write fail.
+
 import { hash } from "node:crypto";
 import { z } from "zod";
 import type { Address } from "../../model/address.js";
@@ -5,11 +10,10 @@ import { withLatestBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
-import { parseStoredJson } from "../../model/codec/stored-json.js";
+import { RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Version } from "../../storage/store.js";
 import type { Backend, Gate, SendOutcome } from "./backend.js";
 
-const FORMAT_VERSION = 1;
 const READABLE_KEY = /^[ -~]{1,400}$/;
 const ABORT_TRIES = 3;
 // Tombstones keep marks a little longer than documents do, so that clock skew cannot make old ones look new.
@@ -28,7 +32,7 @@ export interface Tombstone {
   readonly beside: Marks;
 }
 
-const entrySchema = z.object({
+const rowSchema = z.object({
   generation: z.number(),
   marks: z.string().optional(),
   beside: z.string().optional(),
@@ -36,35 +40,40 @@ const entrySchema = z.object({
   intent: z.literal(true).optional(),
 });
 
-/** Reads and writes tombstones, always conditionally. */
+const FORMAT: RowFormat<z.infer<typeof rowSchema>> = {
+  table: "sides",
+  name: "The tombstone",
+  schemas: { 1: rowSchema },
+  unreadable: (message) => new Failure("INTERNAL", message, true),
+};
+
 export class Tombstones {
   readonly #store: string;
-  readonly #backend: Backend;
+  readonly #table: RowTable<z.infer<typeof rowSchema>>;
   readonly #clock: Clock;
   readonly #retentionMs: number;
 
   constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number) {
     this.#store = store;
-    this.#backend = backend;
+    this.#table = new RowTable(backend.store.rows, FORMAT, backend);
     this.#clock = clock;
     this.#retentionMs = markRetentionMs + RETENTION_SLACK_MS;
   }
 
-  /** An index and its aliases share one entry. */
+  /** An index and its aliases share one tombstone. */
   keyOf(address: Address, home: string | undefined): string {
     const key = (home ?? address.path) + address.uri.slice(address.uri.lastIndexOf("/"));
     return READABLE_KEY.test(key) ? key : `#${hash("sha256", key, "base64url")}`;
   }
 
-  /** An intent is cancelled first, so the entry cannot change on the strength of a look older than this call. */
+  /** An intent is cancelled first, so the tombstone cannot change on the strength of a look older than this call. */
   async read(key: string): Promise<Tombstone | Failure> {
     const store = this.#store;
     for (let tries = 0; tries < ABORT_TRIES; tries++) {
-      const row = await this.#backend.getRow("sides", key);
+      const row = await this.#table.read(key, "The document's tombstone");
       if (row instanceof Failure) return row;
       if (!row) return { store, key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
-      const stored = parseStoredJson("The document's tombstone", row.value, FORMAT_VERSION, entrySchema);
-      if (stored instanceof Failure) return new Failure("INTERNAL", stored.message, true);
+      const stored = row.state;
       const marks = decodeMarks(stored.marks);
       if (marks instanceof Failure) return marks;
       const beside = decodeMarks(stored.beside);
@@ -82,18 +91,11 @@ export class Tombstones {
     const nowMs = this.#clock.nowMs();
     const oldestMs = nowMs - this.#retentionMs;
     const stored = {
-      version: FORMAT_VERSION,
       generation: entry.generation,
       marks: encodeMarks(withLatestBirths(marksSince(entry.marks, oldestMs))),
       beside: encodeMarks(marksSince(entry.beside, oldestMs)),
       intent,
     };
-    const write = {
-      key: entry.key,
-      value: JSON.stringify(stored),
-      expect: entry.version === undefined ? ("absent" as const) : { version: entry.version },
-      expiresAtMs: nowMs + this.#retentionMs,
-    };
-    return this.#backend.writeRow("sides", write, { gate });
+    return this.#table.write(entry.key, stored, entry, { expiresAtMs: nowMs + this.#retentionMs, gate });
   }
 }

@@ -1,11 +1,15 @@
-import { createHash } from "node:crypto";
+// A mark says up to which offset of a partition a document has been changed, which means something only while the
+// offsets go on naming the same records. So the Store keeps a row for each partition that has been read. It names the
+// marks of the present generation, and says when the partition has stopped because its offsets cannot be trusted.
+// An operator resumes it through the same row, from any process.
+
 import { z } from "zod";
 import type { Watermarks } from "../../mailboxes/log.js";
 import { Failure } from "../../model/failure.js";
-import { parseStoredJson } from "../../model/codec/stored-json.js";
+import { RowTable } from "../../storage/row-table.js";
 import type { Rows, Version } from "../../storage/store.js";
+import { digestOf } from "../topics/digest.js";
 
-const VERSION = 1;
 const offset = z.int().nonnegative();
 
 const stopSchema = z.object({
@@ -41,11 +45,6 @@ export interface Registered {
   readonly version: Version;
 }
 
-/** A short name for a list of names. */
-export function digestOf(parts: readonly (string | number)[], length: number): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("base64url").slice(0, length);
-}
-
 /** What stands against going on at `position`, in a partition that has been read before. */
 export function stopAt(position: number | undefined, { start, end }: Watermarks): Stop | undefined {
   if (position === undefined) return NO_COMMITTED_OFFSET;
@@ -75,37 +74,34 @@ export const NO_COMMITTED_OFFSET: Stop = {
 
 /** The row in which the Store keeps one partition's generation, and whether it has stopped. */
 export class PartitionRegistry {
-  readonly #rows: Rows;
+  readonly #table: RowTable<Registration>;
   readonly #key: string;
   readonly #label: string;
 
   constructor(rows: Rows, place: { cluster: string; group: string; topic: string; partition: number }) {
     const { cluster, group, topic, partition } = place;
-    this.#rows = rows;
+    this.#table = new RowTable(rows, {
+      table: "partitions",
+      name: "The row",
+      schemas: { 1: registrationSchema },
+    });
     this.#key = `${topic}/${partition}/${digestOf([cluster, group], 16)}`;
     // Every marked document holds this name, so it is kept short.
     this.#label = `${topic.slice(0, 24)}/${partition}`;
   }
 
-  sourceName(random: Buffer): string {
+  markName(random: Buffer): string {
     return `${this.#label}#${random.toString("base64url")}`;
   }
 
   async read(): Promise<Registered | undefined | Failure> {
-    const rows = await this.#rows.get("partitions", [this.#key]);
-    if (rows instanceof Failure) return rows;
-    const [row] = rows;
-    if (!row) return undefined;
-    const registration = parseStoredJson(`The row of ${this.#label}`, row.value, VERSION, registrationSchema);
-    return registration instanceof Failure ? registration : { registration, version: row.version };
+    const row = await this.#table.read(this.#key, `The row of ${this.#label}`);
+    return !row || row instanceof Failure ? row : { registration: row.state, version: row.version };
   }
 
   /** Gives false when someone else has changed the row. */
   async write(registration: Registration, over: Registered | undefined): Promise<boolean | Failure> {
-    const value = JSON.stringify({ version: VERSION, ...registration });
-    const expect = over ? { version: over.version } : "absent";
-    const [outcome] = await this.#rows.write("partitions", [{ key: this.#key, value, expect }]);
-    if (!outcome) throw new Error("The Store gave no outcome for a row");
+    const outcome = await this.#table.write(this.#key, registration, over);
     return "failure" in outcome ? outcome.failure : outcome.kind === "committed";
   }
 }

@@ -41,7 +41,7 @@ export function nextGeneration(context: ConsumerContext, standing: Standing, rea
   const { clock, random } = context.environment;
   return {
     generation: (standing.registered?.registration.generation ?? 0) + 1,
-    source: standing.registry.sourceName(random.bytes(SOURCE_RANDOM_BYTES)),
+    source: standing.registry.markName(random.bytes(SOURCE_RANDOM_BYTES)),
     since_ms: clock.nowMs(),
     read_from: readFrom,
   };

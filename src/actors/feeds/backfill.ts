@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { keySegment } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
+import { RowTable } from "../../storage/row-table.js";
 import type { StorePort } from "../ports/store-port.js";
 import type { JournaledFeed } from "./feed-journal.js";
-import { StateRow } from "./state-row.js";
+import { feedFormat } from "./feed-rows.js";
 
 const KEYS_PER_STEP = 2000;
 
@@ -27,8 +28,8 @@ export async function backfillStep(
   restart: boolean,
 ): Promise<BackfillProgress | Failure> {
   const { name, path } = feed.settings;
-  const row = new StateRow(store.store.rows, `backfills/${name}`, progressSchema);
-  const last = store.heldBack(path) ?? (await row.read());
+  const table = new RowTable(store.store.rows, feedFormat(progressSchema));
+  const last = store.heldBack(path) ?? (await table.read(`backfills/${name}`));
   if (last instanceof Failure) return last;
   const before =
     last && !last.state.done && !restart ? last.state : { cursor: undefined, listed: 0, skipped: 0 };
@@ -46,6 +47,6 @@ export async function backfillStep(
     skipped: before.skipped + page.skipped,
     done: page.cursor === undefined,
   };
-  const saved = await row.write({ ...progress, cursor: page.cursor }, last);
+  const saved = await table.save(`backfills/${name}`, { ...progress, cursor: page.cursor }, last);
   return saved instanceof Failure ? saved : progress;
 }

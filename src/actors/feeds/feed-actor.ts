@@ -9,7 +9,7 @@ import type { FeedJournal } from "./feed-journal.js";
 import type { FeedSettings } from "./feed-settings.js";
 import type { OutputTopic } from "./output-topic.js";
 import { publishPartition, type PublisherParts } from "./partition-publisher.js";
-import { PublisherClaim } from "./publisher-claim.js";
+import { PublisherTenure } from "./publisher-tenure.js";
 
 /** How long the markers of one flush may take to reach all the partitions here. */
 const ALIGN_MS = 500;
@@ -19,7 +19,7 @@ const MAX_RETRY_MS = 5000;
 const LONGEST_NAP_MS = 3600_000;
 
 interface Held {
-  readonly claim: PublisherClaim;
+  readonly claim: PublisherTenure;
   /** Undefined until the claim has told when the partition was last published. */
   dueMs: number | undefined;
   /** Why its latest period left keys behind. */
@@ -68,7 +68,7 @@ export class FeedActor {
   assigned(partition: number, signal: AbortSignal): void {
     const { settings, publisher, environment } = this.#parts;
     if (signal.aborted) return;
-    const claim = new PublisherClaim(
+    const claim = new PublisherTenure(
       publisher.rows.rows,
       settings.name,
       partition,

@@ -1,5 +1,5 @@
-import { sleep, type Environment } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import type { Environment } from "../../model/environment.js";
+import { retry } from "../../model/retry.js";
 import { Failure, overloaded } from "../../model/failure.js";
 import type { Rows, RowWrite } from "../../storage/store.js";
 import type { Change, ChangeJournal } from "../ports/store-port.js";
@@ -104,13 +104,10 @@ export class FeedJournal implements ChangeJournal {
     return written;
   }
 
-  /** A row that stays open is still published. */
-  async #retryCloses(closes: readonly RowWrite[], first: Promise<Failure | undefined>): Promise<void> {
-    const { clock, random } = this.#environment;
-    let failure = await first;
-    for (let tries = 1; failure && tries < CLOSE_TRIES; tries++) {
-      await sleep(clock, backoffMs(random, tries, { firstMs: 100 }));
-      failure = await writeFeedRows(this.#rows, closes);
-    }
+  /** It may give up, since a row that stays open is still published. */
+  #retryCloses(closes: readonly RowWrite[], first: Promise<Failure | undefined>): Promise<unknown> {
+    let tries = 0;
+    const attempt = () => (tries++ === 0 ? first : writeFeedRows(this.#rows, closes));
+    return retry(this.#environment, attempt, { firstMs: 100, onFailure: () => tries < CLOSE_TRIES });
   }
 }

@@ -3,10 +3,9 @@ import { SCHEME } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { partitionOf } from "../../model/records/partitioner.js";
-import { parseStoredJson } from "../../model/codec/stored-json.js";
+import { encodeRow, RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Row, Rows, RowWrite } from "../../storage/store.js";
 
-const VERSION = 1;
 const PARTITION_DIGITS = 6;
 const ROWS_PER_PAGE = 250;
 const KEYS_PER_ROW = 500;
@@ -22,6 +21,13 @@ const contentSchema = z.object({
 
 export type RowContent = z.infer<typeof contentSchema>;
 
+/** The format of each kind of row that a feed keeps. */
+export function feedFormat<State>(schema: z.ZodType<State>): RowFormat<State> {
+  return { table: "feeds", name: "The feed's row", schemas: { 1: schema } };
+}
+
+const FORMAT = feedFormat(contentSchema);
+
 /** A key's segment of its URI. Where events take their key from fields, also the one that it had, in base64. */
 export type ListedKey = RowContent["keys"][number];
 
@@ -35,12 +41,14 @@ export interface StoredChangeRow extends Pick<Row, "key" | "version"> {
   readonly writtenAtMs: number;
 }
 
+type Pages = AsyncGenerator<StoredChangeRow[] | Failure, void>;
+
 export function segmentOf(listed: ListedKey): string {
   return typeof listed === "string" ? listed : listed[0];
 }
 
 export function rowWrite({ key, content }: ChangeRow): RowWrite {
-  return { key, value: JSON.stringify({ version: VERSION, ...content }), expect: "any" };
+  return { key, value: encodeRow(FORMAT, content), expect: "any" };
 }
 
 /** The first reason why some write did not take effect for certain. A conflict is none. */
@@ -109,31 +117,22 @@ export class FeedRows {
     return writeFeedRows(this.rows, this.plan(keys, flags).map(rowWrite));
   }
 
-  all(): AsyncGenerator<StoredChangeRow[] | Failure, void, undefined> {
+  all(): Pages {
     return this.#pages(this.#prefix, undefined);
   }
 
   /** Partition 0 also gets the rows of partitions that the Log lacks: a process that never reached it wrote them. */
-  async *of(partition: number): AsyncGenerator<StoredChangeRow[] | Failure, void, undefined> {
+  async *of(partition: number): Pages {
     yield* this.#pages(this.#partitionPrefix(partition), undefined);
     if (partition === 0) yield* this.#pages(this.#prefix, this.#partitionPrefix(this.#partitions()));
   }
 
-  async *#pages(
-    prefix: string,
-    from: string | undefined,
-  ): AsyncGenerator<StoredChangeRow[] | Failure, void, undefined> {
-    for (let after = from; ;) {
-      const page = await this.rows.list("feeds", prefix, after, ROWS_PER_PAGE);
+  async *#pages(prefix: string, from: string | undefined): Pages {
+    for await (const page of new RowTable(this.rows, FORMAT).list(prefix, ROWS_PER_PAGE, from)) {
       if (page instanceof Failure) return yield unavailable(page.message);
-      yield page.map(({ key, value, version }) => ({
-        key,
-        version,
-        content: parseStoredJson(`The feed's row ${key}`, value, VERSION, contentSchema),
-        writtenAtMs: parseInt(key.slice(key.lastIndexOf("/") + 1), 36),
-      }));
-      if (page.length < ROWS_PER_PAGE) return;
-      after = page.at(-1)?.key;
+      yield page.map(({ key, version, state: content }) => {
+        return { key, version, content, writtenAtMs: parseInt(key.slice(key.lastIndexOf("/") + 1), 36) };
+      });
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Address } from "../../model/address.js";
 import type { Failure } from "../../model/failure.js";
-import type { PublisherClaim } from "./publisher-claim.js";
+import type { PublisherTenure } from "./publisher-tenure.js";
 
 /** A key that has changed since it was last published. */
 export interface Pending {
@@ -21,5 +21,5 @@ export interface Delivery {
 export interface FeedTarget {
   readonly chunkKeys: number;
   /** Reads the latest state of each key, and resolves once the target durably has it. */
-  deliver(keys: readonly Pending[], claim: PublisherClaim): Promise<Delivery | Failure>;
+  deliver(keys: readonly Pending[], tenure: PublisherTenure): Promise<Delivery | Failure>;
 }

@@ -6,7 +6,7 @@ import { Failure, invalid } from "../../model/failure.js";
 import { EventEncoder } from "./feed-event.js";
 import type { Marker } from "../topics/consumed-topic.js";
 import type { Letter } from "../dead-letters/dead-letter-reader.js";
-import type { LogFollower, StoreLog } from "../log/store-log.js";
+import type { FollowedLog, LogFollower } from "./followed-log.js";
 import type { StorePort } from "../ports/store-port.js";
 import { backfillStep, type BackfillProgress } from "./backfill.js";
 import { ChangeFilter } from "./change-filter.js";
@@ -31,7 +31,7 @@ const STOP_MS = 2000;
 export interface FeedOptions {
   readonly settings: FeedSettings;
   readonly store: StorePort;
-  readonly storeLog: StoreLog;
+  readonly storeLog: FollowedLog;
   /** The one that the Store follows. The feed adds itself. */
   readonly journal: FeedJournal;
   readonly projector: Projector;

@@ -5,7 +5,7 @@ import { rowWrite, writeFeedRows, type FeedRows } from "./feed-rows.js";
 import type { FeedTarget, Pending } from "./feed-target.js";
 import { UNREAD } from "./feed-view.js";
 import { listedKeys, type KeyNotes, type Listing, type PendingChanges } from "./pending-changes.js";
-import type { PublisherClaim } from "./publisher-claim.js";
+import type { PublisherTenure } from "./publisher-tenure.js";
 
 /** So many keys do not all fail for causes of their own. */
 const OUTAGE_KEYS = 100;
@@ -36,13 +36,13 @@ type Entry = Pending & KeyNotes & { readonly segment: string };
 
 /** Lists a partition's rows, publishes their keys, and only then removes the rows. After a failure they all stay. */
 export async function publishPartition(
-  claim: PublisherClaim,
+  tenure: PublisherTenure,
   parts: PublisherParts,
   beganAtMs: number,
 ): Promise<Pass | Failure> {
   const { rows, pending, target } = parts;
-  const taken = await claim.take();
-  const listing = taken instanceof Failure ? taken : await pending.list(claim.partition, beganAtMs);
+  const taken = await tenure.take();
+  const listing = taken instanceof Failure ? taken : await pending.list(tenure.partition, beganAtMs);
   if (listing instanceof Failure) return listing;
   if (listing.cutBy === "rows") {
     // Publishing now would give a hot key an event in every pass. Its rows become one, which is listed first.
@@ -59,7 +59,7 @@ export async function publishPartition(
   const deliver = async (): Promise<Failure | undefined> => {
     const entries = chunk;
     chunk = [];
-    const delivery = await target.deliver(entries, claim);
+    const delivery = await target.deliver(entries, tenure);
     if (delivery instanceof Failure) return delivery;
     events += delivery.events;
     parts.onEvents(delivery.events);
@@ -77,14 +77,14 @@ export async function publishPartition(
         refused.push({ uri: entry.address.uri, failure });
       }
     }
-    return refused.length > 0 ? parts.deadLetter(claim.partition, refused) : undefined;
+    return refused.length > 0 ? parts.deadLetter(tenure.partition, refused) : undefined;
   };
 
   for (const [segment, notes] of listing.keys) {
     const address = parseAddress(rows.uriOf(segment));
     if (address instanceof Failure) trouble = address;
     // It was listed by a process that knew another count of partitions.
-    else if (rows.partitionOf(segment) !== claim.partition) later.push([segment, notes]);
+    else if (rows.partitionOf(segment) !== tenure.partition) later.push([segment, notes]);
     else chunk.push({ ...notes, segment, address });
     const failure = chunk.length >= target.chunkKeys ? await deliver() : undefined;
     if (failure) return failure;
@@ -96,7 +96,7 @@ export async function publishPartition(
 
   const left = await replaceRows(listing, later, parts);
   if (left instanceof Failure) return left;
-  if (events > 0) await claim.notePublished();
+  if (events > 0) await tenure.notePublished();
   return {
     events,
     trouble,

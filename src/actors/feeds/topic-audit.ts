@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { Watermarks } from "../../mailboxes/log.js";
 import { Failure } from "../../model/failure.js";
+import { RowTable } from "../../storage/row-table.js";
 import { FEED_HEADER } from "./injectors.js";
 import { readRange } from "../topics/read-range.js";
 import { parseStamp } from "./event-stamp.js";
-import type { FeedRows, ListedKey } from "./feed-rows.js";
+import { feedFormat, type FeedRows, type ListedKey } from "./feed-rows.js";
 import type { OutputTopic } from "./output-topic.js";
-import { StateRow } from "./state-row.js";
 
 const OFFSETS_PER_STEP = 20_000;
 
@@ -53,8 +53,9 @@ export class TopicAudit {
 
   async #step(partition: number, { start, end }: Watermarks): Promise<number | Failure> {
     const { log, name } = this.#topic;
-    const row = new StateRow(this.#rows.rows, `audits/${this.#feed}/${name}/${partition}`, auditSchema);
-    const last = await row.read();
+    const table = new RowTable(this.#rows.rows, feedFormat(auditSchema));
+    const key = `audits/${this.#feed}/${name}/${partition}`;
+    const last = await table.read(key);
     if (last instanceof Failure) return last;
     if ((last?.state.offset ?? 0) === end) return end;
     // An offset past the end is of a topic that has been made again, or of a worker that saw a later end.
@@ -70,7 +71,7 @@ export class TopicAudit {
       if (stamp.epoch >= (epochs[stamp.partition] ?? 0)) epochs[stamp.partition] = stamp.epoch;
       else again.push([stamp.segment, record.key.toString("base64")]);
     }
-    const saved = (await this.#rows.add(again)) ?? (await row.write({ offset: to, epochs }, last));
+    const saved = (await this.#rows.add(again)) ?? (await table.save(key, { offset: to, epochs }, last));
     if (saved instanceof Failure) return saved;
     this.stale += again.length;
     return to;

@@ -10,7 +10,7 @@ import { formatStamp } from "./event-stamp.js";
 import type { Delivery, FeedTarget, Pending } from "./feed-target.js";
 import type { FeedView, Shown } from "./feed-view.js";
 import type { OutputTopic } from "./output-topic.js";
-import type { PublisherClaim } from "./publisher-claim.js";
+import type { PublisherTenure } from "./publisher-tenure.js";
 
 type Event = OutgoingRecord & { readonly key: Buffer };
 
@@ -29,19 +29,19 @@ export class TopicTarget implements FeedTarget {
     this.#topic = topic;
   }
 
-  async deliver(keys: readonly Pending[], claim: PublisherClaim): Promise<Delivery | Failure> {
+  async deliver(keys: readonly Pending[], tenure: PublisherTenure): Promise<Delivery | Failure> {
     const topic = this.#topic;
     const info = await topic.open();
     if (info instanceof Failure) return info;
     const shown = await this.#view.latest(keys.map(({ address }) => address));
-    const epoch = await claim.confirm();
+    const epoch = await tenure.confirm();
     if (epoch instanceof Failure) return epoch;
 
     const failures: (Failure | undefined)[] = keys.map(() => undefined);
     const records: (PlacedRecord & { index: number })[] = [];
     for (const [index, pending] of keys.entries()) {
       const segment = keySegment(pending.address.key);
-      const stamp = formatStamp({ feed: this.#feed, partition: claim.partition, epoch, segment });
+      const stamp = formatStamp({ feed: this.#feed, partition: tenure.partition, epoch, segment });
       for (const event of this.#eventsOf(pending, shown[index])) {
         if (event instanceof Failure) {
           failures[index] = event;
@@ -65,7 +65,7 @@ export class TopicTarget implements FeedTarget {
       } else if (isOversize(outcome)) {
         failures[records[at]?.index ?? 0] = outcome;
       } else {
-        claim.drop();
+        tenure.drop();
         return unavailable(outcome.message);
       }
     }

@@ -22,11 +22,11 @@ import { TopicView } from "../topics/topic-view.js";
 import { DeadLetterReader, type Letter } from "../dead-letters/dead-letter-reader.js";
 import {
   DeadLetterReplayer,
-  type FeedReplay,
   type ReplayOutcome,
   type Selection,
 } from "../dead-letters/dead-letter-replayer.js";
 import { DeadLetterSender, type OutgoingLetter } from "../topics/dead-letter-sender.js";
+import type { LogFollower } from "../feeds/followed-log.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { Caller, StorePort } from "../ports/store-port.js";
 import { BatchAppender } from "../writers/batch-appender.js";
@@ -47,16 +47,6 @@ export interface StoreLogOptions {
 
 /** A topic that other programs fill. */
 export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder">;
-
-/** A feed, as the Store's Log sees it. */
-export interface LogFollower {
-  readonly name: string;
-  /** This process holds that partition of the Log until the signal aborts. */
-  assigned(partition: number, signal: AbortSignal): void;
-  /** Every record before the marker is resolved. The offset moves on without waiting for the follower. */
-  marker(marker: Marker): void;
-  readonly replay: FeedReplay;
-}
 
 interface TopicChoice {
   readonly topic?: string | undefined;

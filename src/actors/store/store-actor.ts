@@ -28,7 +28,7 @@ import { DocumentCommitter } from "../commit/document-committer.js";
 import { DocumentLoader } from "../commit/document-loader.js";
 import { LoggedTask } from "./logged-task.js";
 import { mirror } from "../commit/mirror.js";
-import { OpaqueSources } from "./opaque-sources.js";
+import { OpaqueProducers } from "./opaque-producers.js";
 import { expireRows } from "../commit/row-expiry.js";
 import { Tombstones } from "../commit/tombstones.js";
 import { StoreLifecycle } from "./store-lifecycle.js";
@@ -125,7 +125,7 @@ export class StoreActor implements StorePort {
       () => backend.room,
       (busy) => this.#setBusy(busy),
     ));
-    const opaqueSources = new OpaqueSources(name, backend, clock, markRetentionMs);
+    const opaqueSources = new OpaqueProducers(name, backend, clock, markRetentionMs);
     this.#writer = new SyncWriter({ host, clock, directory, opaqueSources });
     this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
     this.#expiry = expireRows(store.rows, environment, this.#stopping.signal);

@@ -5,14 +5,14 @@ import type { Operation, Result, Transaction } from "../../model/operation.js";
 import type { Restore, Step } from "../address/task.js";
 import type { WriteOptions } from "../ports/store-port.js";
 import type { ActorDirectory } from "./actor-directory.js";
-import type { OpaqueAttempt, OpaqueSources } from "./opaque-sources.js";
+import type { OpaqueAttempt, OpaqueProducers } from "./opaque-producers.js";
 import { SyncWrite, type SyncHost } from "./sync-write.js";
 
 export interface SyncWriterOptions {
   readonly host: SyncHost;
   readonly clock: Clock;
   readonly directory: ActorDirectory;
-  readonly opaqueSources: OpaqueSources;
+  readonly opaqueSources: OpaqueProducers;
 }
 
 /** Hands the operations of synchronous requests to their address actors. */

@@ -1,12 +1,12 @@
 import type { Log, TopicInfo } from "../../mailboxes/log.js";
 import { type Environment, sleep } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import { retry } from "../../model/retry.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import { digestOf } from "../consumer/partition-registry.js";
 import type { LogSettings } from "../ports/log-settings.js";
+import { digestOf } from "./digest.js";
 
 const REFRESH_MS = 30_000;
-const MAX_RETRY_MS = 5000;
+const BACKOFF = { firstMs: 200, maxMs: 5000 };
 
 export interface OpenTopics {
   readonly writes: TopicInfo;
@@ -66,16 +66,9 @@ export class LogTopics {
   }
 
   async keepFresh(signal: AbortSignal): Promise<void> {
-    const { clock, random } = this.#environment;
-    for (let failures = 0; ;) {
-      failures = this.#failure ? failures + 1 : 0;
-      await sleep(
-        clock,
-        failures ? backoffMs(random, failures, { firstMs: 200, maxMs: MAX_RETRY_MS }) : REFRESH_MS,
-        signal,
-      );
-      if (signal.aborted) return;
-      await this.refresh();
+    while (!signal.aborted) {
+      await sleep(this.#environment.clock, this.#failure ? BACKOFF.firstMs : REFRESH_MS, signal);
+      if (!signal.aborted) await retry(this.#environment, () => this.refresh(), { ...BACKOFF, signal });
     }
   }
 

@@ -1,6 +1,7 @@
-import { type Environment, sleep } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import type { Environment } from "../../model/environment.js";
+import { retry } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import { parseWriterTag, WRITER_HEADER } from "../../model/records/writer-tag.js";
 import type { LogTopics } from "../topics/log-topics.js";
 import { byPartition, isOversize, type PlacedRecord } from "../topics/publish.js";
@@ -64,13 +65,12 @@ export class BatchAppender {
     return failure ?? (outcomes as OffsetRange[]);
   }
 
-  async #appendPart(batch: TaggedBatch, part: Part, resend: boolean): Promise<OffsetRange | Failure> {
-    const { clock, random } = this.#environment;
+  #appendPart(batch: TaggedBatch, part: Part, resend: boolean): Promise<OffsetRange | Failure> {
     const topics = this.#topics;
     const { partition, ranks } = part;
     const progress: Progress = { done: 0, first: undefined, last: 0 };
     let unsure = resend;
-    for (let tries = 1; ; tries++) {
+    const attempt = async (): Promise<OffsetRange | Failure> => {
       let failure = unsure ? await this.#search(batch, part, progress) : undefined;
       if (!failure && progress.done < ranks.length) {
         const records = ranks.slice(progress.done).map((rank) => batch.records[rank] as PlacedRecord);
@@ -81,14 +81,13 @@ export class BatchAppender {
         unsure = outcome.uncertain > 0;
         failure = outcome.failure;
       }
-      if (!failure) {
-        this.#ends[partition] = progress.last + 1;
-        return [partition, progress.first ?? progress.last, progress.last];
-      }
-      failure = topics.outage(failure);
-      if (tries === APPEND_TRIES || isOversize(failure)) return failure;
-      await sleep(clock, backoffMs(random, tries, { firstMs: 100 }));
-    }
+      if (failure) return topics.outage(failure);
+      invariant(progress.done === ranks.length, "a batch is finished only with every record in the Log");
+      this.#ends[partition] = progress.last + 1;
+      return [partition, progress.first ?? progress.last, progress.last];
+    };
+    const onFailure = (failure: Failure, tries: number) => tries < APPEND_TRIES && !isOversize(failure);
+    return retry(this.#environment, attempt, { firstMs: 100, onFailure });
   }
 
   /**

@@ -2,8 +2,6 @@ import { z } from "zod";
 
 // A writer's stored state, and every rule for changing it. Nothing here does I/O.
 
-export const WRITER_STATE_VERSION = 1;
-
 /** How many finished batches keep their hash, and how many offset ranges all but the latest may keep. */
 const REMEMBERED_BATCHES = 8;
 const REMEMBERED_RANGES = 32;

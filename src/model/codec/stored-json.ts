@@ -1,13 +1,16 @@
 import type { z } from "zod";
 import { type Failure, invalid } from "../failure.js";
 
+/** By format version. */
+export type Schemas<T> = Readonly<Record<number, z.ZodType<T>>>;
+
+/** For a format that has only one version. */
+export function parseStoredJson<T>(what: string, text: string, version: number, schema: z.ZodType<T>) {
+  return parseVersionedJson(what, text, { [version]: schema });
+}
+
 /** Reads a small JSON object that Sluice wrote, and that states its format in `version`. */
-export function parseStoredJson<T>(
-  what: string,
-  text: string,
-  version: number,
-  schema: z.ZodType<T>,
-): T | Failure {
+export function parseVersionedJson<T>(what: string, text: string, schemas: Schemas<T>): T | Failure {
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -17,8 +20,10 @@ export function parseStoredJson<T>(
   const stated =
     typeof value === "object" && value !== null && "version" in value ? value.version : undefined;
   if (typeof stated !== "number") return invalid(`${what} states no format version.`);
-  if (stated !== version) {
-    return invalid(`${what} has format version ${stated}, and this Sluice reads ${version}. Upgrade it.`);
+  const schema = schemas[stated];
+  if (!schema) {
+    const known = Object.keys(schemas).join(" and ");
+    return invalid(`${what} has format version ${stated}, and this Sluice reads ${known}. Upgrade it.`);
   }
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;

@@ -4,7 +4,7 @@ import { FeedBacklog } from "../../../src/actors/feeds/feed-backlog.js";
 import { FeedRows, rowWrite, writeFeedRows } from "../../../src/actors/feeds/feed-rows.js";
 import { publishPartition } from "../../../src/actors/feeds/partition-publisher.js";
 import { PendingChanges } from "../../../src/actors/feeds/pending-changes.js";
-import { PublisherClaim } from "../../../src/actors/feeds/publisher-claim.js";
+import { PublisherTenure } from "../../../src/actors/feeds/publisher-tenure.js";
 import { StoreTarget } from "../../../src/actors/feeds/store-target.js";
 import { tooLarge, unavailable } from "../../../src/model/failure.js";
 import { markerHops } from "../../../src/model/records/marker.js";
@@ -29,7 +29,7 @@ function smallPublisher() {
     () => 1,
     environment,
   );
-  const claim = new PublisherClaim(stored, "out", 0, new AbortController().signal, clock);
+  const tenure = new PublisherTenure(stored, "out", 0, new AbortController().signal, clock);
   const events = [];
   const deliver = async (keys) => {
     events.push(...keys.map(({ segment, quiet, formerKeys }) => [segment, quiet, [...(formerKeys ?? [])]]));
@@ -48,7 +48,7 @@ function smallPublisher() {
     rowsLeft: () => stored.peek("feeds").filter(({ key }) => key.startsWith("changes/")).length,
     commit: (atMs, keys, flags = {}) => writeFeedRows(stored, rows.plan(keys, flags, atMs).map(rowWrite)),
     async period(beganAtMs) {
-      while ((await publishPartition(claim, parts, beganAtMs)).more);
+      while ((await publishPartition(tenure, parts, beganAtMs)).more);
     },
   };
 }
@@ -142,7 +142,7 @@ it("keeps a row open for a copy whose insert may yet land, and for no other", as
   expect([whileSending, listed()]).toEqual([open, open]);
 });
 
-it("is no longer blocked once it has its claim, however far off its period is", async () => {
+it("is no longer blocked once it has its tenure, however far off its period is", async () => {
   const { rows } = new MemoryStore();
   const get = vi.spyOn(rows, "get").mockResolvedValue(unavailable("the Store is down"));
   const actor = new FeedActor({

@@ -4,14 +4,11 @@ import type { Clock } from "../../model/environment.js";
 import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import type { Transaction } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
-import { parseStoredJson } from "../../model/codec/stored-json.js";
-import type { RowWrite } from "../../storage/store.js";
+import { RowTable } from "../../storage/row-table.js";
 import { staleTxid } from "../address/mark-ledger.js";
 import type { Backend, Gate } from "../commit/backend.js";
 
-const FORMAT_VERSION = 1;
-
-/** Repeats that each name other documents add up. */
+/** Each repeat of a txid may name other documents, and the row keeps them all, so it needs a bound. */
 const MAX_LEFT_OUT = 10_000;
 
 const rowSchema = z.object({
@@ -28,16 +25,21 @@ export interface OpaqueAttempt {
   readonly leftOut: readonly string[];
 }
 
-/** One row for each opaque source, which lists the documents of its latest txid before any is written. */
-export class OpaqueSources {
+/**
+ * A producer may repeat an opaque txid with other content, and the repeat must then undo what earlier tries did to
+ * the documents that it leaves out. So each producer has a row, which lists the documents of its latest txid before
+ * any of them is written.
+ */
+export class OpaqueProducers {
   readonly #store: string;
-  readonly #backend: Backend;
+  readonly #table: RowTable<z.infer<typeof rowSchema>>;
   readonly #clock: Clock;
   readonly #retentionMs: number;
 
   constructor(store: string, backend: Backend, clock: Clock, retentionMs: number) {
     this.#store = store;
-    this.#backend = backend;
+    const format = { table: "transactions", name: "The row", schemas: { 1: rowSchema } } as const;
+    this.#table = new RowTable(backend.store.rows, format, backend);
     this.#clock = clock;
     this.#retentionMs = retentionMs;
   }
@@ -47,17 +49,15 @@ export class OpaqueSources {
    * have abandoned the latest repeat, and undo the other.
    */
   async begin(
-    { source, txid }: Transaction,
+    { source: producer, txid }: Transaction,
     uris: ReadonlySet<string>,
     gate: Gate,
   ): Promise<OpaqueAttempt | Failure> {
-    const key = `${this.#store.slice(0, 200)}/${hash("sha256", source, "base64url")}`;
-    const row = await this.#backend.getRow("transactions", key);
+    const key = `${this.#store.slice(0, 200)}/${hash("sha256", producer, "base64url")}`;
+    const row = await this.#table.read(key, `The row of the source ${quote(producer)}`);
     if (row instanceof Failure) return row;
-    const last =
-      row && parseStoredJson(`The row of the source ${quote(source)}`, row.value, FORMAT_VERSION, rowSchema);
-    if (last instanceof Failure) return last;
-    if (last && txid < BigInt(last.txid)) return staleTxid(source, txid, BigInt(last.txid));
+    const last = row?.state;
+    if (last && txid < BigInt(last.txid)) return staleTxid(producer, txid, BigInt(last.txid));
 
     const repeated = last?.txid === String(txid) ? last : undefined;
     const attempt = (repeated?.attempt ?? 0) + 1;
@@ -67,25 +67,14 @@ export class OpaqueSources {
         `the tries of txid ${txid} have named over ${MAX_LEFT_OUT} documents that this one leaves out`,
       );
     }
-    const next = {
-      version: FORMAT_VERSION,
-      source,
-      txid: String(txid),
-      attempt,
-      uris: [...uris, ...leftOut],
-    };
-    const write: RowWrite = {
-      key,
-      value: JSON.stringify(next),
-      expect: row ? { version: row.version } : "absent",
-      expiresAtMs: this.#clock.nowMs() + this.#retentionMs,
-    };
-    const outcome = await this.#backend.writeRow("transactions", write, { gate });
+    const next = { source: producer, txid: String(txid), attempt, uris: [...uris, ...leftOut] };
+    const expiresAtMs = this.#clock.nowMs() + this.#retentionMs;
+    const outcome = await this.#table.write(key, next, row, { expiresAtMs, gate });
     if (outcome.kind === "committed") return { attempt, leftOut };
     // A row that may have been written only uses up an attempt number.
     if ("failure" in outcome) return outcome.failure;
     if (outcome.kind === "withdrawn")
       return unavailable("the Store answered too late to begin the transaction");
-    return unavailable(`another request of source ${quote(source)} began at the same time`);
+    return unavailable(`another request of source ${quote(producer)} began at the same time`);
   }
 }
