@@ -1,6 +1,6 @@
 import type { Config } from "../config/schema.js";
 import { systemClock } from "../service/system-environment.js";
-import { prepareLog, prepareStorage } from "../service/wiring/drivers.js";
+import { prepareStorage } from "../service/wiring/drivers.js";
 import { prepareFeed } from "../service/wiring/feeds.js";
 import { chosenStores, plannedStores, type Role } from "../service/wiring/plan.js";
 import { loadPrograms, startLua } from "../service/wiring/programs.js";
@@ -25,7 +25,7 @@ export async function checkConfig(
   const planned = opened.length > 0 ? plannedStores(config, { role: role ?? "all", stores: opened }) : [];
   for (const store of planned) {
     prepareStorage(config, store);
-    if (store.log) prepareLog(config, store.name, store.log);
+    store.log?.prepare(store.name, config.files);
   }
   const stores = chosen.map(([name]) => name);
   if (role === "gateway") return { stores, programs: [] };

@@ -3,7 +3,8 @@ import { DEFAULT_FEED_SETTINGS as FEED } from "../actors/feeds/feed-settings.js"
 import { parsePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
 import { KEY_ENCODINGS, VALUE_ENCODINGS } from "../actors/feeds/injectors.js";
-import { optionalKafkaKeys, topicName } from "./connections.js";
+import { topicName } from "./connections.js";
+import { optionalKafkaKeys } from "./drivers/kafka.js";
 import { count, duration, flag, integer, listOf, parsedBy, section, streamName, text } from "./values.js";
 
 const storePath = parsedBy((given) => {

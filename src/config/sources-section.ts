@@ -2,7 +2,8 @@ import { z } from "zod";
 import { Failure } from "../model/failure.js";
 import { ACTIONS } from "../model/operation.js";
 import { UriTemplate } from "../model/uri-template.js";
-import { clientTls, optionalKafkaKeys, topicName } from "./connections.js";
+import { clientTls, topicName } from "./connections.js";
+import { optionalKafkaKeys } from "./drivers/kafka.js";
 import { duration, flag, httpUrl, parsedBy, section, streamName, text } from "./values.js";
 
 const template = parsedBy((given) => {

@@ -1,57 +1,9 @@
 import { z } from "zod";
-import { clientTls, kafkaKeys, topicName } from "./connections.js";
-import { count, duration, flag, httpUrl, integer, listOf, retention, section, size, text } from "./values.js";
-
-const mongoStorage = section({
-  driver: z.literal("mongodb"),
-  uri: z.string().regex(/^mongodb(\+srv)?:\/\//, "must start mongodb:// or mongodb+srv://"),
-  internal_database: text.optional(),
-  timeout: duration.optional(),
-  max_connections: count.optional(),
-});
-
-const searchStorage = section({
-  driver: z.enum(["elasticsearch", "opensearch"]),
-  endpoints: listOf(httpUrl),
-  username: text.optional(),
-  password: text.optional(),
-  api_key: text.optional(),
-  tls: clientTls.optional(),
-  namespace: text.optional(),
-  request_timeout: duration.optional(),
-  refresh_timeout: duration.optional(),
-  max_bulk_bytes: size.optional(),
-})
-  .refine((search) => (search.username === undefined) === (search.password === undefined), {
-    error: "needs both username and password, or neither",
-  })
-  .refine((search) => search.username === undefined || search.api_key === undefined, {
-    error: "takes a username and password, or an api_key, but not both",
-  });
-
-const embeddedStorage = section({ driver: z.literal("embedded"), path: text.optional() });
-
-const topicKeys = {
-  topic: topicName.optional(),
-  group: text.optional(),
-  partitions: integer(1, 10_000).default(4),
-  fold: flag.default(true),
-};
-
-const kafkaLog = section({
-  driver: z.literal("kafka"),
-  ...kafkaKeys,
-  ...topicKeys,
-  replication_factor: integer(1, 32_767).default(1),
-});
-
-const embeddedLog = section({
-  driver: z.literal("embedded"),
-  path: text.optional(),
-  ...topicKeys,
-  max_topic_bytes: size.optional(),
-  retention: retention.optional(),
-});
+import { embeddedLog, embeddedStorage } from "./drivers/embedded.js";
+import { kafkaLog } from "./drivers/kafka.js";
+import { mongoStorage } from "./drivers/mongodb.js";
+import { searchStorage } from "./drivers/search.js";
+import { flag, httpUrl, listOf, section } from "./values.js";
 
 const peerUrl = httpUrl.refine(
   (url) => /^https?:\/\/[^/@?#]+\/?$/.test(url),

@@ -2,7 +2,7 @@ import { closest } from "fastest-levenshtein";
 import type { StorePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
 import { parseInjectors } from "../actors/feeds/injectors.js";
-import { kafkaKeys } from "./connections.js";
+import { kafkaKeys } from "./drivers/kafka.js";
 import { type FeedConfig, selectedNames } from "./feeds-section.js";
 import type { SourceConfig } from "./sources-section.js";
 import { groupOf, type StoreConfig, topicOf } from "./stores-section.js";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished } from "vitest";
-import { openKafkaLog } from "../../src/mailboxes/kafka/kafka-log.js";
+import { openKafkaLog } from "../support/drivers.js";
 import { Failure } from "../../src/model/failure.js";
 import { partitionOf } from "../../src/model/records/partitioner.js";
 import { must, readAll } from "../mailboxes/log-probes.js";

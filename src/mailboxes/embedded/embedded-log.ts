@@ -25,13 +25,11 @@ export interface EmbeddedLogOptions {
   /** A folder, made when it is missing. */
   readonly path: string;
   /** Appends to a topic that holds this much are refused for now. */
-  readonly maxTopicBytes?: number | undefined;
+  readonly maxTopicBytes: number;
   /** How long a topic that no group reads, such as the dead letters, keeps its records. */
-  readonly retentionMs?: number | undefined;
+  readonly retentionMs: number;
 }
 
-const DEFAULT_MAX_TOPIC_BYTES = 1024 ** 3;
-const DEFAULT_RETENTION_MS = 7 * 24 * 3600 * 1000;
 /** As on a Kafka broker with its default settings, so that what works here works there. */
 const MAX_RECORD_BYTES = 1024 * 1024;
 /** A batch is read and removed whole. */
@@ -72,9 +70,9 @@ class EmbeddedLog implements Log {
     let epoch = 0;
     this.#file = file;
     this.#lock = lock;
-    this.#table = new TopicTable(file, options.maxTopicBytes ?? DEFAULT_MAX_TOPIC_BYTES);
+    this.#table = new TopicTable(file, options.maxTopicBytes);
     this.#host = { clock, table: this.#table, nextEpoch: () => ++epoch, read: this.#read.bind(this) };
-    this.#retentionMs = options.retentionMs ?? DEFAULT_RETENTION_MS;
+    this.#retentionMs = options.retentionMs;
     this.#cancelSweep = this.#scheduleSweep();
   }
 

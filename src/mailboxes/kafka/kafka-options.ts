@@ -19,35 +19,24 @@ export interface KafkaSaslOptions {
 export interface KafkaLogOptions {
   /** Each is `host:port`. */
   readonly brokers: readonly string[];
-  readonly clientId?: string | undefined;
+  readonly clientId: string;
   readonly tls?: KafkaTlsOptions | undefined;
   readonly sasl?: KafkaSaslOptions | undefined;
   /** How long a silent member keeps its partitions. */
-  readonly sessionTimeoutMs?: number | undefined;
-  /** The time limit of one call to the Log, with its wait in a queue and its retries. */
-  readonly requestTimeoutMs?: number | undefined;
-  /** The most that appends may hold in memory while they wait. */
-  readonly maxQueuedBytes?: number | undefined;
-}
-
-export interface BrokerAddress {
-  readonly host: string;
-  readonly port: number;
-}
-
-export interface KafkaSettings {
-  readonly seeds: readonly BrokerAddress[];
-  readonly clientId: string;
-  readonly tls: KafkaTlsOptions | undefined;
-  readonly sasl: KafkaSaslOptions | undefined;
   readonly sessionTimeoutMs: number;
+  /** The time limit of one call to the Log, with its wait in a queue and its retries. */
   readonly requestTimeoutMs: number;
+  /** The most that appends may hold in memory while they wait. */
   readonly maxQueuedBytes: number;
+}
+
+export interface KafkaSettings extends KafkaLogOptions {
+  readonly seeds: { readonly host: string; readonly port: number }[];
 }
 
 export function kafkaSettings(options: KafkaLogOptions): KafkaSettings | Failure {
   if (options.brokers.length === 0) return invalid("brokers is empty: give at least one host:port");
-  const seeds: BrokerAddress[] = [];
+  const seeds: KafkaSettings["seeds"] = [];
   for (const [index, broker] of options.brokers.entries()) {
     const [, bracketed, name, digits] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(broker) ?? [];
     const host = bracketed ?? name;
@@ -61,17 +50,7 @@ export function kafkaSettings(options: KafkaLogOptions): KafkaSettings | Failure
   // Node reads an explicit undefined differently from an absent setting.
   const tls =
     options.tls && Object.fromEntries(Object.entries(options.tls).filter(([, v]) => v !== undefined));
-  return (
-    (tls && checkTls(tls)) ?? {
-      seeds,
-      clientId: options.clientId ?? "sluice",
-      tls,
-      sasl: options.sasl,
-      sessionTimeoutMs: options.sessionTimeoutMs ?? 15_000,
-      requestTimeoutMs: options.requestTimeoutMs ?? 10_000,
-      maxQueuedBytes: options.maxQueuedBytes ?? 64 * 1024 * 1024,
-    }
-  );
+  return (tls && checkTls(tls)) ?? { ...options, seeds, tls };
 }
 
 function checkTls(tls: KafkaTlsOptions): Failure | undefined {

@@ -4,7 +4,8 @@ import { Failure } from "../../model/failure.js";
 import type { Store } from "../../storage/store.js";
 import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
-import { type OpenLog, prepareLog, prepareStorage } from "./drivers.js";
+import type { OpenLog } from "../../config/drivers/driver.js";
+import { prepareStorage } from "./drivers.js";
 import type { PlannedStore } from "./plan.js";
 
 const STREAM_CLOSE_MS = 1000;
@@ -39,7 +40,7 @@ export async function openBackends(
   const outcomes = await Promise.allSettled(
     toOpen.map(async (planned): Promise<StoreBackends> => {
       const { name } = planned;
-      const openLog = planned.log && prepareLog(config, name, planned.log);
+      const openLog = planned.log?.prepare(name, config.files);
       const store = keep(await prepareStorage(config, planned)(), `Cannot open the Store "${name}"`);
       const unreachable = await store.ping();
       if (unreachable) throw new ConfigError(`Cannot reach the Store "${name}": ${unreachable.message}`);

@@ -63,7 +63,7 @@ export function feedTargets(config: Config, duty: Duty, served: readonly Planned
 /** Two Stores on one topic would each dead-letter the other's records. */
 function refuseSharing({ files }: Config, stores: readonly PlannedStore[]): void {
   const users = new Map<string, string>();
-  const claim = (thing: string, key: string): void => {
+  const use = (thing: string, key: string): void => {
     const other = users.get(thing);
     if (other !== undefined)
       throw new ConfigError(`${key} and ${other} both use ${thing}. Give each its own.`);
@@ -71,10 +71,10 @@ function refuseSharing({ files }: Config, stores: readonly PlannedStore[]): void
   };
   for (const { name, storage, log } of stores) {
     const key = `stores.${name}`;
-    if (storage.driver === "embedded") claim(files.storagePath(name, storage.path), `${key}.storage`);
-    if (log?.driver === "embedded") claim(files.logPath(name, log.path), `${key}.log`);
+    if (storage.driver === "embedded") use(files.storagePath(name, storage.path), `${key}.storage`);
+    if (log?.driver === "embedded") use(files.logPath(name, log.path), `${key}.log`);
     if (log?.driver === "kafka") {
-      claim(`the topic ${topicOf(name, log)} on ${log.brokers.toSorted().join(", ")}`, `${key}.log`);
+      use(`the topic ${topicOf(name, log)} on ${log.brokers.toSorted().join(", ")}`, `${key}.log`);
     }
   }
 }

@@ -10,7 +10,8 @@ import { readPems } from "../../config/connections.js";
 import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
 import { sourceGroupOf } from "../../config/stream-rules.js";
-import { type OpenLog, prepareBrokers } from "./drivers.js";
+import type { OpenLog } from "../../config/drivers/driver.js";
+import { prepareBrokers } from "./drivers.js";
 import { type StreamParts, targetOf } from "./open-store.js";
 
 /** Finds the source's program and reads its files. */

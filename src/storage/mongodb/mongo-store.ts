@@ -9,7 +9,7 @@ import { DocumentCommits } from "./document-commits.js";
 import { loadDocuments } from "./document-reads.js";
 import { type Connection, MongoCall, type Namespace } from "./mongo-call.js";
 import { connect } from "./mongo-connect.js";
-import { databaseProblem, DEFAULT_INTERNAL_DATABASE, namespaceOf } from "./mongo-names.js";
+import { databaseProblem, namespaceOf } from "./mongo-names.js";
 import { MongoRows } from "./mongo-rows.js";
 import { withTimeLimit } from "./time-limit.js";
 
@@ -19,19 +19,18 @@ export interface MongoStoreOptions {
   readonly uri: string;
   readonly metadataField: string;
   /** Where Sluice keeps its own records. No address can reach it. */
-  readonly internalDatabase?: string | undefined;
+  readonly internalDatabase: string;
   /** The longest that one call may take. */
-  readonly timeoutMs?: number | undefined;
+  readonly timeoutMs: number;
   /** To each server. */
-  readonly maxConnections?: number | undefined;
+  readonly maxConnections: number;
 }
 
 /** A ping or a goodbye is not worth a longer wait. */
 const COURTESY_MS = 2000;
 
 export async function openMongoStore(options: MongoStoreOptions): Promise<Store | Failure> {
-  const { name, uri, metadataField, timeoutMs = 10_000, maxConnections = 32 } = options;
-  const { internalDatabase = DEFAULT_INTERNAL_DATABASE } = options;
+  const { name, uri, metadataField, internalDatabase, timeoutMs, maxConnections } = options;
   if (/^(_id|\d*)$|^\$|[.\0]/.test(metadataField)) {
     return invalid(
       `the metadata field ${quote(metadataField)} cannot be _id or a number, start with "$" or hold "."`,

@@ -22,18 +22,12 @@ export interface SearchOptions {
   readonly auth?: SearchAuth | undefined;
   readonly tls?: SearchTls | undefined;
   /** For one request to the cluster. */
-  readonly requestTimeoutMs?: number | undefined;
+  readonly requestTimeoutMs: number;
   /** What a visible commit may take on top of that, while it waits for a refresh. */
-  readonly refreshTimeoutMs?: number | undefined;
+  readonly refreshTimeoutMs: number;
   /** Bulks are split at this size. A larger document goes alone. */
-  readonly maxBulkBytes?: number | undefined;
+  readonly maxBulkBytes: number;
 }
-
-export const SEARCH_DEFAULTS = {
-  requestTimeoutMs: 30_000,
-  refreshTimeoutMs: 60_000,
-  maxBulkBytes: 5 * 1024 * 1024,
-} as const;
 
 /** Both servers refuse these at the top of a document. */
 export const SERVER_FIELDS = [
@@ -48,13 +42,8 @@ export const SERVER_FIELDS = [
 ];
 
 /** No message quotes an endpoint or a credential. */
-export function checkOptions({
-  endpoints,
-  auth,
-  tls,
-  namespace,
-  metadataField,
-}: SearchOptions): Failure | undefined {
+export function checkOptions(options: SearchOptions): Failure | undefined {
+  const { endpoints, auth, tls, namespace, metadataField } = options;
   if (endpoints.length === 0) return invalid("a search Store needs at least one endpoint");
   for (const [n, endpoint] of endpoints.entries()) {
     const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;

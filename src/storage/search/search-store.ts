@@ -11,7 +11,7 @@ import { SearchCluster } from "./search-cluster.js";
 import { SearchEndpoint } from "./search-endpoint.js";
 import { notNow, rejected } from "./search-failures.js";
 import { checkKey, checkPath, idOfKey } from "./search-names.js";
-import { checkOptions, SEARCH_DEFAULTS, type SearchOptions, SERVER_FIELDS } from "./search-options.js";
+import { checkOptions, type SearchOptions, SERVER_FIELDS } from "./search-options.js";
 import { SearchRows } from "./search-rows.js";
 import { SourceCodec } from "./source-codec.js";
 
@@ -40,15 +40,15 @@ class SearchStore implements Store {
       delayedVisibility: true,
       aliases: true,
     };
-    const timeoutMs = options.requestTimeoutMs ?? SEARCH_DEFAULTS.requestTimeoutMs;
+    const timeoutMs = options.requestTimeoutMs;
     const endpoints = options.endpoints.map(
       (url) => new SearchEndpoint(new URL(url), options.auth, options.tls, timeoutMs),
     );
     const cluster = (this.#cluster = new SearchCluster(options.driver, endpoints, timeoutMs));
     const catalog = (this.#catalog = new IndexCatalog(cluster));
     const gets = (this.#gets = new MultiGet(cluster, catalog));
-    const bulks = new BulkSender(cluster, options.maxBulkBytes ?? SEARCH_DEFAULTS.maxBulkBytes);
-    const waiters = new RefreshWaiters(options.refreshTimeoutMs ?? SEARCH_DEFAULTS.refreshTimeoutMs);
+    const bulks = new BulkSender(cluster, options.maxBulkBytes);
+    const waiters = new RefreshWaiters(options.refreshTimeoutMs);
     this.#codec = new SourceCodec(options.metadataField);
     this.#writer = new DocumentWriter(catalog, bulks, waiters, this.#codec);
     this.rows = new SearchRows(options.namespace, { cluster, catalog, gets, bulks });

@@ -3,7 +3,7 @@ import type { TestContext } from "vitest";
 import { waitFor } from "../../../scripts/servers/wait-for.js";
 import type { LetterJson } from "../../../src/service/dead-letters.js";
 import type { PartitionJson } from "../../../src/service/partitions.js";
-import { openKafkaLog } from "../../../src/mailboxes/kafka/kafka-log.js";
+import { openKafkaLog } from "../../support/drivers.js";
 import type { Log } from "../../../src/mailboxes/log.js";
 import { must } from "../../mailboxes/log-probes.js";
 import { testEnvironment } from "../../support/environment.js";

@@ -1,5 +1,5 @@
 // A process for a test to kill: it appends without end, and prints each outcome.
-import { openEmbeddedLog } from "../../../src/mailboxes/embedded/embedded-log.js";
+import { openEmbeddedLog } from "../../support/drivers.js";
 import { Failure } from "../../../src/model/failure.js";
 import { testEnvironment } from "../../support/environment.js";
 

@@ -1,5 +1,5 @@
 import { afterAll } from "vitest";
-import { openKafkaLog } from "../../../src/mailboxes/kafka/kafka-log.js";
+import { openKafkaLog } from "../../support/drivers.js";
 import { testEnvironment } from "../../support/environment.js";
 import { deleteRecords, dropTopics } from "../../support/kafka.js";
 import { uniqueName } from "../../support/names.js";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { openKafkaLog } from "../../../src/mailboxes/kafka/kafka-log.js";
+import { openKafkaLog } from "../../support/drivers.js";
 import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
 import type { Log } from "../../../src/mailboxes/log.js";
 import type { Environment } from "../../../src/model/environment.js";

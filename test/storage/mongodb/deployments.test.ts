@@ -5,7 +5,7 @@ import { installMongo } from "../../../scripts/servers/install.js";
 import { adminCommand, launchMongo, launchShardedMongo } from "../../../scripts/servers/mongodb.js";
 import { freePort, isListening, LOOPBACK } from "../../../scripts/servers/ports.js";
 import { Deployment } from "../../../scripts/servers/server-process.js";
-import { openMongoStore } from "../../../src/storage/mongodb/mongo-store.js";
+import { openMongoStore } from "../../support/drivers.js";
 import { describeOn } from "../../support/servers.js";
 import { startSluice } from "../../support/sluice-process.js";
 import { mongoFixture, told } from "./mongo-fixtures.js";

@@ -1,6 +1,7 @@
 import { BSON, type Document, MongoClient } from "mongodb";
 import { afterAll, beforeAll, beforeEach } from "vitest";
-import { type MongoStoreOptions, openMongoStore } from "../../../src/storage/mongodb/mongo-store.js";
+import type { MongoStoreOptions } from "../../../src/storage/mongodb/mongo-store.js";
+import { openMongoStore } from "../../support/drivers.js";
 import type { CommitOutcome, LoadOutcome, Store } from "../../../src/storage/store.js";
 import { uniqueName } from "../../support/names.js";
 import { at, helpersFor, ok } from "../store-fixtures.js";

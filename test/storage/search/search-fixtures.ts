@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import type { Failure } from "../../../src/model/failure.js";
 import type { SearchOptions } from "../../../src/storage/search/search-options.js";
-import { openSearchStore } from "../../../src/storage/search/search-store.js";
+import { openSearchStore } from "../../support/drivers.js";
 import type { Store } from "../../../src/storage/store.js";
 import { uniqueName } from "../../support/names.js";
 import { describeOn, servers } from "../../support/servers.js";

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { Failure } from "../../../src/model/failure.js";
 import { endOfValue, findMember, withoutMember } from "../../../src/storage/search/json-spans.js";
 import type { SearchOptions } from "../../../src/storage/search/search-options.js";
-import { openSearchStore } from "../../../src/storage/search/search-store.js";
+import { openSearchStore } from "../../support/drivers.js";
 import { at, ok } from "../store-fixtures.js";
 
 const OPTIONS: SearchOptions = {

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { clientTls, logTopicKeys, readPems } from "../connections.js";
+import type { ConfigFiles } from "../files.js";
+import { duration, integer, listOf, section, size, text } from "../values.js";
+import type { OpenLog } from "./driver.js";
+
+export const KAFKA_DEFAULTS = {
+  clientId: "sluice",
+  sessionTimeoutMs: 15_000,
+  requestTimeoutMs: 10_000,
+  maxQueuedBytes: 64 * 2 ** 20,
+};
+
+/** How to reach a Kafka cluster, for every section that names one. */
+export const kafkaKeys = {
+  brokers: listOf(
+    z.string().regex(/^(\[[\da-fA-F:.]+\]|[\w.-]+):\d{1,5}$/, "must be host:port, with no scheme"),
+  ),
+  client_id: text.optional(),
+  tls: z
+    .preprocess(
+      (value) => (value === true ? {} : value === false ? undefined : value),
+      section({ ...clientTls.shape, passphrase: text.optional(), server_name: text.optional() }).optional(),
+    )
+    .optional(),
+  sasl: section({
+    mechanism: z.enum(["plain", "scram-sha-256", "scram-sha-512"]),
+    username: text,
+    password: text,
+  }).optional(),
+  session_timeout: duration.optional(),
+  request_timeout: duration.optional(),
+  max_queued_bytes: size.optional(),
+};
+
+/** For a section that may leave the connection to its Store's Log. */
+export const optionalKafkaKeys = { ...kafkaKeys, brokers: kafkaKeys.brokers.optional() };
+
+export const kafkaLog = section({
+  driver: z.literal("kafka"),
+  ...kafkaKeys,
+  ...logTopicKeys,
+  replication_factor: integer(1, 32_767).default(1),
+}).transform((given) => ({
+  ...given,
+  prepare: (name: string, files: ConfigFiles) => prepareKafka(given, `stores.${name}.log`, files),
+}));
+
+/** `key` is the mapping's place in the file, for messages. */
+export function prepareKafka(
+  given: z.output<z.ZodObject<typeof kafkaKeys>>,
+  key: string,
+  files: ConfigFiles,
+): OpenLog {
+  const { brokers, tls, sasl } = given;
+  const options = {
+    brokers,
+    sasl,
+    tls: tls && {
+      ...readPems(tls, `${key}.tls`, files),
+      passphrase: tls.passphrase,
+      servername: tls.server_name,
+    },
+    clientId: given.client_id ?? KAFKA_DEFAULTS.clientId,
+    sessionTimeoutMs: given.session_timeout ?? KAFKA_DEFAULTS.sessionTimeoutMs,
+    requestTimeoutMs: given.request_timeout ?? KAFKA_DEFAULTS.requestTimeoutMs,
+    maxQueuedBytes: given.max_queued_bytes ?? KAFKA_DEFAULTS.maxQueuedBytes,
+  };
+  return async (environment) =>
+    (await import("../../mailboxes/kafka/kafka-log.js")).openKafkaLog(options, environment);
+}
