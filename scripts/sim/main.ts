@@ -2,6 +2,8 @@ import { Command, InvalidArgumentError } from "commander";
 import { instantLua } from "../../test/fakes/instant-lua.js";
 import { simulate } from "./simulate.js";
 
+const MAX_COMPLAINTS = 20;
+
 function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
   return Number(text);
@@ -24,7 +26,8 @@ const paths = new Map<string, { times: number; seeds: number }>();
 let current = seed;
 
 function fail(complaints: readonly unknown[]): never {
-  for (const complaint of complaints) console.error(complaint);
+  // One fault can be reported thousands of times, and `process.exit` drops what does not fit in a pipe.
+  for (const complaint of [...new Set(complaints)].slice(0, MAX_COMPLAINTS)) console.error(complaint);
   console.error(
     `Seed ${current} failed. Replay it: npm run sim -- --seed ${current} --runs 1 --trace${marks ? "" : " --no-marks"}`,
   );

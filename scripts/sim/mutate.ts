@@ -1,50 +1,64 @@
-import { spawnSync, type SpawnSyncReturns } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+// A simulator that passes proves little unless it can also fail. This takes one safety mechanism at a time out of the
+// source, and expects the simulator to complain about a seed that passes with the mechanism in place.
+import { execFileSync, spawnSync, type SpawnSyncReturns } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { Argument, Command } from "commander";
+import { bundle } from "../bundle.js";
 import { MUTATIONS, type Mutation } from "./mutations.js";
+import { shareOf } from "./share.js";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const MAX_SEEDS = 5000;
+const command = new Command("npm run sim:mutate --")
+  .description("Checks that the simulator notices each safety mechanism that is taken out")
+  .addArgument(new Argument("[names...]", "only these").choices(MUTATIONS.map(({ name }) => name)))
+  .option("--share", "only the share that falls to the current commit, as CI does")
+  .option("--seeds <n>", "how many to try before giving up on a mutation", Number, 5000)
+  .parse();
+const { share, seeds } = command.opts<{ share?: true; seeds: number }>();
 
-function simulateIn(cwd: string, seed: number, runs: number): SpawnSyncReturns<string> {
-  const args = ["--import", "tsx", "scripts/sim/main.ts", "--seed", String(seed), "--runs", String(runs)];
-  return spawnSync(process.execPath, args, { cwd, encoding: "utf8" });
+const workspace = mkdtempSync(join(tmpdir(), "sluice-mutants-"));
+process.once("exit", () => rmSync(workspace, { recursive: true }));
+
+function simulator(edit?: (file: string, text: string) => string): Promise<string> {
+  return bundle({ entry: "scripts/sim/main.ts", folder: mkdtempSync(join(workspace, "build-")), edit });
 }
 
-/** Runs the simulator on a copy of the source with the mutation, and gives its complaint. */
-function complaintAbout({ file, find, put }: Mutation): string | undefined {
-  const copy = mkdtempSync(join(tmpdir(), "sluice-mutant-"));
-  try {
-    for (const part of ["src", "scripts/sim", "test/fakes", "package.json", "tsconfig.json"]) {
-      cpSync(join(ROOT, part), join(copy, part), { recursive: true });
-    }
-    symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
-    const pieces = readFileSync(join(copy, file), "utf8").split(find);
-    if (pieces.length !== 2) throw new Error(`${String(find)} matches ${pieces.length - 1} times in ${file}`);
-    writeFileSync(join(copy, file), pieces.join(put));
-    const { status, stderr } = simulateIn(copy, 1, MAX_SEEDS);
-    if (status === 0) return undefined;
-    const seed = /^Seed (\d+) failed/m.exec(stderr)?.[1];
-    if (!seed) throw new Error(`the simulator itself failed:\n${stderr}`);
-    if (simulateIn(ROOT, Number(seed), 1).status !== 0)
-      throw new Error(`seed ${seed} fails with no mutation too`);
-    return `seed ${seed}: ${stderr.split("\n")[0]?.slice(0, 150)}`;
-  } finally {
-    rmSync(copy, { recursive: true });
-  }
+async function mutant({ file, find, put }: Mutation): Promise<string> {
+  let matches = 0;
+  const program = await simulator((path, text) => {
+    if (path !== file) return text;
+    const pieces = text.split(find);
+    matches = pieces.length - 1;
+    return pieces.join(put);
+  });
+  if (matches !== 1) throw new Error(`${String(find)} matches ${matches} times in ${file}`);
+  return program;
 }
 
-const asked = process.argv.slice(2);
-const unknown = asked.find((name) => !MUTATIONS.some((mutation) => mutation.name === name));
-if (unknown)
-  throw new Error(
-    `There is no mutation ${unknown}. There are: ${MUTATIONS.map(({ name }) => name).join(", ")}`,
-  );
+function run(program: string, seed: number, runs: number): SpawnSyncReturns<string> {
+  const args = [program, "--seed", String(seed), "--runs", String(runs)];
+  return spawnSync(process.execPath, args, { encoding: "utf8" });
+}
 
-for (const mutation of MUTATIONS.filter(({ name }) => asked.length === 0 || asked.includes(name))) {
-  const complaint = complaintAbout(mutation);
-  console.log(`${mutation.name}: ${complaint ?? `NOT NOTICED in ${MAX_SEEDS} seeds`}`);
+const intact = await simulator();
+
+async function complaintAbout(mutation: Mutation): Promise<string | undefined> {
+  const { status, stderr } = run(await mutant(mutation), 1, seeds);
+  if (status === 0) return undefined;
+  const seed = /^Seed (\d+) failed/m.exec(stderr)?.[1];
+  if (!seed) throw new Error(`the simulator itself failed:\n${stderr}`);
+  if (run(intact, Number(seed), 1).status !== 0) throw new Error(`seed ${seed} fails with no mutation too`);
+  return `seed ${seed}: ${stderr.split("\n")[0]?.slice(0, 150)}`;
+}
+
+let chosen = MUTATIONS.filter(({ name }) => command.args.length === 0 || command.args.includes(name));
+if (share) {
+  chosen = shareOf(chosen, execFileSync("git", ["rev-parse", "HEAD"], { encoding: "utf8" }));
+}
+
+for (const mutation of chosen) {
+  const complaint = await complaintAbout(mutation);
+  console.log(`${mutation.name}: ${complaint ?? `NOT NOTICED in ${seeds} seeds`}`);
   if (!complaint) process.exitCode = 1;
 }
