@@ -1,5 +1,6 @@
 import { MongoClient } from "mongodb";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { elapse } from "../support/elapse.js";
 import { dropTopics } from "../support/kafka.js";
 import { uniqueName } from "../support/names.js";
 import { describeOn, servers } from "../support/servers.js";
@@ -89,7 +90,7 @@ describeOn(["mongodb8", "kafka"], "a gateway, two engines and two workers", () =
           told.set(`id${id}`, !failure ? "done" : failure.outcome_unknown ? "unknown" : "refused");
         }
         // Paces the callers, which also keeps the documents small.
-        await new Promise((resolve) => setTimeout(resolve, answer ? 25 : 200));
+        await elapse(answer ? 25 : 200);
       }
     }
     const callers = ["WAIT_UNTIL_APPLIED", "RETURN_AFTER_ACCEPTED"].flatMap((mode) => [

@@ -6,6 +6,7 @@ import { findOnPath } from "../../scripts/servers/install.js";
 import { addressChart } from "../../src/actors/address/address-chart.js";
 import { unavailable } from "../../src/model/failure.js";
 import { add, EMBEDDED, serve, stall, statuses, upsert, uriOf } from "../http/harness.js";
+import { elapse } from "../support/elapse.js";
 import { describeUnless } from "../support/servers.js";
 
 const LOGGED = { stores: { local: { ...EMBEDDED, log: { driver: "embedded" } } } };
@@ -79,10 +80,7 @@ describeUnless(findOnPath("chromium") ? undefined : "it needs chromium on the PA
     let writing = true;
     const done = (async () => {
       while (writing)
-        await Promise.all([
-          sluice.write([...Array(20).fill(add("hot")), add("cool")]),
-          new Promise((go) => setTimeout(go, 50)),
-        ]);
+        await Promise.all([sluice.write([...Array(20).fill(add("hot")), add("cool")]), elapse(50)]);
     })();
     onTestFinished(() => ((writing = false), done));
   }

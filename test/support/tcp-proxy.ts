@@ -61,6 +61,11 @@ export class TcpProxy {
     return `${LOOPBACK}:${this.#port}`;
   }
 
+  /** Connections that the client has given up, and whose last requests the server has yet to finish with. */
+  get abandoned(): number {
+    return [...this.#links].filter(({ client }) => client.destroyed).length;
+  }
+
   /** Keeps the next matching request from the server until released. Other connections go on. */
   holdRequest(match: Match = ""): Hold {
     const { hold, pass } = gate();

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { add, serve, upsert, uriOf } from "../../http/harness.js";
+import { elapse } from "../../support/elapse.js";
 import { describeOn } from "../../support/servers.js";
 import { runSluice } from "../../support/sluice-process.js";
 import {
@@ -198,7 +199,7 @@ describeOn(["kafka"], "flush markers", () => {
     const quiet = async () => {
       const before = (await hops()).length;
       await kafka.drained("loop");
-      await new Promise((resolve) => setTimeout(resolve, 1000));
+      await elapse(1000);
       return (await hops()).length === before;
     };
     await expect.poll(quiet).toBe(true);

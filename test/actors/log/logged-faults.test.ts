@@ -1,15 +1,14 @@
-import { setTimeout as delay } from "node:timers/promises";
 import kafkajs from "kafkajs";
 import { afterAll, beforeAll, it, type TestContext } from "vitest";
 import { launchKafka } from "../../../scripts/servers/kafka.js";
 import { waitFor } from "../../../scripts/servers/wait-for.js";
 import { must, readAll } from "../../mailboxes/log-probes.js";
+import { elapse } from "../../support/elapse.js";
 import { kafkaRequest, startKafkaProxy, stockKafka, withAdmin } from "../../support/kafka.js";
 import { describeOn, servers } from "../../support/servers.js";
 import { TcpProxy } from "../../support/tcp-proxy.js";
 import { Pipeline, Site } from "./pipeline.js";
 
-const OUTAGE_MS = 60_000;
 const TIMEOUT_MS = 300_000;
 
 describeOn(["kafka", "mongodb8"], "logged writes, with real workers, Kafka and MongoDB", () => {
@@ -19,7 +18,7 @@ describeOn(["kafka", "mongodb8"], "logged writes, with real workers, Kafka and M
   beforeAll(() => site.start(stores));
   afterAll(() => site.stop());
 
-  /** They all run during the first one's outage. */
+  /** Each spends most of its time waiting on Kafka's timeouts, so they run side by side. */
   function scenario(title: string, body: (pipeline: Pipeline, context: TestContext) => Promise<void>): void {
     const store = `store${stores.length}`;
     stores.push(store);
@@ -35,30 +34,39 @@ describeOn(["kafka", "mongodb8"], "logged writes, with real workers, Kafka and M
   const upTo = (count: number) => [...Array(count).keys()];
 
   scenario(
-    "a Store that is down for 60 s: no commit, dead letter or rebalance, then it catches up",
+    "a Store that is down for longer than a session: no commit, dead letter or rebalance, then it catches up",
     async (p, t) => {
       const mongo = await closing(t, TcpProxy.start(servers.mongodb8.port));
       const kafka = await closing(t, startKafkaProxy(servers.kafka.port));
       const worker = await p.worker({
         mongoPort: mongo.port,
         brokers: [kafka.address],
-        log: { session_timeout: "20s" },
+        log: { session_timeout: "10s" },
       });
       await p.accept(p.merge("push", "a", { item: 0 }));
       await p.drained();
 
       let joins = 0;
-      kafka.onRequest = (chunk) => void (kafkaRequest("JoinGroup")(chunk) && joins++);
+      let heartbeats = 0;
+      kafka.onRequest = (chunk) => {
+        if (kafkaRequest("JoinGroup")(chunk)) joins++;
+        if (kafkaRequest("Heartbeat")(chunk)) heartbeats++;
+      };
       mongo.refuse();
       let sent = 1;
-      for (const started = performance.now(); performance.now() - started < OUTAGE_MS; await delay(2000)) {
+      // A worker sends a heartbeat each second, so these outlast its session. Longer outages run on the virtual clock.
+      while (heartbeats < 15) {
         await p.accept(p.merge("push", "a", { item: sent++ }));
+        const before = heartbeats;
+        await waitFor("the next heartbeat", () => heartbeats > before);
         t.expect(await p.committed()).toBe(1);
       }
-      t.expect(await p.partition(worker)).toMatchObject({
-        lag: sent - 1,
-        blocked_by: { waits_for: "store", offset: 1, uri: p.uri("a"), failure: { retryable: true } },
-      });
+      await t.expect
+        .poll(() => p.partition(worker))
+        .toMatchObject({
+          lag: sent - 1,
+          blocked_by: { waits_for: "store", offset: 1, uri: p.uri("a"), failure: { retryable: true } },
+        });
       mongo.accept();
       await p.drained();
       t.expect([await p.stored("a"), await p.deadLetters(), joins]).toEqual([{ list: upTo(sent) }, [], 0]);
@@ -98,7 +106,9 @@ describeOn(["kafka", "mongodb8"], "logged writes, with real workers, Kafka and M
       const caughtUp = async () => ((await p.stored("hot"))?.n as number) >= reached * keys.length;
       do await round();
       while (!(await caughtUp()));
-      await Promise.all([round(), delay(kills * 5).then(() => worker.kill("SIGKILL"))]);
+      // The worker has only just been given one round when the next one comes.
+      await round();
+      await Promise.all([round(), worker.kill("SIGKILL")]);
     }
     await p.worker();
     await p.drained();
@@ -180,9 +190,9 @@ describeOn(["kafka", "mongodb8"], "logged writes, with real workers, Kafka and M
         worker.signal("SIGSTOP");
         await p.accept(...upTo(25).map(() => p.merge("slow", "a", { n: 1 })));
         sent += 25;
-        await delay(150);
+        await elapse(150);
         worker.signal("SIGCONT");
-        await delay(15);
+        await elapse(15);
       }
       await p.drained();
       expect([await p.stored("a"), await p.deadLetters()]).toEqual([{ n: sent }, []]);

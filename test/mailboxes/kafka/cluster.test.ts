@@ -1,8 +1,8 @@
-import { setTimeout as delay } from "node:timers/promises";
 import kafkajs from "kafkajs";
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
 import { launchKafka } from "../../../scripts/servers/kafka.js";
 import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
+import { elapse } from "../../support/elapse.js";
 import { createCertificates } from "../../support/certificates.js";
 import { testEnvironment } from "../../support/environment.js";
 import { withAdmin } from "../../support/kafka.js";
@@ -152,7 +152,7 @@ describeOn(["kafka"], "the Kafka Log on a secured cluster of two", () => {
       while (next < stopAt) {
         const value = String(next++);
         acknowledged[(await put(log, topic, 0, value))[0]!] = value;
-        await delay(5);
+        await elapse(5); // paces the callers
       }
     });
     await expect.poll(() => acknowledged.length).toBeGreaterThan(10);

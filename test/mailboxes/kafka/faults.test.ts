@@ -1,8 +1,8 @@
 import { createHook } from "node:async_hooks";
-import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import { freePort, LOOPBACK } from "../../../scripts/servers/ports.js";
 import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
+import { elapse } from "../../support/elapse.js";
 import { testEnvironment } from "../../support/environment.js";
 import { dropTopics, kafkaRequest, startKafkaProxy, stockKafka, withAdmin } from "../../support/kafka.js";
 import { uniqueName } from "../../support/names.js";
@@ -28,13 +28,17 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     const proxy = await startKafkaProxy(port);
     onTestFinished(() => proxy.close());
     const environment = testEnvironment();
-    const log = await openLog({ brokers: [proxy.address], ...options }, environment);
+    let skippedMs = 0;
+    const clock = { ...environment.clock, elapsedMs: () => environment.clock.elapsedMs() + skippedMs };
+    /** The Log doubts a topic that has been out of its sight for longer than a poll. */
+    const outlastPoll = () => void (skippedMs += 1000);
+    const log = await openLog({ brokers: [proxy.address], ...options }, { ...environment, clock });
     const direct = await openLog({ brokers });
     const stored = async () => valuesOf(await readAll(direct, topic));
     /** For a Log with a short time limit, which a loaded machine may pass. */
     const putSoon = (value: string) =>
       expect.poll(async () => (await log.append(topic, 0, records(value))).offsets).toHaveLength(1);
-    return { proxy, log, direct, stored, putSoon, logged: environment.logged };
+    return { proxy, log, direct, stored, putSoon, outlastPoll, logged: environment.logged };
   }
 
   it.each(["cutReply", "cutRequest"] as const)(
@@ -72,7 +76,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     });
     await putSoon("next");
     for (const copy of copies) copy.release();
-    await delay(300); // nobody is left to hear the broker's answer
+    await expect.poll(() => proxy.abandoned).toBe(0);
     await putSoon("last");
     expect(new Set(await stored())).toEqual(new Set(["first", "next", "last"]));
   });
@@ -268,21 +272,23 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     (await reader.tap(0)).start(0);
     await put(log, topic, 0, "a");
     for (const partition of [1, 2, 3]) (await reader.tap(partition)).start(0);
-    await delay(2500); // until the fingerprint has been looked up
-    let requests = 0;
-    let timers = 0;
-    proxy.onRequest = () => void requests++;
-    const hook = createHook({ init: (_, type) => void (type === "Timeout" && timers++) }).enable();
-    const started = performance.now();
-    await delay(1000);
-    hook.disable();
-    const seconds = (performance.now() - started) / 1000;
-    expect(requests / seconds).toBeLessThan(10);
-    expect(timers / seconds).toBeLessThan(30);
+    async function ratesOverASecond() {
+      let requests = 0;
+      let timers = 0;
+      proxy.onRequest = () => void requests++;
+      const hook = createHook({ init: (_, type) => void (type === "Timeout" && timers++) }).enable();
+      const started = performance.now();
+      await elapse(1000);
+      hook.disable();
+      const seconds = (performance.now() - started) / 1000;
+      return { requests: requests / seconds, timers: timers / seconds };
+    }
+    // It is busier at first, while it joins the group and looks up the topic's fingerprint.
+    await expect.poll(ratesOverASecond).toSatisfy(({ requests, timers }) => requests < 10 && timers < 30);
   });
 
   it("never applies a position or a late commit to a topic that was made again", async () => {
-    const { proxy, log, direct } = await setUp();
+    const { proxy, log, direct, outlastPoll } = await setUp();
     await put(log, topic, 0, "old 0", "old 1");
     const reader = new Reader(log, group, topic);
     const old = (await reader.tap()).start(0);
@@ -293,7 +299,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     await deleteTopic(brokers, topic);
     await createTopic(brokers, topic);
     await put(direct, topic, 0, "new 0", "new 1", "new 2");
-    await delay(1000); // longer than a poll
+    outlastPoll();
     silence.release();
     await late;
 
@@ -347,7 +353,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
   );
 
   it("delivers nothing of a topic that was made again during a pause", async () => {
-    const { log } = await setUp();
+    const { log, outlastPoll } = await setUp();
     await put(log, topic, 0, "old 0", "old 1");
     const old = (await new Reader(log, group, topic).tap()).start(0);
     old.onBatch = () => old.assignment.pause();
@@ -355,7 +361,7 @@ describeOn(["kafka"], "the Kafka Log under faults", () => {
     await deleteTopic(brokers, topic);
     await createTopic(brokers, topic);
     await put(log, topic, 0, "new 0", "new 1", "new 2");
-    await delay(1000); // longer than a poll
+    outlastPoll();
     old.assignment.resume();
     await expect.poll(() => old.assignment.signal.aborted).toBe(true);
     expect(old.values).toEqual(["old 0", "old 1"]);
