@@ -11,9 +11,9 @@ export type ChangeEvent =
   | { readonly kind: "row"; readonly row: Document }
   /** `row` is as much of the old one as the database gave. */
   | { readonly kind: "delete"; readonly row: Document | undefined }
-  | { readonly kind: "tombstone" | "message" };
+  | { readonly kind: "null" | "message" };
 
-const TOMBSTONE: ChangeEvent = { kind: "tombstone" };
+const NULL_RECORD: ChangeEvent = { kind: "null" };
 /** An event holds two rows and their schema, and a schema takes two levels for each of the row's. */
 const ENVELOPE_ROWS = 3;
 const ENVELOPE_LEVELS = 8;
@@ -24,7 +24,7 @@ export function readChangeEvent(
   avro: AvroInput | undefined,
 ): ChangeEvent | Failure {
   const event = bytes && payloadOf(bytes, rules, avro);
-  if (event === null || event instanceof Failure) return event ?? TOMBSTONE;
+  if (event === null || event instanceof Failure) return event ?? NULL_RECORD;
   const op = textOf(event, "op");
   switch (op) {
     case "c":

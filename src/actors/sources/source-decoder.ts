@@ -60,9 +60,9 @@ export class SourceDecoder implements RecordDecoder {
     if (value instanceof Failure) return this.#unreadable(record, key, value);
     const address = this.#address(record, key, value ?? undefined);
     if (!(address instanceof Failure)) return this.#operation(record, address, value, program);
-    const tombstone = value === null && this.#addressNeedsValue;
+    const unaddressable = value === null && this.#addressNeedsValue;
     return refused(
-      tombstone
+      unaddressable
         ? invalid(`A null value deletes, but this one names no document. ${address.message}`)
         : address,
     );
@@ -84,8 +84,8 @@ export class SourceDecoder implements RecordDecoder {
     const columns = (event.kind === "delete" ? event.row : undefined) ?? this.#keyColumns(record);
     const address = this.#address(record, key, columns);
     if (!(address instanceof Failure)) return this.#operation(record, address, null, undefined);
-    // The delete before a tombstone has done its work already.
-    return event.kind === "tombstone" && this.#addressNeedsValue ? NOTHING : refused(address);
+    // The delete before a null record has done its work already.
+    return event.kind === "null" && this.#addressNeedsValue ? NOTHING : refused(address);
   }
 
   #keyColumns(record: LogRecord): Document | undefined {
