@@ -1,6 +1,6 @@
 import type { Assignment, LogRecord, RecordBatch, Watermarks } from "../../mailboxes/log.js";
 import { RECORD_OVERHEAD_BYTES, recordBytes } from "../../mailboxes/record-size.js";
-import type { Clock } from "../../model/environment.js";
+import type { Life } from "../supervision/life.js";
 import type { IngestWindow } from "./ingest-window.js";
 import { detached } from "./detached-record.js";
 
@@ -21,7 +21,7 @@ interface Waiting {
 export class Backlog {
   readonly #assignment: Assignment;
   readonly #window: IngestWindow;
-  readonly #clock: Clock;
+  readonly #life: Life;
   readonly #listener: BacklogListener;
   readonly #batches: Waiting[] = [];
   #index = 0;
@@ -38,13 +38,13 @@ export class Backlog {
     assignment: Assignment,
     offset: number,
     window: IngestWindow,
-    clock: Clock,
+    life: Life,
     listener: BacklogListener,
   ) {
     this.#assignment = assignment;
     this.#end = offset;
     this.#window = window;
-    this.#clock = clock;
+    this.#life = life;
     this.#listener = listener;
   }
 
@@ -62,15 +62,16 @@ export class Backlog {
   }
 
   start(): void {
+    if (this.#closed) return;
     const delivery = ++this.#delivery;
     this.#dropped = this.#paused = false;
     this.#assignment.start(this.#end, {
-      batch: (batch) => {
+      batch: this.#life.guard((batch) => {
         if (delivery === this.#delivery) this.#receive(batch);
-      },
-      outOfRange: (position, watermarks) => {
+      }),
+      outOfRange: this.#life.guard((position, watermarks) => {
         if (delivery === this.#delivery) this.#listener.outOfRange(position, watermarks);
-      },
+      }),
     });
     this.#assignment.resume();
   }
@@ -127,7 +128,7 @@ export class Backlog {
     this.#delivery++;
     this.#dropped = this.#paused = true;
     this.#assignment.pause();
-    if (this.#bytes === 0) this.#clock.after(CROWDED_RETRY_MS, () => this.#regulate());
+    if (this.#bytes === 0) this.#life.clock.after(CROWDED_RETRY_MS, () => this.#regulate());
   }
 
   #regulate(): void {

@@ -2,6 +2,7 @@ import type { Environment } from "../../model/environment.js";
 import type { DeadLetterSender } from "../topics/dead-letter-sender.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { StorePort } from "../ports/store-port.js";
+import type { Life } from "../supervision/life.js";
 import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import type { IngestWindow } from "./ingest-window.js";
 import type { LogCounters } from "./partition-report.js";
@@ -18,3 +19,6 @@ export interface ConsumerContext {
   readonly counters: LogCounters;
   readonly environment: Environment;
 }
+
+/** The same, for one life of one partition consumer. */
+export type LiveContext = ConsumerContext & { readonly environment: Life };

@@ -1,11 +1,10 @@
 import type { Provenance } from "../../model/records/dead-letter.js";
-import { sleep } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import { retry } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { writerTagText } from "../../model/records/writer-tag.js";
 import type { OutgoingLetter } from "../topics/dead-letter-sender.js";
 import type { Tenure } from "../ports/store-port.js";
-import type { ConsumerContext } from "./consumer-context.js";
+import type { LiveContext } from "./consumer-context.js";
 import type { RecordInFlight } from "./record-in-flight.js";
 
 const LETTERS_PER_SEND = 500;
@@ -16,15 +15,15 @@ interface Failed {
 }
 
 /** The identity of the dead letter of a record that is neither a writer's nor a replay. */
-export function letterId(source: string, offset: number | ""): string {
-  return `${source}@${offset}`;
+export function letterId(markName: string, offset: number | ""): string {
+  return `${markName}@${offset}`;
 }
 
 /** Turns one partition's failed records into dead letters, and reports each once the Log has acknowledged it. */
 export class FailedRecords {
-  readonly #context: ConsumerContext;
+  readonly #context: LiveContext;
   readonly #partition: number;
-  readonly #source: Tenure;
+  readonly #tenure: Tenure;
   readonly #signal: AbortSignal;
   readonly #onSent: (entry: RecordInFlight) => void;
   /** Bounded by the window, since these records are still in flight. */
@@ -32,15 +31,15 @@ export class FailedRecords {
   #sending = false;
 
   constructor(
-    context: ConsumerContext,
+    context: LiveContext,
     partition: number,
-    source: Tenure,
+    tenure: Tenure,
     signal: AbortSignal,
     onSent: (entry: RecordInFlight) => void,
   ) {
     this.#context = context;
     this.#partition = partition;
-    this.#source = source;
+    this.#tenure = tenure;
     this.#signal = signal;
     this.#onSent = onSent;
   }
@@ -51,24 +50,27 @@ export class FailedRecords {
     this.#waiting.push({ entry, failure });
     if (this.#sending) return;
     this.#sending = true;
-    this.#context.environment.clock.defer(() => void this.#send());
+    const { clock, crash } = this.#context.environment;
+    clock.defer(() => void this.#sendAll().catch(crash));
   }
 
-  async #send(): Promise<void> {
-    const { clock, random } = this.#context.environment;
-    for (let failures = 0; this.#waiting.length > 0 && !this.#signal.aborted;) {
-      const batch = this.#waiting.splice(0, LETTERS_PER_SEND);
-      const outcomes = await this.#context.deadLetters.send(batch.map((failed) => this.#letter(failed)));
-      if (this.#signal.aborted) return;
-      batch.forEach(({ entry }, index) => outcomes[index] ?? this.#onSent(entry));
-      const outage = outcomes.find((outcome) => outcome !== undefined);
-      failures = outage ? failures + 1 : 0;
-      if (!outage) continue;
-      this.#waiting.unshift(...batch.filter((_, index) => outcomes[index]));
-      for (const { entry } of this.#waiting) entry.hold(outage);
-      await sleep(clock, backoffMs(random, failures), this.#signal);
-    }
+  async #sendAll(): Promise<void> {
+    const signal = this.#signal;
+    while (this.#waiting.length > 0 && !signal.aborted)
+      await retry(this.#context.environment, () => this.#sendSome(), { signal });
     this.#sending = false;
+  }
+
+  async #sendSome(): Promise<Failure | undefined> {
+    const batch = this.#waiting.splice(0, LETTERS_PER_SEND);
+    const outcomes = await this.#context.deadLetters.send(batch.map((failed) => this.#letter(failed)));
+    if (this.#signal.aborted) return undefined;
+    batch.forEach(({ entry }, index) => outcomes[index] ?? this.#onSent(entry));
+    const outage = outcomes.find((outcome) => outcome !== undefined);
+    if (!outage) return undefined;
+    this.#waiting.unshift(...batch.filter((_, index) => outcomes[index]));
+    for (const { entry } of this.#waiting) entry.hold(outage);
+    return outage;
   }
 
   #letter({ entry, failure }: Failed): OutgoingLetter {
@@ -80,14 +82,14 @@ export class FailedRecords {
           failure,
           record,
           uri,
-          committed: this.#source.committedOffset,
+          committed: this.#tenure.committedOffset,
         };
   }
 
   #provenance({ once, offset, record }: RecordInFlight): Provenance {
     const { origin, name, topic } = this.#context.consumed;
     // Copies of a writer's record lie at several offsets, and must still be replayed only once.
-    const id = once?.kind === "writer" ? writerTagText(once) : letterId(this.#source.name, offset);
+    const id = once?.kind === "writer" ? writerTagText(once) : letterId(this.#tenure.name, offset);
     return { id, origin, name, topic, partition: this.#partition, offset, timestamp_ms: record.timestampMs };
   }
 }

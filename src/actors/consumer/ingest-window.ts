@@ -1,3 +1,5 @@
+import { invariant } from "../../model/invariant.js";
+
 export interface WindowLimits {
   /** Records that are decoded and not yet resolved. */
   readonly maxRecords: number;
@@ -78,6 +80,7 @@ export class WindowShare {
   }
 
   release(bytes: number): void {
+    invariant(this.#records > 0 && this.#bytes >= bytes, "the window never goes negative");
     this.#records--;
     this.#bytes -= bytes;
     this.#window.release(1, bytes);

@@ -1,9 +1,8 @@
 import type { LogRecord } from "../../mailboxes/log.js";
-import {} from "../../model/environment.js";
 import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import type { Decoded, PartitionPlace, RecordDecoder } from "../topics/consumed-topic.js";
-import type { ConsumerContext } from "./consumer-context.js";
+import type { LiveContext } from "./consumer-context.js";
 import type { Blocker } from "./partition-report.js";
 
 const HELD_BACK_RETRY_MS = 100;
@@ -30,7 +29,7 @@ function crashed(error: unknown): Decoded {
 
 /** Decodes the record at the head of a partition, and holds it, with all behind it, until it may be admitted. */
 export class Intake {
-  readonly #context: ConsumerContext;
+  readonly #context: LiveContext;
   readonly #place: PartitionPlace;
   readonly #wake: () => void;
   /** The head record's, kept over a wait. */
@@ -39,7 +38,7 @@ export class Intake {
   #outages = 0;
   #blocker: Blocker | undefined;
 
-  constructor(context: ConsumerContext, place: PartitionPlace, wake: () => void) {
+  constructor(context: LiveContext, place: PartitionPlace, wake: () => void) {
     this.#context = context;
     this.#place = place;
     this.#wake = wake;
@@ -59,7 +58,7 @@ export class Intake {
     if (decoded instanceof Promise) {
       this.#waiting = true;
       this.#blocker ??= { waitsFor: "decoder", offset };
-      void decoded.then((result) => this.#resume(result));
+      decoded.then((result) => this.#resume(result)).catch(environment.crash);
       return undefined;
     }
     if (decoded.kind === "outage") {

@@ -1,7 +1,7 @@
 import type { Assignment } from "../../mailboxes/log.js";
-import { type Environment, sleep } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import { retry } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
+import type { Life } from "../supervision/life.js";
 import type { TopicView } from "../topics/topic-view.js";
 
 export interface CommitListener {
@@ -14,7 +14,7 @@ export interface CommitListener {
 export class OffsetCommitter {
   readonly #assignment: Assignment;
   readonly #view: TopicView;
-  readonly #environment: Environment;
+  readonly #life: Life;
   readonly #signal: AbortSignal;
   readonly #listener: CommitListener;
   #committed: number;
@@ -26,14 +26,14 @@ export class OffsetCommitter {
     assignment: Assignment,
     offset: number,
     view: TopicView,
-    environment: Environment,
+    life: Life,
     signal: AbortSignal,
     listener: CommitListener,
   ) {
     this.#assignment = assignment;
     this.#committed = this.#wanted = offset;
     this.#view = view;
-    this.#environment = environment;
+    this.#life = life;
     this.#signal = signal;
     this.#listener = listener;
   }
@@ -57,21 +57,21 @@ export class OffsetCommitter {
   request(offset: number): void {
     if (offset <= this.#wanted) return;
     this.#wanted = offset;
-    if (this.#state === "idle") void this.#run();
+    if (this.#state === "idle") this.#catchUp().catch(this.#life.crash);
   }
 
-  async #run(): Promise<void> {
-    const { clock, random } = this.#environment;
+  async #catchUp(): Promise<void> {
+    const signal = this.#signal;
     this.#state = "busy";
-    for (let failures = 0; this.#committed < this.#wanted && !this.#signal.aborted;) {
-      const outcome = await this.#commit();
-      if (outcome === "vanished") {
-        this.#state = "vanished";
-        return this.#listener.vanished();
-      }
-      this.#failure = outcome;
-      failures = outcome ? failures + 1 : 0;
-      if (outcome) await sleep(clock, backoffMs(random, failures), this.#signal);
+    while (this.#committed < this.#wanted && !signal.aborted) {
+      const outcome = await retry(this.#life, () => this.#commit(), {
+        signal,
+        onFailure: (failure) => void (this.#failure = failure),
+      });
+      this.#failure = undefined;
+      if (outcome !== "vanished") continue;
+      this.#state = "vanished";
+      return this.#listener.vanished();
     }
     this.#state = "idle";
     this.#listener.committed();

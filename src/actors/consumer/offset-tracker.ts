@@ -1,3 +1,4 @@
+import { invariant } from "../../model/invariant.js";
 import { type Linked, LinkedList } from "../../model/linked-list.js";
 
 export interface Tracked<Entry> extends Linked<Entry> {
@@ -32,8 +33,7 @@ export class OffsetTracker<Entry extends Tracked<Entry>> {
   }
 
   add(entry: Entry): void {
-    if (entry.offset < this.#reached)
-      throw new Error(`Offset ${entry.offset} came after ${this.#reached - 1}`);
+    invariant(entry.offset >= this.#reached, "records are taken in the order of their offsets");
     this.#unresolved.add(entry);
     this.#reached = entry.offset + 1;
   }
@@ -44,7 +44,7 @@ export class OffsetTracker<Entry extends Tracked<Entry>> {
   }
 
   resolve(entry: Entry): void {
-    if (!this.#unresolved.delete(entry)) throw new Error(`Offset ${entry.offset} is not in flight`);
+    invariant(this.#unresolved.delete(entry), "a record settles once");
   }
 
   [Symbol.iterator](): Iterator<Entry> {

@@ -11,7 +11,7 @@ export interface Blocker {
   readonly failure?: Failure | undefined;
 }
 
-export interface RunReport {
+export interface Progress {
   readonly committedOffset: number | undefined;
   /** Every record below it is resolved. */
   readonly resolvedOffset?: number | undefined;
@@ -23,14 +23,14 @@ export interface RunReport {
   readonly blocker?: Blocker | undefined;
 }
 
-export interface PartitionReport extends RunReport {
+export interface PartitionReport extends Progress {
   readonly store: string;
   readonly origin: "log" | "source";
   readonly name: string;
   readonly topic: string;
   readonly group: string;
   readonly partition: number;
-  /** A state of the partition chart, or `elsewhere` when this process does not hold the partition. */
+  /** A state of the partition chart or its supervisor, or `elsewhere` when this process does not hold the partition. */
   readonly state: string;
   readonly epoch?: number | undefined;
   readonly generation?: number | undefined;

@@ -1,6 +1,7 @@
 import type { Assignment, Membership } from "../../mailboxes/log.js";
-import { sleep } from "../../model/environment.js";
+import { sleep, within } from "../../model/environment.js";
 import type { Failure } from "../../model/failure.js";
+import { type Chore, chore } from "../supervision/supervised.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import { type ConsumerReport, PartitionConsumer } from "./partition-consumer.js";
 import type { PartitionReport } from "./partition-report.js";
@@ -13,11 +14,15 @@ const INSPECT_WAIT_MS = 1000;
 export class TopicConsumer {
   readonly context: ConsumerContext;
   readonly #consumers = new Map<number, PartitionConsumer>();
-  readonly #stopping = new AbortController();
+  readonly #endOffsets: Chore;
   #membership: Membership | undefined;
 
   constructor(context: ConsumerContext) {
+    const { consumed, environment } = context;
     this.context = context;
+    this.#endOffsets = chore({ kind: "topic", fields: { topic: consumed.topic }, environment }, (signal) =>
+      this.#followEndOffsets(signal),
+    );
   }
 
   get failure(): Failure | undefined {
@@ -25,20 +30,21 @@ export class TopicConsumer {
   }
 
   start(): void {
-    if (this.#membership || this.#stopping.signal.aborted) return;
+    if (this.#membership || this.#endOffsets.stopping) return;
     const { log, group, topic } = this.context.consumed;
     this.#membership = log.join(group, topic, (assignment) => this.#assigned(assignment));
-    void this.#followEndOffsets();
+    this.#endOffsets.start();
   }
 
   /** Commits what resolves in time, and only then leaves the group. */
   async stop(): Promise<void> {
-    this.#stopping.abort();
+    void this.#endOffsets.stop();
     const consumers = [...this.#consumers.values()];
-    for (const consumer of consumers) consumer.drain();
-    await this.#within(
-      this.context.settings.drainTimeoutMs,
-      Promise.all(consumers.map(({ closed }) => closed)),
+    const { environment, settings } = this.context;
+    await within(
+      environment.clock,
+      settings.drainTimeoutMs,
+      Promise.all(consumers.map((consumer) => consumer.drain())),
     );
     for (const consumer of consumers) consumer.abandon();
     await this.#membership?.leave();
@@ -53,8 +59,8 @@ export class TopicConsumer {
 
   /** Every partition, with offsets fresh from the Log. */
   async inspect(): Promise<PartitionReport[]> {
-    const { view } = this.context;
-    await this.#within(INSPECT_WAIT_MS, Promise.all([view.committed(), view.watermarks()]));
+    const { view, environment } = this.context;
+    await within(environment.clock, INSPECT_WAIT_MS, Promise.all([view.committed(), view.watermarks()]));
     const partitions = new Set([...view.lastWatermarks.keys(), ...this.#consumers.keys()]);
     return [...partitions].map((partition) =>
       this.#report(
@@ -82,7 +88,7 @@ export class TopicConsumer {
 
   #assigned(assignment: Assignment): void {
     const { partition, signal } = assignment;
-    if (this.#stopping.signal.aborted || signal.aborted) return;
+    if (this.#endOffsets.stopping || signal.aborted) return;
     const consumer = new PartitionConsumer(this.context, assignment);
     this.#consumers.set(partition, consumer);
     signal.addEventListener("abort", () => {
@@ -92,17 +98,10 @@ export class TopicConsumer {
   }
 
   /** A paused partition fetches nothing, and its lag must still be seen to grow. */
-  async #followEndOffsets(): Promise<void> {
-    const { signal } = this.#stopping;
+  async #followEndOffsets(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       if (this.#consumers.size > 0) await this.context.view.watermarks();
       await sleep(this.context.environment.clock, END_OFFSETS_REFRESH_MS, signal);
     }
-  }
-
-  async #within(limitMs: number, work: Promise<unknown>): Promise<void> {
-    const done = new AbortController();
-    await Promise.race([work, sleep(this.context.environment.clock, limitMs, done.signal)]);
-    done.abort();
   }
 }

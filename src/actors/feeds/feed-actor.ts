@@ -1,10 +1,10 @@
-import { createActor } from "xstate";
 import { sleep, type Environment } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import { MAX_MARKER_HOPS } from "../../model/records/marker.js";
+import type { Life } from "../supervision/life.js";
+import { Supervised } from "../supervision/supervised.js";
 import type { Marker } from "../topics/consumed-topic.js";
-import { feedChart, type FeedChartEvent } from "./feed-chart.js";
+import { feedChart, type FeedWork } from "./feed-chart.js";
 import type { FeedJournal } from "./feed-journal.js";
 import type { FeedSettings } from "./feed-settings.js";
 import type { OutputTopic } from "./output-topic.js";
@@ -15,8 +15,6 @@ import { PublisherTenure } from "./publisher-tenure.js";
 const ALIGN_MS = 500;
 /** How long another process may take to close the rows of a write that it has just answered. */
 const CLOSING_MS = 100;
-const MAX_RETRY_MS = 5000;
-const LONGEST_NAP_MS = 3600_000;
 
 interface Held {
   readonly claim: PublisherTenure;
@@ -38,27 +36,41 @@ export interface FeedActorParts {
 /** Publishes the keys of the Log partitions that this process holds: once in each period, and on a marker. */
 export class FeedActor {
   readonly #parts: FeedActorParts;
-  readonly #chart = createActor(feedChart).start();
+  readonly #actor: Supervised<typeof feedChart>;
   readonly #held = new Map<number, Held>();
   /** The partitions whose marker waits to be forwarded, with its hops. */
   #markers = new Map<number, number>();
   #markersDueMs = Infinity;
   /** Events have gone out that no marker has followed yet. */
   #unmarked = false;
-  #nap = new AbortController();
-  #failure: Failure | undefined;
 
   constructor(parts: FeedActorParts) {
+    const { settings, environment } = parts;
     this.#parts = parts;
+    this.#actor = new Supervised(
+      feedChart,
+      { kind: "feed", fields: { feed: settings.name }, environment },
+      (life) => this.#work(life),
+    );
   }
 
+  /** A feed that tries again shows as `blocked` until it succeeds, and one that has lost its partitions as `passive`. */
   get state(): string {
-    return this.#chart.getSnapshot().value as string;
+    const { state, snapshot, bug, stopping } = this.#actor;
+    if (bug || stopping) return state;
+    return this.#held.size === 0 ? "passive" : snapshot?.context.failures ? "blocked" : state;
+  }
+
+  get bug(): Failure | undefined {
+    return this.#actor.bug;
   }
 
   /** Why the latest try failed, or some partition's latest period left keys behind. */
   get blockedBy(): Failure | undefined {
-    return this.#failure ?? [...this.#held.values()].find(({ trouble }) => trouble)?.trouble;
+    return (
+      this.#actor.snapshot?.context.failure ??
+      [...this.#held.values()].find(({ trouble }) => trouble)?.trouble
+    );
   }
 
   get partitions(): number[] {
@@ -78,46 +90,46 @@ export class FeedActor {
     this.#held.set(partition, { claim, dueMs: undefined });
     signal.addEventListener("abort", () => {
       if (this.#held.get(partition)?.claim === claim) this.#held.delete(partition);
-      if (this.#held.size === 0) this.#send("revoke");
+      this.#actor.send({ type: "changed" });
     });
-    this.#send("assign");
-    this.#nap.abort();
+    this.#actor.send({ type: "changed" });
   }
 
-  marker({ partition, hops }: Marker): void {
+  marker({ partition, hops }: Pick<Marker, "partition" | "hops">): void {
     if (!this.#parts.settings.markers) return;
     const nowMs = this.#parts.environment.clock.elapsedMs();
     this.#markers.set(partition, Math.max(hops, this.#markers.get(partition) ?? 0));
     // An event goes to any partition downstream, so every marker should follow the events of them all.
     const aligned = this.partitions.every((held) => this.#markers.has(held));
     this.#markersDueMs = Math.min(this.#markersDueMs, aligned ? nowMs : nowMs + ALIGN_MS);
-    this.#nap.abort();
+    this.#actor.send({ type: "changed" });
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    const { clock, random, logger } = this.#parts.environment;
-    signal.addEventListener("abort", () => this.#nap.abort());
-    for (let failures = 0; !signal.aborted;) {
-      this.#nap = new AbortController();
-      const failure = (await this.#learnDueTimes()) ?? (await this.#publishDue());
-      this.#failure = failure;
-      if (failure) {
-        if (failures++ === 0)
-          logger.warn({ feed: this.#parts.settings.name, reason: failure.message }, "A feed cannot publish");
-        this.#send("fail");
-        await sleep(clock, backoffMs(random, failures, { firstMs: 100, maxMs: MAX_RETRY_MS }), signal);
-        continue;
-      }
-      failures = 0;
-      this.#send("rest");
-      const dueMs = Math.min(this.#markersDueMs, ...[...this.#held.values()].map((held) => held.dueMs ?? 0));
-      await sleep(
-        clock,
-        Math.min(LONGEST_NAP_MS, Math.max(0, Math.ceil(dueMs - clock.elapsedMs()))),
-        this.#nap.signal,
-      );
+  start(): void {
+    this.#actor.start();
+  }
+
+  stop(): Promise<void> {
+    return this.#actor.stop({ type: "stop" });
+  }
+
+  #work(life: Life): FeedWork {
+    // An append of the last life may yet land, so what this one publishes must have a higher epoch.
+    for (const held of this.#held.values()) {
+      held.claim.drop();
+      held.dueMs = undefined;
     }
-    this.#send("stop");
+    return {
+      life,
+      name: this.#parts.settings.name,
+      claim: () => this.#learnDueTimes(),
+      publish: () => this.#publishDue(),
+      dueInMs: () => {
+        if (this.#unmarked) return 0;
+        const dueTimes = [...this.#held.values()].map(({ dueMs = 0 }) => dueMs);
+        return Math.min(this.#markersDueMs, ...dueTimes) - life.clock.elapsedMs();
+      },
+    };
   }
 
   async #learnDueTimes(): Promise<Failure | undefined> {
@@ -134,20 +146,33 @@ export class FeedActor {
   }
 
   async #publishDue(): Promise<Failure | undefined> {
-    const { settings, environment, journal } = this.#parts;
+    const { environment, journal } = this.#parts;
     const nowMs = environment.clock.elapsedMs();
     const hurried = nowMs >= this.#markersDueMs;
     const due = [...this.#held.values()].filter(({ dueMs = Infinity }) => hurried || dueMs <= nowMs);
-    if (!hurried && due.length === 0) return this.#forward(new Map());
+    if (!hurried) return this.#publishAll(due, new Map(), false);
 
-    const markers = hurried ? this.#markers : new Map<number, number>();
-    if (hurried) {
-      this.#markers = new Map();
-      this.#markersDueMs = Infinity;
+    const markers = this.#markers;
+    this.#markers = new Map();
+    this.#markersDueMs = Infinity;
+    let forwarded = false;
+    try {
       await journal.settled();
+      const failure = await this.#publishAll(due, markers, true);
+      forwarded = !failure;
+      return failure;
+    } finally {
+      // Their offsets have moved on, so neither an outage nor a bug may lose them.
+      if (!forwarded) for (const [partition, hops] of markers) this.marker({ partition, hops });
     }
-    this.#send("publish");
-    this.#failure = undefined;
+  }
+
+  async #publishAll(
+    due: readonly Held[],
+    markers: ReadonlyMap<number, number>,
+    hurried: boolean,
+  ): Promise<Failure | undefined> {
+    const { settings, environment } = this.#parts;
     let failure: Failure | undefined;
     const published: Held[] = [];
     for (const held of due) {
@@ -157,11 +182,7 @@ export class FeedActor {
     }
     const nextMs = environment.clock.elapsedMs() + settings.delayMs;
     for (const held of published) held.dueMs = nextMs;
-    failure ??= await this.#forward(markers);
-    if (failure)
-      for (const [partition, hops] of markers)
-        this.marker({ partition, hops, partitions: this.#parts.partitions() });
-    return failure;
+    return failure ?? this.#forward(markers);
   }
 
   async #publish(held: Held, hurried: boolean): Promise<Failure | undefined> {
@@ -192,9 +213,5 @@ export class FeedActor {
       : undefined;
     if (!failure) this.#unmarked = false;
     return failure;
-  }
-
-  #send(type: FeedChartEvent): void {
-    if (this.#chart.getSnapshot().status === "active") this.#chart.send({ type });
   }
 }

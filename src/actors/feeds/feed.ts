@@ -6,17 +6,19 @@ import { Failure, invalid } from "../../model/failure.js";
 import { EventEncoder } from "./feed-event.js";
 import type { Marker } from "../topics/consumed-topic.js";
 import type { Letter } from "../dead-letters/dead-letter-reader.js";
-import type { FollowedLog, LogFollower } from "./followed-log.js";
+import { type Chore, chore } from "../supervision/supervised.js";
 import type { StorePort } from "../ports/store-port.js";
 import { backfillStep, type BackfillProgress } from "./backfill.js";
 import { ChangeFilter } from "./change-filter.js";
 import { FeedActor } from "./feed-actor.js";
 import { FeedBacklog } from "./feed-backlog.js";
+import { STOP_MS } from "./feed-chart.js";
 import type { FeedJournal, JournaledFeed } from "./feed-journal.js";
 import { FeedRows } from "./feed-rows.js";
 import type { FeedSettings } from "./feed-settings.js";
 import type { FeedTarget } from "./feed-target.js";
 import { FeedView } from "./feed-view.js";
+import type { FollowedLog, LogFollower } from "./followed-log.js";
 import { OutputTopic } from "./output-topic.js";
 import type { Refused } from "./partition-publisher.js";
 import { PendingChanges } from "./pending-changes.js";
@@ -25,8 +27,6 @@ import { TopicAudit } from "./topic-audit.js";
 import { TopicTarget } from "./topic-target.js";
 
 const AUDIT_MS = 2000;
-/** Lets a publish that is nearly done remove its rows. A target that hangs must not hold up a shutdown. */
-const STOP_MS = 2000;
 
 export interface FeedOptions {
   readonly settings: FeedSettings;
@@ -48,7 +48,7 @@ export interface FeedReport {
   readonly topic: string | undefined;
   readonly to: string | undefined;
   readonly delayMs: number;
-  /** A state of the feed chart. */
+  /** A state of the feed chart or its supervisor. */
   readonly state: string;
   /** The Log partitions whose keys this process publishes. */
   readonly partitions: readonly number[];
@@ -76,8 +76,7 @@ export class Feed implements LogFollower, JournaledFeed {
   readonly #partitions: () => number;
   readonly #actor: FeedActor | undefined;
   readonly #audit: TopicAudit | undefined;
-  readonly #stopping = new AbortController();
-  #running: Promise<unknown> | undefined;
+  readonly #chores: readonly Chore[];
   #events = 0;
   #deadLetters = 0;
   #lastPublishedAtMs: number | undefined;
@@ -126,23 +125,23 @@ export class Feed implements LogFollower, JournaledFeed {
     };
     this.#actor =
       publisher && new FeedActor({ settings, environment, journal, publisher, markersTo, partitions });
+    const identity = { kind: "feed", fields: { feed: name }, environment };
+    this.#chores = [
+      chore(identity, (signal) => this.backlog.keepCounting(signal)),
+      chore(identity, (signal) => this.#keepAuditing(signal)),
+    ];
     journal.add(this);
     storeLog.addFollower(this);
   }
 
   start(): void {
-    const { signal } = this.#stopping;
-    this.#running ??= Promise.all([
-      this.backlog.keepCounting(signal),
-      this.#actor?.run(signal),
-      this.#keepAuditing(signal),
-    ]);
+    for (const actor of [...this.#chores, this.#actor]) actor?.start();
   }
 
   /** Stop the Store's Log first, which takes the partitions away. What is unpublished stays in the rows. */
   async stop(): Promise<void> {
-    this.#stopping.abort();
-    await within(this.#options.environment.clock, STOP_MS, this.#running);
+    const chores = Promise.all(this.#chores.map((chore) => chore.stop()));
+    await Promise.all([this.#actor?.stop(), within(this.#options.environment.clock, STOP_MS, chores)]);
   }
 
   assigned(partition: number, signal: AbortSignal): void {
@@ -191,6 +190,8 @@ export class Feed implements LogFollower, JournaledFeed {
 
   /** A process that holds no partition is not held up by what failed while it did, but may be by the Log. */
   #blockedBy(): Failure | undefined {
+    const bug = this.#actor?.bug ?? this.#chores.find((chore) => chore.bug)?.bug;
+    if (bug) return bug;
     if (!this.#actor?.partitions.length) return this.#options.storeLog.ownFailure;
     return this.#actor.blockedBy ?? this.#auditFailure;
   }

@@ -29,6 +29,8 @@ import { DeadLetterSender, type OutgoingLetter } from "../topics/dead-letter-sen
 import type { LogFollower } from "../feeds/followed-log.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { Caller, StorePort } from "../ports/store-port.js";
+import type { LogFollower } from "../feeds/followed-log.js";
+import { type Chore, chore } from "../supervision/supervised.js";
 import { BatchAppender } from "../writers/batch-appender.js";
 import { WriterRows } from "../writers/writer-rows.js";
 import { Writers } from "../writers/writers.js";
@@ -85,7 +87,7 @@ export class StoreLog {
   /** The Log's own first, then the sources'. */
   readonly #consumers: TopicConsumer[] = [];
   readonly #followers: LogFollower[] = [];
-  readonly #stopping = new AbortController();
+  readonly #refresher: Chore;
 
   constructor(options: StoreLogOptions) {
     const { store, log, merger, settings, environment } = options;
@@ -97,6 +99,9 @@ export class StoreLog {
     this.topics = topics;
     this.#options = options;
     this.#acceptor = acceptor;
+    this.#refresher = chore({ kind: "topic", fields: { topic: settings.topic }, environment }, (signal) =>
+      topics.keepFresh(signal),
+    );
     this.#sender = new DeadLetterSender(topics, environment);
     this.#own = this.#addConsumer(this.#ownTopic());
     this.deadLetters = new DeadLetterReader(topics);
@@ -140,7 +145,7 @@ export class StoreLog {
   /** Creates the missing topics. After a failure it keeps trying by itself. */
   async open(): Promise<Failure | undefined> {
     const topics = await this.topics.refresh();
-    void this.topics.keepFresh(this.#stopping.signal);
+    this.#refresher.start();
     return topics instanceof Failure ? topics : undefined;
   }
 
@@ -151,7 +156,7 @@ export class StoreLog {
 
   /** Finishes what was admitted, commits and leaves the groups. Stop the store-batch actor after it. */
   async stop(): Promise<void> {
-    this.#stopping.abort();
+    void this.#refresher.stop();
     await Promise.all([
       this.#acceptor.finishAdmitted(),
       ...this.#consumers.map((consumer) => consumer.stop()),

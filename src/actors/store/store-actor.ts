@@ -31,11 +31,13 @@ import { mirror } from "../commit/mirror.js";
 import { OpaqueProducers } from "./opaque-producers.js";
 import { expireRows } from "../commit/row-expiry.js";
 import { Tombstones } from "../commit/tombstones.js";
-import { StoreLifecycle } from "./store-lifecycle.js";
+import { type Chore, chore, Supervised } from "../supervision/supervised.js";
+import { storeChart } from "./store-chart.js";
 import { readDocuments, type ReadServices } from "./sync-read.js";
 import { SyncWriter } from "./sync-writer.js";
 
 const SWEEP_MS = 1000;
+const SWEEP_OFF = { serving: { sweep: "off" } } as const;
 
 export interface StoreActorOptions {
   readonly name: string;
@@ -55,7 +57,7 @@ export class StoreActor implements StorePort {
   readonly exactlyOnce: boolean;
   readonly #settings: StoreSettings;
   readonly #counters = newCounters();
-  readonly #lifecycle: StoreLifecycle;
+  readonly #lifecycle: Supervised<typeof storeChart>;
   readonly #admission: Admission;
   readonly #backend: Backend;
   readonly #services: CycleServices;
@@ -63,9 +65,9 @@ export class StoreActor implements StorePort {
   readonly #directory: ActorDirectory;
   readonly #writer: SyncWriter;
   readonly #logged: { exactlyOnce: boolean; abandoned: boolean; count: number; releaseLogged(): void };
-  readonly #stopping = new AbortController();
-  readonly #expiry: Promise<void>;
-  #cancelSweep: (() => void) | undefined;
+  readonly #expiry: Chore;
+  #lastFailure: Failure | undefined;
+  #onRest: (() => void) | undefined;
   #stopped: Promise<void> | undefined;
 
   constructor({ name, store, merger, environment, settings, onCommit }: StoreActorOptions) {
@@ -83,9 +85,8 @@ export class StoreActor implements StorePort {
       maxDepth: settings.maxDocumentDepth,
     };
     this.#settings = settings;
-    const lifecycle = (this.#lifecycle = new StoreLifecycle(name, environment.logger));
     const admission = (this.#admission = new Admission(name, clock, settings));
-    const onCall = (failure: Failure | undefined): void => lifecycle.called(failure);
+    const onCall = (failure: Failure | undefined): void => this.#called(failure);
     const onRoom = (): void => this.#directory.turns.wake();
     const backend = (this.#backend = new Backend({ store, environment, settings, counters, onCall, onRoom }));
     const tombstones = new Tombstones(name, backend, clock, markRetentionMs);
@@ -128,7 +129,17 @@ export class StoreActor implements StorePort {
     const opaqueSources = new OpaqueProducers(name, backend, clock, markRetentionMs);
     this.#writer = new SyncWriter({ host, clock, directory, opaqueSources });
     this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
-    this.#expiry = expireRows(store.rows, environment, this.#stopping.signal);
+    const identity = { kind: "store", fields: { store: name }, environment };
+    this.#expiry = chore(identity, (signal) => expireRows(store.rows, environment, signal));
+    this.#lifecycle = new Supervised(storeChart, identity, () => ({
+      sweepMs: Math.min(SWEEP_MS, settings.actorIdleMs),
+      isBusy: () => directory.counts.busy > 0,
+      hasActors: () => directory.counts.live > 0,
+      sweep: () => directory.sweep(),
+      drain: () => this.#drain(),
+    }));
+    this.#expiry.start();
+    this.#lifecycle.start();
   }
 
   follow(journal: ChangeJournal): void {
@@ -140,7 +151,7 @@ export class StoreActor implements StorePort {
   }
 
   refusal(operations: readonly Operation[]): Failure | undefined {
-    if (this.#stopped) return unavailable(`Store ${this.name} is stopping`);
+    if (this.#lifecycle.stopping) return unavailable(`Store ${this.name} is stopping`);
     let bytes = 0;
     for (const operation of operations) {
       const held = this.heldBack(operation.address.path);
@@ -188,6 +199,7 @@ export class StoreActor implements StorePort {
   }
 
   report(): StoreReport {
+    this.#lifecycle.send({ type: "look" });
     const { operations, bytes } = this.#admission;
     const { size, max, inFlight, waiting } = this.#backend.window;
     const { maxQueuedOperations: maxOperations, maxQueuedBytes: maxBytes } = this.#settings;
@@ -198,7 +210,7 @@ export class StoreActor implements StorePort {
       window: { size, max, inFlight, waiting },
       actors: this.#directory.counts,
       counters: { ...this.#counters },
-      lastFailure: this.#lifecycle.lastFailure,
+      lastFailure: this.#lastFailure,
     };
   }
 
@@ -212,41 +224,46 @@ export class StoreActor implements StorePort {
 
   /** Answers every admitted request, and lets calls in flight end. Unsettled records are left to their Log. */
   stop(): Promise<void> {
-    return (this.#stopped ??= this.#drain());
+    // After a bug there may be no chart to begin the drain.
+    return (this.#stopped ??= this.#lifecycle
+      .stop({ type: "stop" })
+      .then(() => this.#lifecycle.bug && this.#drain()));
   }
 
   async #drain(): Promise<void> {
-    this.#lifecycle.send("stop");
-    this.#stopping.abort();
+    const expiry = this.#expiry.stop();
     await this.#admission.drain();
     this.#logged.abandoned = true;
-    await this.#lifecycle.rested();
-    await this.#expiry;
-    this.#cancelSweep?.();
-    this.#lifecycle.send("stopped");
+    if (this.#directory.counts.busy > 0) await new Promise<void>((resolve) => (this.#onRest = resolve));
+    await expiry;
+  }
+
+  get #outage(): Failure | undefined {
+    return this.#lifecycle.snapshot?.context.outage;
+  }
+
+  /** The chart hears nothing of a healthy Store's calls. */
+  #called(failure: Failure | undefined): void {
+    const outage = this.#outage;
+    // One blocked collection among healthy ones fails again and again, for one reason.
+    if (failure && !outage && failure.message !== this.#lastFailure?.message) {
+      this.#services.environment.logger.warn(
+        { store: this.name, reason: failure.message },
+        "calls to the Store are failing",
+      );
+    }
+    if (failure ?? outage) this.#lifecycle.send({ type: "called", failure });
+    this.#lastFailure = failure ?? this.#lastFailure;
   }
 
   #timeoutCause(): Failure {
-    const { outage } = this.#lifecycle;
+    const outage = this.#outage;
     const late = `Store ${this.name} did not answer within ${this.#settings.requestTimeoutMs} ms`;
     return outage ? unavailable(`${late}: ${outage.message}`) : new Failure("DEADLINE_EXCEEDED", late, true);
   }
 
   #setBusy(busy: boolean): void {
-    this.#lifecycle.setBusy(busy);
-    if (busy) this.#sweepLater();
-  }
-
-  /** The sweep runs only while there are actors, so an unused Store sets no timer. */
-  #sweepLater(): void {
-    if (this.#cancelSweep || this.#stopped) return;
-    this.#cancelSweep = this.#services.environment.clock.after(
-      Math.min(SWEEP_MS, this.#settings.actorIdleMs),
-      () => {
-        this.#cancelSweep = undefined;
-        this.#directory.sweep();
-        if (this.#directory.counts.live > 0) this.#sweepLater();
-      },
-    );
+    if (!busy) this.#onRest?.();
+    else if (this.#lifecycle.snapshot?.matches(SWEEP_OFF)) this.#lifecycle.send({ type: "look" });
   }
 }

@@ -1,17 +1,75 @@
-import { createMachine } from "xstate";
+import { assign, fromPromise, setup } from "xstate";
+import type { Failure } from "../../model/failure.js";
+import { untaken } from "../supervision/supervised.js";
 
-export type StoreEvent = { type: "work" | "rest" | "fail" | "recover" | "stop" | "stopped" };
+export interface StoreWork {
+  readonly sweepMs: number;
+  /** Some address actor has work. */
+  isBusy(): boolean;
+  sweep(): void;
+  hasActors(): boolean;
+  drain(): Promise<void>;
+}
 
-/** A store-batch actor. It is `degraded` from a backend call that failed whole until one that works. */
-export const storeChart = createMachine({
+/** A lone caller makes the Store busy and idle once a request, so the chart hears of that only on a `look`. */
+type StoreEvent = { type: "look" | "stop" } | { type: "called"; failure: Failure | undefined };
+
+/** A store-batch actor. `outage` is why the latest backend call failed whole, while none has worked since. */
+export const storeChart = setup({
+  types: {} as {
+    context: { work: StoreWork; outage: Failure | undefined };
+    input: StoreWork;
+    events: StoreEvent;
+  },
+  guards: {
+    down: ({ context }) => context.outage !== undefined,
+    up: ({ context }) => context.outage === undefined,
+    busy: ({ context }) => context.work.isBusy(),
+    rested: ({ context }) => !context.work.isBusy(),
+  },
+  delays: { sweep: ({ context }) => context.work.sweepMs },
+  actors: { drain: fromPromise(({ input }: { input: StoreWork }) => input.drain()) },
+}).createMachine({
   id: "store-batch",
-  types: {} as { events: StoreEvent },
-  initial: "idle",
+  context: ({ input }) => ({ work: input, outage: undefined }),
+  initial: "serving",
+  on: { look: {}, called: { actions: assign({ outage: ({ event }) => event.failure }) }, "*": untaken },
   states: {
-    idle: { on: { work: "batching", fail: "degraded", stop: "draining" } },
-    batching: { on: { rest: "idle", fail: "degraded", stop: "draining" } },
-    degraded: { on: { recover: "idle", stop: "draining" } },
-    draining: { on: { stopped: "stopped" } },
+    serving: {
+      type: "parallel",
+      on: { stop: "draining" },
+      states: {
+        calls: {
+          initial: "idle",
+          states: {
+            idle: {
+              tags: "idle",
+              always: [
+                { guard: "down", target: "degraded" },
+                { guard: "busy", target: "batching" },
+              ],
+            },
+            batching: {
+              tags: "batching",
+              always: [
+                { guard: "down", target: "degraded" },
+                { guard: "rested", target: "idle" },
+              ],
+            },
+            degraded: { tags: "degraded", always: { guard: "up", target: "idle" } },
+          },
+        },
+        /** The sweep runs only while there are actors, so an unused Store sets no timer. */
+        sweep: {
+          initial: "off",
+          states: {
+            off: { always: { guard: ({ context }) => context.work.hasActors(), target: "due" } },
+            due: { after: { sweep: { target: "off", actions: ({ context }) => context.work.sweep() } } },
+          },
+        },
+      },
+    },
+    draining: { invoke: { src: "drain", input: ({ context }) => context.work, onDone: "stopped" } },
     stopped: { type: "final" },
   },
 });

@@ -1,16 +1,16 @@
 import PQueue from "p-queue";
-import { createActor } from "xstate";
 import type { Environment } from "../../model/environment.js";
 import { Failure, overloaded, withUnknownOutcome } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
 import { WRITER_HEADER, writerTagText } from "../../model/records/writer-tag.js";
 import type { Acceptor } from "../acceptance/acceptor.js";
+import { Supervised } from "../supervision/supervised.js";
 import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
 import type { PlacedRecord } from "../topics/publish.js";
 import type { LogCounters } from "../consumer/partition-report.js";
 import type { BatchAppender, TaggedBatch } from "./batch-appender.js";
 import { batchHash } from "./batch-hash.js";
-import { writerChart } from "./writer-chart.js";
+import { type PublishSteps, type Reserved, writerChart } from "./writer-chart.js";
 import { CONTENDED, ROW_TRIES, type WriterRow, type WriterRows } from "./writer-rows.js";
 import {
   type BatchIdentity,
@@ -71,23 +71,16 @@ export interface WriterReport {
   readonly lastFailure: Failure | undefined;
 }
 
-interface Reserved {
-  readonly row: WriterRow;
-  readonly tagged: TaggedBatch;
-  readonly reservation: Reservation;
-  readonly resend: boolean;
-}
-
 /** Publishes one writer's batches, one at a time: reserve, append, store the offsets, answer. */
 export class WriterActor {
   readonly #id: string;
   readonly #parts: WriterParts;
-  readonly #chart = createActor(writerChart).start();
   readonly #mailbox = new PQueue({ concurrency: 1 });
   readonly #totals = { operations: 0, batches: 0, conflicts: 0 };
   /** Saves a read. Only a conditional write ever rests on it, so a stale one costs a conflict and no more. */
   #cached: WriterRow | undefined;
   #lastFailure: Failure | undefined;
+  #publishing: Supervised<typeof writerChart> | undefined;
 
   constructor(id: string, parts: WriterParts) {
     this.#id = id;
@@ -105,7 +98,7 @@ export class WriterActor {
   report(): WriterReport {
     return {
       id: this.#id,
-      state: this.#chart.getSnapshot().value,
+      state: this.#publishing?.state ?? "idle",
       mailbox: this.#mailbox.size,
       ...this.#totals,
       stored: this.#cached?.state,
@@ -117,24 +110,36 @@ export class WriterActor {
     if (this.#mailbox.size >= MAILBOX_CAPACITY) {
       return overloaded(`${MAILBOX_CAPACITY} batches already wait for this writer. Send one at a time.`);
     }
-    return this.#mailbox.add(async () => {
-      this.#chart.send({ type: "reserve" });
-      const outcome = await this.#publish(batch);
-      this.#chart.send({ type: "answer" });
-      if (outcome instanceof Failure) this.#lastFailure = outcome;
-      return outcome;
-    });
+    return this.#mailbox.add(() => this.#publish(batch));
   }
 
+  /** A bug ends one publish as a crash of the process would: the stored reservation lets a resend finish it. */
   async #publish({ epoch, sequence, operations }: Batch): Promise<PublishOutcome> {
-    const { appender, counters } = this.#parts;
+    const { appender, counters, environment } = this.#parts;
     const identity = { epoch, sequence, hash: batchHash(operations) };
-    const reserved = await this.#reserve(identity, operations);
-    if (!("reservation" in reserved)) return reserved;
-    this.#chart.send({ type: "append" });
-    const offsets = await appender.append(reserved.tagged, reserved.reservation, reserved.resend);
-    this.#chart.send({ type: "record" });
-    const outcome = await this.#record(identity, reserved.row, offsets);
+    let outcome: PublishOutcome | undefined;
+    const steps: PublishSteps = {
+      reserve: async () => {
+        const reserved = await this.#reserve(identity, operations);
+        if ("reservation" in reserved) return reserved;
+        outcome = reserved;
+        return undefined;
+      },
+      append: ({ tagged, reservation, resend }) => appender.append(tagged, reservation, resend),
+      record: async ({ row }, offsets) => void (outcome = await this.#record(identity, row, offsets)),
+    };
+    const fields = { writer: this.#id };
+    const actor = (this.#publishing = new Supervised(
+      writerChart,
+      { kind: "writer", fields, environment, maxBugs: 1 },
+      () => steps,
+    ));
+    actor.start();
+    await actor.ended;
+    void actor.stop();
+    this.#publishing = undefined;
+    outcome ??= withUnknownOutcome(new Failure("INTERNAL", "Sluice met a bug. Send the same batch again."));
+    if (outcome instanceof Failure) this.#lastFailure = outcome;
     if ("offsets" in outcome && !outcome.duplicate) {
       counters.accepted += operations.length;
       this.#totals.operations += operations.length;

@@ -1,23 +1,24 @@
 import type { Assignment, LogRecord } from "../../mailboxes/log.js";
 import { recordBytes } from "../../mailboxes/record-size.js";
-import { sleep } from "../../model/environment.js";
-import { backoffMs } from "../../model/retry.js";
+import { invariant } from "../../model/invariant.js";
+import { retry } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { markerHops } from "../../model/records/marker.js";
 import { operationBytes } from "../../model/operation.js";
 import { Backlog } from "./backlog.js";
 import { Bundles } from "./bundles.js";
 import type { PartitionPlace } from "../topics/consumed-topic.js";
-import type { ConsumerContext } from "./consumer-context.js";
+import type { LiveContext } from "./consumer-context.js";
 import { Detacher } from "./detacher.js";
 import { FailedRecords } from "./failed-records.js";
 import { WindowShare } from "./ingest-window.js";
 import { type Admissible, Intake } from "./intake.js";
 import { OffsetCommitter } from "./offset-committer.js";
 import { OffsetTracker } from "./offset-tracker.js";
-import type { PartitionEvent } from "./partition-chart.js";
-import { NO_COMMITTED_OFFSET, type PartitionRegistry, type Stop, stopAt } from "./partition-registry.js";
-import type { Blocker, RunReport } from "./partition-report.js";
+import type { TenureEvent } from "./partition-chart.js";
+import { NO_COMMITTED_OFFSET, type Stop, stopAt } from "./partition-registry.js";
+import type { Blocker, Progress } from "./partition-report.js";
+import type { Start } from "./partition-starter.js";
 import { OperationInFlight, RecordInFlight, type SettlingTenure } from "./record-in-flight.js";
 import { WitnessKeeper } from "./witness.js";
 
@@ -25,25 +26,22 @@ import { WitnessKeeper } from "./witness.js";
 const TURN_RECORDS = 1000;
 const TURN_BYTES = 2 * 1024 * 1024;
 
-export interface RunStart extends PartitionPlace {
-  readonly registry: PartitionRegistry;
-  readonly source: string;
-  readonly offset: number;
+interface Chart {
+  readonly state: string;
+  send(event: TenureEvent): void;
 }
 
 /**
  * A partition consumer at work, from one starting offset until it is revoked, drained or must stop. Batches, ticks
  * and completions only leave a note and ask for a turn; records are taken and bundles closed in turns alone.
  */
-export class PartitionRun implements SettlingTenure {
+export class PartitionTenure implements SettlingTenure {
   readonly name: string;
   readonly fold: boolean;
-  /** Resolves with the reason, when the partition must wait for an operator. */
-  readonly ended: Promise<Stop | undefined>;
   revoked = false;
-  readonly #context: ConsumerContext;
+  readonly #context: LiveContext;
   readonly #place: PartitionPlace;
-  readonly #send: (event: PartitionEvent) => void;
+  readonly #chart: Chart;
   readonly #ending = new AbortController();
   readonly #tracker: OffsetTracker<RecordInFlight>;
   readonly #share: WindowShare;
@@ -59,34 +57,26 @@ export class PartitionRun implements SettlingTenure {
   #tickDue = false;
   #cancelTick: (() => void) | undefined;
   #passingMarker = false;
-  #paused = false;
-  #draining = false;
   #stop: Stop | undefined;
 
-  constructor(
-    context: ConsumerContext,
-    assignment: Assignment,
-    start: RunStart,
-    send: (event: PartitionEvent) => void,
-  ) {
+  constructor(context: LiveContext, assignment: Assignment, start: Start, chart: Chart) {
     const { environment, window, view, settings, counters } = context;
     const { signal } = this.#ending;
-    this.name = start.source;
+    this.name = start.markName;
     this.fold = context.consumed.fold;
-    this.ended = new Promise((resolve) => signal.addEventListener("abort", () => resolve(this.#stop)));
     this.#context = context;
     this.#place = { partition: start.partition, partitions: start.partitions };
-    this.#send = send;
+    this.#chart = chart;
     this.#tracker = new OffsetTracker(start.offset);
     this.#share = new WindowShare(window);
     this.#detacher = new Detacher(window);
     this.#bundles = new Bundles(settings.bundleMaxRecords);
     this.#intake = new Intake(context, this.#place, this.#wake);
-    this.#backlog = new Backlog(assignment, start.offset, window, environment.clock, {
+    this.#backlog = new Backlog(assignment, start.offset, window, environment, {
       arrived: this.#wake,
       outOfRange: (position, watermarks) => this.#mustStop(stopAt(position, watermarks)),
     });
-    this.#witness = new WitnessKeeper(start.registry, start.source, environment.clock, signal);
+    this.#witness = new WitnessKeeper(start.registry, start.markName, environment.clock, signal);
     this.#committer = new OffsetCommitter(assignment, start.offset, view, environment, signal, {
       committed: () => {
         this.#witness.committed();
@@ -98,37 +88,44 @@ export class PartitionRun implements SettlingTenure {
       counters.deadLetters++;
       this.#resolve(entry);
     });
-    this.#backlog.start();
   }
 
   get committedOffset(): number {
     return this.#committer.committed;
   }
 
-  /** Takes nothing more, and ends once what is in flight is resolved and committed. */
-  drain(): void {
-    this.#backlog.close();
-    this.#beginDraining();
+  begin(): void {
+    this.#backlog.start();
   }
 
-  /** Fences this run: whatever completes later moves nothing. */
+  takeNoMore(): void {
+    this.#backlog.close();
+    this.#wake();
+  }
+
+  /** Fences this tenure: whatever completes later moves nothing. */
   end(): void {
-    if (this.revoked) return;
     this.revoked = true;
     this.#cancelTick?.();
-    this.#backlog.close();
-    this.#share.close();
     this.#ending.abort();
+    this.#share.close();
+    this.#backlog.close();
   }
 
   settled(entry: RecordInFlight, failure: Failure | undefined): void {
     if (this.revoked) return;
-    if (failure) return this.#failed.add(entry, failure);
-    this.#context.counters.applied++;
-    this.#resolve(entry);
+    // The caller is an address actor, and a bug here is not its own.
+    try {
+      invariant(entry.waitsFor === "store", "a record settles once");
+      if (failure) return this.#failed.add(entry, failure);
+      this.#context.counters.applied++;
+      this.#resolve(entry);
+    } catch (error) {
+      this.#context.environment.crash(error);
+    }
   }
 
-  report(): RunReport {
+  report(): Progress {
     return {
       committedOffset: this.#committer.committed,
       resolvedOffset: this.#tracker.prefix,
@@ -151,7 +148,7 @@ export class PartitionRun implements SettlingTenure {
     }
     return (
       this.#intake.blocker ??
-      (this.#paused ? { waitsFor: "window", offset: this.#backlog.position } : undefined)
+      (this.#chart.state === "paused" ? { waitsFor: "window", offset: this.#backlog.position } : undefined)
     );
   }
 
@@ -166,14 +163,17 @@ export class PartitionRun implements SettlingTenure {
     if (this.revoked) return;
     const nowMs = this.#context.environment.clock.elapsedMs();
     const paused = !this.#take(nowMs);
-    if (paused !== this.#paused) this.#send(paused ? "pause" : "run");
-    this.#paused = paused;
+    if (this.revoked) return;
+    const { state } = this.#chart;
+    if (state === (paused ? "running" : "paused")) this.#chart.send({ type: paused ? "pause" : "resume" });
     this.#tracker.skipTo(this.#backlog.position);
     this.#detacher.look(nowMs, this.#tracker, this.#tracker.reached);
     const { oldest } = this.#tracker;
-    if (oldest?.waitsFor === "marker" && !this.#passingMarker) void this.#passMarker(oldest);
-    this.#closeBundles();
-    if (this.#draining && !oldest && !this.#backlog.next && !this.#committer.busy) this.end();
+    if (oldest?.waitsFor === "marker" && !this.#passingMarker)
+      this.#passMarker(oldest).catch(this.#context.environment.crash);
+    this.#closeBundles(state === "draining");
+    if (state === "draining" && !oldest && !this.#backlog.next && !this.#committer.busy)
+      this.#chart.send({ type: "drained", stop: this.#stop });
   };
 
   /** Gives false when a record waits that cannot be taken now. */
@@ -236,15 +236,19 @@ export class PartitionRun implements SettlingTenure {
     this.#wake();
   }
 
-  #closeBundles(): void {
+  #closeBundles(draining: boolean): void {
     const { prefix, reached } = this.#tracker;
-    const due = this.#tickDue || this.#draining;
+    const due = this.#tickDue || draining;
     this.#tickDue = false;
     if (due) this.#bundles.close(reached);
     // What lies before a stuck record is committed on a tick too, though its bundle is not resolved.
     const commit = this.#bundles.resolve(prefix) || due;
     if (this.#stop && this.#stop.cause !== "offsets_lost") return;
     if (commit) this.#committer.request(prefix);
+    invariant(
+      this.#committer.wanted <= (this.#tracker.oldest?.offset ?? this.#backlog.position),
+      "an offset never passes an unresolved record",
+    );
     if (this.#cancelTick || this.#committer.wanted >= reached) return;
     this.#cancelTick = this.#context.environment.clock.after(this.#context.settings.bundleMaxTimeMs, () => {
       this.#cancelTick = undefined;
@@ -257,11 +261,8 @@ export class PartitionRun implements SettlingTenure {
     const { consumed, counters, environment } = this.#context;
     const marker = { ...this.#place, hops: markerHops(entry.record) ?? 0 };
     this.#passingMarker = true;
-    for (let failures = 1; !this.revoked; failures++) {
-      entry.heldBy = await consumed.passMarker(marker);
-      if (!entry.heldBy) break;
-      await sleep(environment.clock, backoffMs(environment.random, failures), this.#ending.signal);
-    }
+    const pass = async (): Promise<Failure | undefined> => (entry.heldBy = await consumed.passMarker(marker));
+    await retry(environment, pass, { signal: this.#ending.signal });
     if (this.revoked) return;
     this.#passingMarker = false;
     counters.markers++;
@@ -270,15 +271,11 @@ export class PartitionRun implements SettlingTenure {
 
   /** With no stop, the position turned out to be in range after all, and the consumer starts afresh. */
   #mustStop(stop: Stop | undefined): void {
+    if (this.revoked) return;
     this.#stop ??= stop;
     // Without a committed offset, what has been fetched may already be the new topic's.
     if (stop === NO_COMMITTED_OFFSET) this.#backlog.close();
-    this.#beginDraining();
-  }
-
-  #beginDraining(): void {
-    this.#draining = true;
-    this.#send("drain");
+    this.#chart.send({ type: "halt" });
     this.#wake();
   }
 }

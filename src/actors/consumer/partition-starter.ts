@@ -1,0 +1,92 @@
+import type { Assignment } from "../../mailboxes/log.js";
+import { Failure } from "../../model/failure.js";
+import type { PartitionPlace } from "../topics/consumed-topic.js";
+import type { LiveContext } from "./consumer-context.js";
+import { type PartitionRegistry, type Registration, type Stop, stopAt } from "./partition-registry.js";
+import { nextGeneration, type Standing, standingOf } from "./partition-standing.js";
+import { stopByWitness } from "./witness.js";
+
+export interface Start extends PartitionPlace {
+  readonly kind: "start";
+  readonly registry: PartitionRegistry;
+  /** Of the marks that this generation leaves. */
+  readonly markName: string;
+  readonly offset: number;
+}
+
+export type Found = Start | { readonly kind: "again" | "stopped" };
+
+const AGAIN = { kind: "again" } as const;
+
+/** Brings a partition's row and its group's offset into agreement, and so finds where to start, or why not to. */
+export class PartitionStarter {
+  readonly #context: LiveContext;
+  readonly #assignment: Assignment;
+  #registry: PartitionRegistry | undefined;
+  /** The committed offset that looked wrong on the last look. */
+  #suspect: { readonly committed: number | undefined } | undefined;
+  registration: Registration | undefined;
+  /** A stop that the Store does not know of yet. */
+  foundStop: Stop | undefined;
+
+  constructor(context: LiveContext, assignment: Assignment) {
+    this.#context = context;
+    this.#assignment = assignment;
+  }
+
+  /** Takes one step towards starting. */
+  async look(): Promise<Found | Failure> {
+    const { partition } = this.#assignment;
+    const standing = await standingOf(this.#context, partition);
+    if (standing instanceof Failure) return standing;
+    if (this.#context.environment.signal.aborted) return AGAIN;
+    const { registry, registered, partitions, committed, watermarks } = standing;
+    this.#registry = registry;
+    if (!registered) {
+      const offset = committed ?? watermarks.start;
+      const failure = committed === undefined ? await this.#assignment.commit(offset) : undefined;
+      return failure ?? this.#register(standing, nextGeneration(this.#context, standing, offset));
+    }
+
+    const registration = (this.registration = registered.registration);
+    const { stop, resume_at: resumeAt, ...running } = registration;
+    if (stop) this.foundStop = undefined;
+    if (resumeAt !== undefined) {
+      return (await this.#assignment.commit(resumeAt)) ?? this.#register(standing, running);
+    }
+    if (stop) return { kind: "stopped" };
+
+    const found =
+      this.foundStop ??
+      stopAt(committed, watermarks) ??
+      (await stopByWitness(this.#context.consumed, partition, standing));
+    if (found instanceof Failure) return found;
+    const suspect = this.#suspect;
+    this.#suspect = found && { committed };
+    if (!found && committed !== undefined) {
+      return {
+        kind: "start",
+        partition,
+        partitions,
+        registry,
+        markName: registration.source,
+        offset: committed,
+      };
+    }
+    // The previous holder's last commit may have landed between our two questions to the Log.
+    if (!suspect || suspect.committed !== committed) return AGAIN;
+    return this.#register(standing, { ...running, stop: found });
+  }
+
+  async isStillStopped(): Promise<boolean> {
+    const row = await this.#registry?.read();
+    if (row instanceof Failure) return true;
+    return row?.registration.stop !== undefined && row.registration.resume_at === undefined;
+  }
+
+  async #register({ registry, registered }: Standing, registration: Registration): Promise<Found | Failure> {
+    if (this.#context.environment.signal.aborted) return AGAIN;
+    const written = await registry.write(registration, registered);
+    return written instanceof Failure ? written : AGAIN;
+  }
+}
