@@ -7,6 +7,7 @@ export default defineConfig(({ mode }) => ({
     ...(mode === "quick"
       ? { include: quickTests(import.meta.dirname) }
       : { include: ["test/**/*.test.ts"], globalSetup: "test/support/bundle-command.ts" }),
+    setupFiles: ["test/support/no-bugs.ts"],
     pool: "forks",
     maxWorkers: 2,
     testTimeout: 120_000,

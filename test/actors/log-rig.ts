@@ -6,6 +6,7 @@ import { parseReceipt } from "../../src/model/records/receipt.js";
 import { DEFAULT_REQUEST_LIMITS } from "../../src/model/wire/request-context.js";
 import { ADD, address, lua, must, Rig } from "./rig.js";
 import { MemoryCluster, MemoryLog } from "../fakes/memory-log.js";
+import { testLogger } from "../support/environment.js";
 
 export const CALLER = { left: false };
 export const TOPIC = "writes";
@@ -35,9 +36,7 @@ export class LogRig extends Rig {
 
   constructor({ cluster = {}, store = {}, ...logSettings } = {}) {
     super(undefined, store);
-    const keep = (level) => (fields, message) => this.logged.push({ level, fields, message });
-    const logger = { debug: keep("debug"), info: keep("info"), warn: keep("warn"), error: keep("error") };
-    this.environment = { clock: this.clock, random: this.random, logger };
+    this.environment = { clock: this.clock, random: this.random, logger: testLogger(this.logged) };
     this.cluster = new MemoryCluster(this.environment, cluster);
     this.logSettings = { ...DEFAULT_LOG_SETTINGS, topic: TOPIC, group: GROUP, partitions: 1, ...logSettings };
   }

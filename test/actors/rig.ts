@@ -10,6 +10,7 @@ import { instantLua } from "../fakes/instant-lua.js";
 import { interceptedStore } from "../fakes/intercepted-store.js";
 import { LIKE_MONGODB, MemoryStore } from "../fakes/memory-store.js";
 import { SeededRandom } from "../fakes/seeded-random.js";
+import { testLogger } from "../support/environment.js";
 import { VirtualClock } from "../fakes/virtual-clock.js";
 
 export const lua = await instantLua();
@@ -56,7 +57,6 @@ export const isTombstoneWrite = (call) => call.kind === "writeRows" && call.tabl
 export class Rig {
   clock = new VirtualClock();
   random = new SeededRandom(1);
-  errors = [];
   store;
   settings;
 
@@ -122,8 +122,7 @@ class Node {
 
   constructor(rig, merger) {
     const { clock, random, settings } = rig;
-    const quiet = () => {};
-    const logger = { debug: quiet, info: quiet, warn: quiet, error: (fields) => rig.errors.push(fields) };
+    const logger = testLogger();
     const store = interceptedStore(rig.store, async (call, endings) => {
       this.calls.push(call);
       const rule = this.#rules.find(({ matches }) => matches(call));

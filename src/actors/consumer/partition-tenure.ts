@@ -112,11 +112,12 @@ export class PartitionTenure implements SettlingTenure {
     this.#backlog.close();
   }
 
-  settled(entry: RecordInFlight, failure: Failure | undefined): void {
+  settled(entry: OperationInFlight, failure: Failure | undefined): void {
     if (this.revoked) return;
     // The caller is an address actor, and a bug here is not its own.
     try {
-      invariant(entry.waitsFor === "store", "a record settles once");
+      invariant(!entry.settled, "a record settles once");
+      entry.settled = true;
       if (failure) return this.#failed.add(entry, failure);
       this.#context.counters.applied++;
       this.#resolve(entry);

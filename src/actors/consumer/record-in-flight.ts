@@ -55,7 +55,7 @@ export class RecordInFlight implements Tracked<RecordInFlight> {
 
 export interface SettlingTenure extends Tenure {
   readonly fold: boolean;
-  settled(entry: RecordInFlight, failure: Failure | undefined): void;
+  settled(entry: OperationInFlight, failure: Failure | undefined): void;
 }
 
 /** A record that the store-batch actor has been handed. */
@@ -63,6 +63,7 @@ export class OperationInFlight extends RecordInFlight implements LoggedOperation
   readonly tenure: SettlingTenure;
   readonly operation: Operation | Refusal;
   readonly observedAtMs: number;
+  settled = false;
 
   constructor(
     tenure: SettlingTenure,

@@ -32,6 +32,7 @@ export const feedChart = setup({
     claim: fromPromise(({ input }: { input: Context }) => input.claim()),
     publish: fromPromise(({ input }: { input: Context }) => input.publish()),
   },
+  guards: { isLast: stateIn({ publishing: "last" }) },
   delays: {
     due: ({ context }) => Math.min(LONGEST_NAP_MS, Math.max(0, Math.ceil(context.dueInMs()))),
     backoff: ({ context }) => backoffMs(context.life.random, context.failures, BACKOFF),
@@ -60,7 +61,7 @@ export const feedChart = setup({
         src: "publish",
         input: ({ context }) => context,
         onDone: [
-          { guard: stateIn({ publishing: "last" }), target: "stopped" },
+          { guard: "isLast", target: "stopped" },
           { target: "tried", actions: assign({ failure: ({ event }) => event.output }) },
         ],
       },

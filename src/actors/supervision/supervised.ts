@@ -119,7 +119,10 @@ export class Supervised<Logic extends AnyActorLogic> {
     this.#status = "alive";
     this.#interrupt = () => ending.abort();
     life.guard(() => {
-      this.#actor = actor = createActor<AnyActorLogic>(this.#logic, { clock, input: this.#input(life) });
+      this.#actor = actor = createActor<AnyActorLogic>(this.#logic, {
+        clock,
+        input: this.#input(life),
+      }) as Actor<Logic>;
       actor.subscribe({
         error: life.crash,
         complete: () => actor === this.#actor && this.#finish("stopped"),

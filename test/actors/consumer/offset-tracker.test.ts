@@ -35,8 +35,8 @@ describe("the offset tracker", () => {
     const tracker = new OffsetTracker(5);
     const entry = { offset: 5, earlier: undefined, later: undefined };
     tracker.add(entry);
-    expect(() => tracker.add({ ...entry })).toThrow("came after");
+    expect(() => tracker.add({ ...entry })).toThrow("in the order of their offsets");
     tracker.resolve(entry);
-    expect(() => tracker.resolve(entry)).toThrow("not in flight");
+    expect(() => tracker.resolve(entry)).toThrow("settles once");
   });
 });

@@ -152,14 +152,14 @@ it("is no longer blocked once it has its tenure, however far off its period is",
   });
   const stopping = new AbortController();
   actor.assigned(0, stopping.signal);
-  const running = actor.run(stopping.signal);
+  actor.start();
   await expect.poll(() => actor.blockedBy?.message).toContain("the Store is down");
 
   get.mockRestore();
   await expect.poll(() => actor.state).toBe("waiting");
   expect(actor.blockedBy).toBeUndefined();
   stopping.abort();
-  await running;
+  await actor.stop();
 });
 
 describeOn(["kafka"], "a feed to a topic", () => {

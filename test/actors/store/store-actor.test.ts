@@ -3,6 +3,7 @@ import { sleep } from "../../../src/model/environment.js";
 import { overloaded } from "../../../src/model/failure.js";
 import { LIKE_MONGODB } from "../../fakes/memory-store.js";
 import { OUTAGE, Rig, add, address, brief, isCommit, isLoad, upsert } from "../rig.js";
+import { takeBugs } from "../../support/environment.js";
 
 const rigWith = (settings) => new Rig(LIKE_MONGODB, settings);
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(`k${index}`));
@@ -182,7 +183,7 @@ test("an adapter that throws is logged, and its write is verified", async () => 
   const rig = new Rig();
   const node = rig.node();
   node.on(isCommit(), ({ perform }) => perform().then(() => Promise.reject(new Error("bug"))));
-  expect([await node.write([add("a", 1)]), rig.errors.length]).toEqual([["APPLIED"], 1]);
+  expect([await node.write([add("a", 1)]), takeBugs().length]).toEqual([["APPLIED"], 1]);
 });
 
 test("a slow copier's insert does not outlive the source", async () => {

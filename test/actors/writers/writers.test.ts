@@ -1,8 +1,9 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { partitionOf } from "../../../src/model/records/partitioner.js";
 import { add, address, isCommit, merge, must, OUTAGE, replace, upsert } from "../rig.js";
 import { MemoryPartition } from "../../fakes/memory-cluster.js";
 import { APPEND, LETTERS, LogRig, range, TOPIC } from "../log-rig.js";
+import { takeBugs } from "../../support/environment.js";
 
 const isWriterWrite = (call) => call.kind === "writeRows" && call.table === "writers";
 const appends = (...numbers) => numbers.map((n) => merge("a", APPEND, { n }));
@@ -122,6 +123,15 @@ describe("a writer", () => {
     expect((await send(b, epoch, 0, appends(0, 1))).offsets).toEqual([[0, 2, 3]]);
     await rig.drained();
     expect([rig.stored("a").seen, rig.records(0, LETTERS)]).toEqual([[0, 1], []]);
+  });
+
+  it("answers a publish that meets a bug, and a resend finishes it", async () => {
+    const { rig, a, epoch, send } = await opened();
+    vi.spyOn(a.driver, "append").mockRejectedValueOnce(new Error("planted"));
+    expect(await send(a, epoch, 0, appends(0))).toMatchObject({ code: "INTERNAL", outcomeUnknown: true });
+    expect(takeBugs()).toMatchObject([{ fields: { actor: "writer", writer: "w" } }]);
+    expect((await send(a, epoch, 0, appends(0))).offsets).toEqual([[0, 0, 0]]);
+    expect(rig.records()).toHaveLength(1);
   });
 
   it.each([0, 1])("survives a lost answer to write %i of its state", async (which) => {

@@ -1,0 +1,50 @@
+import { describe, expect, it, vi } from "vitest";
+import { takeBugs } from "../../support/environment.js";
+import { adding, LogRig } from "../log-rig.js";
+
+const bug = () => {
+  throw new Error("planted");
+};
+
+describe("a bug in a partition consumer", () => {
+  const settlingTwice = (record) => [1, 2].forEach(() => record.settle(undefined));
+
+  it.each([
+    ["a turn", ({ node }) => vi.spyOn(node.actor, "heldBack").mockImplementationOnce(bug), "planted"],
+    [
+      "an offset's commit",
+      ({ driver }) => vi.spyOn(driver, "committed").mockImplementationOnce(async () => bug()),
+      "planted",
+    ],
+    [
+      "a record that settles twice",
+      ({ node }) => vi.spyOn(node.actor, "apply").mockImplementationOnce(settlingTwice),
+      "a record settles once",
+    ],
+  ])("restarts it, with nothing lost or doubled: %s", async (_, plant, message) => {
+    const rig = new LogRig();
+    const worker = await rig.worker();
+    await rig.until(() => worker.partition()?.state === "running");
+    plant(worker);
+    rig.produce([adding("a", 1), adding("a", 2)]);
+    await rig.until(() => worker.partition().state === "restarting");
+    expect(worker.partition().blocker.failure.code).toBe("INTERNAL");
+    expect(worker.window).toMatchObject({ records: 0, bytes: 0, readAheadBytes: 0, shares: 0 });
+    await rig.drained();
+    expect([rig.stored("a"), worker.partition().state]).toEqual([{ n: 3 }, "running"]);
+    expect(takeBugs()).toMatchObject([{ fields: { actor: "partition", partition: 0, err: { message } } }]);
+  });
+
+  it("that keeps coming fails that partition alone", async () => {
+    const rig = new LogRig({ partitions: 2 });
+    const worker = await rig.worker();
+    const apply = worker.node.actor.apply.bind(worker.node.actor);
+    worker.node.actor.apply = (record) => (record.uri.endsWith("poison") ? bug() : apply(record));
+    rig.produce([adding("poison", 1)], 0);
+    await rig.until(() => worker.partition(0)?.state === "failed");
+    rig.produce([adding("a", 1)], 1);
+    await rig.until(() => rig.committed(1) === 1);
+    expect([rig.committed(0), rig.stored("a"), takeBugs().length]).toEqual([0, { n: 1 }, 5]);
+    await rig.settle(worker.log.stop());
+  });
+});
