@@ -75,6 +75,18 @@ groups:
           summary: "The feed {{ $labels.feed }} is halfway to holding writes back"
           runbook: A blocked feed
 
+      - alert: SluiceActorBug
+        expr: increase(sluice_actor_bugs_total[15m]) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "A {{ $labels.kind }} actor met a bug", runbook: A bug in an actor }
+
+      - alert: SluiceActorFailed
+        expr: sluice_actors_failed > 0
+        labels: { severity: page }
+        annotations:
+          summary: "A {{ $labels.kind }} actor of {{ $labels.instance }} is no longer restarted"
+          runbook: A bug in an actor
+
       - alert: SluiceRefusingWork
         expr: |
           sum by (instance) (rate(sluice_http_request_duration_seconds_count{route=~".* /v1/.*",status=~"429|503"}[5m])) > 1

@@ -25,6 +25,8 @@ const TONES = {
   degraded: "bad",
   blocked: "bad",
   stopped: "bad",
+  restarting: "bad",
+  failed: "bad",
 };
 
 const WHOLE = new Intl.NumberFormat("en");

@@ -35,7 +35,7 @@ const feedShape = z.object({
 export type FeedJson = z.output<typeof feedShape>;
 
 /** Of several processes' states, the feed's is the last in this list. */
-const STATES = ["stopped", "passive", "waiting", "publishing", "blocked"];
+const STATES = ["stopped", "passive", "waiting", "publishing", "blocked", "restarting", "failed"];
 
 export const feedRoutes: Route[] = [
   defineRoute({

@@ -29,7 +29,6 @@ import { DeadLetterSender, type OutgoingLetter } from "../topics/dead-letter-sen
 import type { LogFollower } from "../feeds/followed-log.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { Caller, StorePort } from "../ports/store-port.js";
-import type { LogFollower } from "../feeds/followed-log.js";
 import { type Chore, chore } from "../supervision/supervised.js";
 import { BatchAppender } from "../writers/batch-appender.js";
 import { WriterRows } from "../writers/writer-rows.js";

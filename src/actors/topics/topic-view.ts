@@ -13,7 +13,7 @@ function shared<T>(call: () => Promise<T>): () => Promise<T> {
     running = call().finally(() => (running = undefined));
     return running;
   };
-  return () => next ?? (running ? (next = running.then(run)) : run());
+  return () => next ?? (running ? (next = running.then(run, run)) : run());
 }
 
 /** Asks the Log about one topic and group. Each answer covers every partition, so all who wait share it. */

@@ -1,3 +1,4 @@
+import { bugTally } from "../../actors/supervision/supervised.js";
 import type { Gateway } from "../../http/gateway/gateway.js";
 import type { Services } from "../services.js";
 import type { Sampled } from "./sampled.js";
@@ -40,6 +41,18 @@ export function processMetrics({ admission, role, version }: Services): Sampled[
       "Half-received bodies and half-sent answers",
       () => admission.transfers.bytes,
     ),
+    {
+      name: "actor_bugs_total",
+      help: "Bugs that ended an actor's life",
+      labels: ["kind"],
+      sample: (emit) => bugTally.forEach(({ bugs }, kind) => emit(bugs, { kind })),
+    },
+    {
+      name: "actors_failed",
+      help: "Actors that are not restarted after repeated bugs",
+      labels: ["kind"],
+      sample: (emit) => bugTally.forEach(({ failed }, kind) => emit(failed, { kind })),
+    },
     {
       name: "http_refused_total",
       help: "Requests turned away before their body was parsed",
