@@ -79,7 +79,7 @@ export class PartitionTenure implements SettlingTenure {
     this.#witness = new WitnessKeeper(start.registry, start.markName, environment.clock, signal);
     this.#committer = new OffsetCommitter(assignment, start.offset, view, environment, signal, {
       committed: () => {
-        this.#witness.committed();
+        this.#witness.committed().catch(environment.crash);
         this.#wake();
       },
       vanished: () => this.#mustStop(NO_COMMITTED_OFFSET),

@@ -36,19 +36,19 @@ export async function stopByWitness(
   };
 }
 
-/** Keeps a recent record of one run in the partition's row. Nothing waits for it. */
+/** Keeps a recent record of one tenure in the partition's row. Nothing waits for it. */
 export class WitnessKeeper {
   readonly #registry: PartitionRegistry;
-  readonly #source: string;
+  readonly #markName: string;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
   #seen: Witness | undefined;
   #due: Witness | undefined;
   #storing = false;
 
-  constructor(registry: PartitionRegistry, source: string, clock: Clock, signal: AbortSignal) {
+  constructor(registry: PartitionRegistry, markName: string, clock: Clock, signal: AbortSignal) {
     this.#registry = registry;
-    this.#source = source;
+    this.#markName = markName;
     this.#clock = clock;
     this.#signal = signal;
   }
@@ -58,9 +58,9 @@ export class WitnessKeeper {
   }
 
   /** The group's offset was still there, so what has been seen is of this generation's topic. */
-  committed(): void {
+  async committed(): Promise<void> {
     this.#due = this.#seen;
-    if (!this.#storing) void this.#storeWhileDue();
+    if (!this.#storing) await this.#storeWhileDue();
   }
 
   async #storeWhileDue(): Promise<void> {
@@ -78,7 +78,7 @@ export class WitnessKeeper {
     if (row instanceof Failure) return false;
     if (!row || this.#signal.aborted) return true;
     const { source, stop, witness: kept } = row.registration;
-    if (source !== this.#source || stop || (kept && kept.offset >= witness.offset)) return true;
+    if (source !== this.#markName || stop || (kept && kept.offset >= witness.offset)) return true;
     return (await this.#registry.write({ ...row.registration, witness }, row)) === true;
   }
 }
