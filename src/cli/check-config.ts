@@ -1,10 +1,10 @@
 import type { Config } from "../config/schema.js";
+import { gatewaySettings, serverSettings } from "../http/settings.js";
 import { systemClock } from "../service/system-environment.js";
 import { prepareStorage } from "../service/wiring/drivers.js";
 import { prepareFeed } from "../service/wiring/feeds.js";
 import { chosenStores, plannedStores, type Role } from "../service/wiring/plan.js";
 import { loadPrograms, startLua } from "../service/wiring/programs.js";
-import { gatewaySettings, serverSettings } from "../service/wiring/settings.js";
 import { prepareSource } from "../service/wiring/sources.js";
 
 /** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */

@@ -1,19 +1,13 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { Problem } from "./problem.js";
 import { isLoopback, type Scope } from "../config/access.js";
-
-export interface Token {
-  readonly token: string;
-  readonly scopes: readonly Scope[];
-}
+import type { Tokens } from "../service/tokens.js";
+import { Problem } from "./problem.js";
 
 export interface AccessSettings {
   /** The address that the server binds. */
   readonly host: string;
   /** Names under which a proxy offers this server. */
   readonly allowedHosts: readonly string[];
-  readonly tokens: readonly Token[];
 }
 
 const NO_TOKEN = new Problem(401, "This route needs a valid token, sent as `Authorization: Bearer TOKEN`.");
@@ -30,14 +24,14 @@ const FOREIGN_ORIGIN = new Problem(
 export class Access {
   readonly #checksHost: boolean;
   readonly #allowedHosts: ReadonlySet<string>;
-  readonly #tokens: readonly { readonly digest: Buffer; readonly scopes: readonly Scope[] }[];
+  readonly #tokens: Tokens;
   /** Nearly every request repeats the one before it, and is then spared the parsing. */
   #lastGoodHost: string | undefined;
 
-  constructor(settings: AccessSettings) {
+  constructor(settings: AccessSettings, tokens: Tokens) {
     this.#checksHost = isLoopback(settings.host);
     this.#allowedHosts = new Set(settings.allowedHosts.map((name) => name.toLowerCase()));
-    this.#tokens = settings.tokens.map(({ token, scopes }) => ({ digest: digestOf(token), scopes }));
+    this.#tokens = tokens;
   }
 
   /** `any` asks for a valid token, whatever its scopes. */
@@ -50,10 +44,10 @@ export class Access {
       this.#lastGoodHost = host;
     }
     // Beyond loopback a token is protection enough: no browser sends one by itself.
-    const checksOrigin = this.#checksHost || this.#tokens.length === 0;
+    const checksOrigin = this.#checksHost || !this.#tokens.required;
     if (origin !== undefined && checksOrigin && !this.#isOwnOrigin(origin, host)) return FOREIGN_ORIGIN;
-    if (scope === "public" || this.#tokens.length === 0) return undefined;
-    const scopes = this.#scopesOf(headers.authorization);
+    if (scope === "public" || !this.#tokens.required) return undefined;
+    const scopes = this.#tokens.scopesOf(headers.authorization);
     if (scopes === undefined) return NO_TOKEN;
     return scope === "any" || scopes.includes(scope)
       ? undefined
@@ -65,20 +59,6 @@ export class Access {
     if (authority === undefined) return false;
     return authority === host?.toLowerCase() || this.#allowedHosts.has(hostName(authority));
   }
-
-  /** Compares digests, and all of them, so that the time taken tells nothing about any token or its length. */
-  #scopesOf(authorization = ""): readonly Scope[] | undefined {
-    const presented = /^Bearer +(\S+)$/i.exec(authorization)?.[1];
-    if (presented === undefined) return undefined;
-    const digest = digestOf(presented);
-    let scopes: readonly Scope[] | undefined;
-    for (const token of this.#tokens) if (timingSafeEqual(token.digest, digest)) scopes = token.scopes;
-    return scopes;
-  }
-}
-
-function digestOf(token: string): Buffer {
-  return hash("sha256", token, "buffer");
 }
 
 function hostName(authority: string): string {

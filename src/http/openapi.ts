@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { BSON_TYPE } from "./message.js";
 import { PROBLEM_TYPE } from "./problem.js";
 import type { Route } from "./route.js";
-import { BSON_TYPE } from "./route-request.js";
 
 const problemSchema = z.looseObject({
   type: z.string(),

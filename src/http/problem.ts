@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Failure, FailureCode } from "../model/failure.js";
-import { Encoded } from "./route.js";
+import { BadField, Refusal } from "../service/refusal.js";
+import { Encoded } from "./message.js";
 
 export const PROBLEM_TYPE = "application/problem+json";
 const RETRY_AFTER_SECONDS = "1";
@@ -26,7 +27,7 @@ export class Problem {
     readonly members: Readonly<Record<string, unknown>> = {},
   ) {}
 
-  get encoded(): Encoded {
+  get encoded(): Encoded<string> {
     const { status, detail, members } = this;
     const text = JSON.stringify({
       type: "about:blank",
@@ -36,7 +37,7 @@ export class Problem {
       ...members,
     });
     const retry = (status === 429 || status === 503) && members["outcome_unknown"] !== true;
-    return new Encoded(Buffer.from(text), PROBLEM_TYPE, status, {
+    return new Encoded(text, PROBLEM_TYPE, status, {
       ...(retry && { "retry-after": RETRY_AFTER_SECONDS }),
       ...(status === 401 && { "www-authenticate": "Bearer" }),
     });
@@ -44,14 +45,19 @@ export class Problem {
 }
 
 export function problemOf(failure: Failure, status = statusOf(failure)): Problem {
-  return new Problem(status, failure.message, {
-    code: failure.code,
-    retryable: failure.retryable,
+  const { code, message, retryable } = failure;
+  if (failure instanceof BadField) return new Problem(status, message, { code, field: failure.field });
+  return new Problem(status, message, {
+    code,
+    retryable,
     ...(failure.outcomeUnknown && { outcome_unknown: true }),
+    ...(failure instanceof Refusal && failure.details),
   });
 }
 
 function statusOf(failure: Failure): number {
+  // A writer's refusal keeps its status even where the batch may have landed: the producer must act on its `reason`.
+  if (failure instanceof Refusal && "reason" in failure.details) return STATUS_OF_CODE[failure.code];
   // Proxies and clients resend on 429 and 503, so neither may stand for a write that may have landed.
   if (failure.outcomeUnknown) return failure.code === "DEADLINE_EXCEEDED" ? 504 : 502;
   if (failure.code === "RESOURCE_EXHAUSTED" && !failure.retryable) return 413;

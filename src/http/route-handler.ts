@@ -1,133 +1,139 @@
-import type { ServerResponse } from "node:http";
-import type { FastifyRequest } from "fastify";
+import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { Failure } from "../model/failure.js";
-import { type Encoding, RequestProblem } from "../model/wire/request-context.js";
-import type { Access } from "./access.js";
-import { Problem, problemOf } from "./problem.js";
-import { type Answer, Encoded, type Route } from "./route.js";
-import { bodyEncoding, routeRequest } from "./route-request.js";
-import { sendEncoded } from "./send-encoded.js";
+import { RequestProblem } from "../model/wire/request-context.js";
+import { NOT_ON_A_WORKER } from "../service/admission.js";
 import type { Services } from "../service/services.js";
+import type { Access } from "./access.js";
+import type { Gateway } from "./gateway/gateway.js";
+import { type Answer, Encoded, type RouteRequest } from "./message.js";
+import { Problem, problemOf } from "./problem.js";
+import type { Route } from "./route.js";
+import { BadRequest, bodyEncoding, routeRequest } from "./route-request.js";
+import type { Transfers } from "./transfers.js";
 
-const NO_BODY = Buffer.alloc(0);
 /** For a body without documents. */
 const MAX_SMALL_BODY_BYTES = 1024 * 1024;
 
-const NOT_ON_A_WORKER = new Problem(
-  421,
-  "This process is a worker and takes no writes. Send them to an engine or a gateway.",
-);
-
 /**
- * Takes one route's requests from headers to answer. Every write passes here, so it is all callbacks: no hooks, and
- * no promise but the route's own.
+ * The steps of a request, in the order in which Fastify takes them: `refusal` when its headers have come, `parse`, and
+ * after validation `handle`. Every write passes here, so they use callbacks, and no promise but the route's own.
  */
 export class RouteHandler {
-  readonly #route: Route;
   readonly #services: Services;
+  readonly #gateway: Gateway | undefined;
   readonly #access: Access;
-  readonly #observe: (status: number, elapsedMs: number) => void;
-  readonly #maxBodyBytes: number;
-  readonly #wrongRole: Problem | undefined;
+  readonly #transfers: Transfers;
 
-  constructor(route: Route, services: Services, access: Access) {
-    this.#route = route;
+  constructor(services: Services, gateway: Gateway | undefined, access: Access, transfers: Transfers) {
     this.#services = services;
+    this.#gateway = gateway;
     this.#access = access;
-    this.#observe = services.metrics.requestObserver(`${route.method} ${route.path}`);
-    this.#maxBodyBytes = route.rawBody
-      ? services.requestContext.limits.maxRequestBytes
-      : MAX_SMALL_BODY_BYTES;
-    const writes = route.bringsWork === true && route.scope === "write";
-    this.#wrongRole = writes && services.role === "worker" ? NOT_ON_A_WORKER : undefined;
+    this.#transfers = transfers;
   }
 
-  handle(request: FastifyRequest, response: ServerResponse, startedMs: number): void {
-    try {
-      this.#admit(request, response, startedMs);
-    } catch (error) {
-      const problem = this.#bug(error);
-      if (response.headersSent) response.destroy();
-      else this.#send(response, problem, startedMs);
-    }
-  }
-
-  #admit(request: FastifyRequest, response: ServerResponse, startedMs: number): void {
-    const route = this.#route;
-    const { admission, environment } = this.#services;
-    const refusal =
-      this.#access.refusal(request.headers, route.scope) ??
-      this.#wrongRole ??
-      (route.bringsWork && admission.refusal(environment.clock.elapsedMs()));
-    if (refusal) return this.#send(response, refusal, startedMs);
-    if (!route.body && !route.rawBody) return this.#run(request, response, NO_BODY, "json", startedMs);
-
+  /** Why the request's body is not worth receiving. */
+  refusal(route: Route, request: FastifyRequest): Problem | undefined {
+    const refusal = this.#access.refusal(request.headers, route.scope) ?? this.#notAdmitted(route, 0);
+    if (refusal) return refusal;
+    const noRoom = route.bringsWork && this.#transfers.refusal();
+    if (noRoom) this.#services.admission.refused.transfers++;
+    if (noRoom || !(route.body ?? route.rawBody)) return noRoom;
     const encoding = bodyEncoding(route, request);
-    if (encoding instanceof Problem) return this.#send(response, encoding, startedMs);
-    admission.transfers.receive(request.raw, this.#maxBodyBytes, (body) => {
-      if (body instanceof Problem) this.#send(response, body, startedMs);
-      else this.#run(request, response, body, encoding, startedMs);
+    if (encoding instanceof Problem) return encoding;
+    request.encoding = encoding;
+    return undefined;
+  }
+
+  /** Fastify's stock parsers would not count a body against `http.max_transfer_bytes`. */
+  parse(request: FastifyRequest, done: (error: Error | null, body?: unknown) => void): void {
+    const { route } = request.routeOptions.config;
+    if (!route?.body && !route?.rawBody) return done(null);
+    const maxBytes = route.rawBody
+      ? this.#services.requestContext.limits.maxRequestBytes
+      : MAX_SMALL_BODY_BYTES;
+    this.#transfers.receive(request.raw, maxBytes, (bytes) => {
+      if (bytes instanceof Problem) return done(new BadRequest(bytes));
+      request.bytes = bytes;
+      let body: unknown;
+      try {
+        if (route.body && bytes.length > 0) body = JSON.parse(bytes.toString());
+      } catch (error) {
+        return done(
+          new BadRequest(new Problem(400, `The body is not valid JSON: ${(error as Error).message}`)),
+        );
+      }
+      done(null, body);
     });
   }
 
-  #run(
-    request: FastifyRequest,
-    response: ServerResponse,
-    body: Buffer,
-    encoding: Encoding,
-    startedMs: number,
-  ): void {
-    const { admission, environment } = this.#services;
-    const { bringsWork, scope } = this.#route;
-    const late = bringsWork && admission.lateRefusal(environment.clock.elapsedMs(), body.length);
-    if (late) return this.#send(response, late, startedMs);
-    let answer: Answer | Promise<Answer>;
-    try {
-      answer = this.#dispatch(request, body, encoding);
-    } catch (error) {
-      answer = this.#bug(error);
-    }
-    if (!(answer instanceof Promise)) return this.#send(response, answer, startedMs);
-    // A drain also waits for a flush that began before it.
-    const awaited = bringsWork ?? (scope === "write" && !admission.closed);
-    if (awaited) admission.enter();
+  handle(route: Route, request: FastifyRequest, reply: FastifyReply): void {
+    const { admission } = this.#services;
+    const answer =
+      this.#notAdmitted(route, request.bytes.length) ?? this.#dispatch(route, routeRequest(route, request));
+    if (!(answer instanceof Promise)) return this.send(reply, answer, route);
+    const awaited = admission.enter(route);
     const finish = (settled: Answer): void => {
-      this.#send(response, settled, startedMs);
+      this.send(reply, settled, route);
       if (awaited) admission.leave();
     };
-    answer.then(finish, (error: unknown) => finish(this.#bug(error)));
+    answer.then(finish, (error: unknown) => finish(this.#bug(error, route)));
   }
 
-  #dispatch(raw: FastifyRequest, body: Buffer, encoding: Encoding): Answer | Promise<Answer> {
-    const route = this.#route;
-    const request = routeRequest(route, raw, body, encoding);
-    if (request instanceof Problem) return request;
-    const { gateway } = this.#services;
+  /** For what a step threw or refused, and what Fastify itself cannot route or read. */
+  fail(error: FastifyError, request: FastifyRequest, reply: FastifyReply, route?: Route): void {
+    // Fastify hangs up after a body that was refused, and a client that is still sending would never see why.
+    reply.removeHeader("connection");
+    const { statusCode = 500 } = error;
+    let problem = statusCode < 500 ? new Problem(statusCode, error.message) : this.#bug(error, route);
+    if (error instanceof BadRequest) problem = error.problem;
+    if (route) this.send(reply, problem, route);
+    else this.refuse(request, reply, problem);
+  }
+
+  /** Answers a request that has no route. Only a caller with a token learns that. */
+  refuse(request: FastifyRequest, reply: FastifyReply, problem: Problem): void {
+    this.send(reply, this.#access.refusal(request.headers, "any") ?? problem);
+  }
+
+  send(reply: FastifyReply, answer: Answer, route?: Route): void {
+    const { admission, environment, metrics } = this.#services;
+    const { status, contentType, headers, body } = this.#encode(answer, route);
+    if (admission.closed) reply.header("connection", "close");
+    if (headers) reply.headers(headers);
+    // Without a serializer, Fastify would add a charset to the type of a problem document.
+    void reply.code(status).type(contentType).serializer(String).send(body);
+    this.#transfers.sending(reply.raw, body.length);
+    const seconds = route ? (environment.clock.elapsedMs() - reply.request.startedMs) / 1000 : 0;
+    metrics.requestSeconds.observe({ route: nameOf(route), status }, seconds);
+  }
+
+  #notAdmitted(route: Route, receivedBytes: number): Problem | undefined {
+    const failure = this.#services.admission.refusal(route, receivedBytes);
+    return failure === NOT_ON_A_WORKER
+      ? new Problem(421, failure.message)
+      : failure && problemOf(failure, 503);
+  }
+
+  #dispatch(route: Route, request: RouteRequest): Answer | Promise<Answer> {
+    const { forward } = route;
+    const gateway = this.#gateway;
     if (gateway && route.handleAtGateway) return route.handleAtGateway(request, gateway);
-    if (gateway && route.forward) return gateway.forward(route, request);
+    if (gateway && forward)
+      return gateway.forward(request, forward.store(request), forward.waitsMs?.(request));
     return route.handle(request, this.#services);
   }
 
-  #bug(error: unknown): Problem {
-    const { method, path, scope } = this.#route;
+  #bug(error: unknown, route?: Route): Problem {
     this.#services.environment.logger.error(
-      { err: error, route: `${method} ${path}` },
+      { err: error, route: nameOf(route) },
       "A request failed on a bug",
     );
     const message = "Sluice failed on a bug of its own. Its log has the details.";
-    return problemOf(new Failure("INTERNAL", message, false, scope === "write"), 500);
+    return problemOf(new Failure("INTERNAL", message, false, route?.scope === "write"), 500);
   }
 
-  #send(response: ServerResponse, answer: Answer, startedMs: number): void {
-    const { admission, environment } = this.#services;
-    const encoded = answer instanceof Encoded ? (answer as Encoded) : this.#encode(answer);
-    if (admission.closed) response.setHeader("connection", "close");
-    sendEncoded(response, encoded);
-    admission.transfers.sending(response, encoded.body.length);
-    this.#observe(encoded.status, environment.clock.elapsedMs() - startedMs);
-  }
-
-  #encode(answer: Answer): Encoded {
+  #encode(answer: Answer, route: Route | undefined): Encoded {
+    if (answer instanceof Encoded) return answer as Encoded;
     if (answer instanceof Failure) return problemOf(answer).encoded;
     if (answer instanceof Problem) return answer.encoded;
     if (answer instanceof RequestProblem) {
@@ -137,7 +143,11 @@ export class RouteHandler {
     try {
       return new Encoded(JSON.stringify(answer));
     } catch (error) {
-      return this.#bug(error).encoded;
+      return this.#bug(error, route).encoded;
     }
   }
+}
+
+function nameOf(route: Route | undefined): string {
+  return route ? `${route.method} ${route.path}` : "other";
 }

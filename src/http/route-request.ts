@@ -1,15 +1,33 @@
 import type { Socket } from "node:net";
 import { closest } from "fastest-levenshtein";
-import type { FastifyRequest } from "fastify";
+import type { FastifyRequest, FastifySchemaCompiler } from "fastify";
 import { z } from "zod";
 import type { Caller } from "../actors/ports/store-port.js";
 import type { Encoding } from "../model/wire/request-context.js";
+import { BSON_TYPE, type RouteRequest } from "./message.js";
 import { Problem } from "./problem.js";
-import { JSON_TYPE, type Route, type RouteRequest } from "./route.js";
+import type { Route } from "./route.js";
 
-export const BSON_TYPE = "application/bson";
+declare module "fastify" {
+  interface FastifyRequest {
+    startedMs: number;
+    bytes: Buffer;
+    encoding: Encoding;
+  }
+  interface FastifyContextConfig {
+    route?: Route;
+  }
+}
 
-export const MEDIA_TYPES = { json: JSON_TYPE, bson: BSON_TYPE };
+/** Carries a problem to Fastify's error handler. */
+export class BadRequest extends Error {
+  readonly statusCode: number;
+
+  constructor(readonly problem: Problem) {
+    super(problem.detail);
+    this.statusCode = problem.status;
+  }
+}
 
 /** curl labels every `-d` body a form, unless it is told otherwise. */
 const READ_AS_JSON = /^application\/(json|[\w.-]+\+json|x-www-form-urlencoded) *(;|$)/i;
@@ -38,61 +56,47 @@ class ConnectedCaller implements Caller {
   }
 }
 
-/** Checks a request against its route's schemas. */
-export function routeRequest(
-  route: Route,
-  request: FastifyRequest,
-  bytes: Buffer,
-  encoding: Encoding,
-): RouteRequest | Problem {
-  const params = route.params && check(route.params, request.params, "path");
-  if (params instanceof Problem) return params;
-  const query = route.query && check(route.query, givenOnly(request.query as object), "query");
-  if (query instanceof Problem) return query;
-  const body = route.body && checkBody(route.body, bytes);
-  if (body instanceof Problem) return body;
+export function routeRequest(route: Route, request: FastifyRequest): RouteRequest {
+  const { params, query, body, bytes, encoding, url } = request;
   const { accept, authorization } = request.headers;
+  const asked = accept?.includes(BSON_TYPE)
+    ? "bson"
+    : accept?.includes("application/json")
+      ? "json"
+      : undefined;
+  const caller = new ConnectedCaller(request.raw.socket);
+  const answerEncoding = asked ?? encoding;
   return {
     params,
     query,
     body,
     bytes,
     encoding,
-    answerEncoding: accept?.includes(BSON_TYPE)
-      ? "bson"
-      : accept?.includes("application/json")
-        ? "json"
-        : encoding,
-    url: request.url,
+    answerEncoding,
+    method: route.method,
+    url,
     authorization,
-    caller: new ConnectedCaller(request.raw.socket),
+    caller,
   };
 }
 
-/** `?store=` says the same as leaving it out. */
-function givenOnly(query: object): object {
-  return Object.fromEntries(Object.entries(query).filter(([, value]) => value !== ""));
-}
-
-function checkBody(schema: z.ZodType, bytes: Buffer): unknown {
-  let value: unknown;
-  try {
-    value = bytes.length === 0 ? {} : JSON.parse(bytes.toString());
-  } catch (error) {
-    return new Problem(400, `The body is not valid JSON: ${(error as Error).message}`);
-  }
-  return check(schema, value, "body");
-}
-
-function check(schema: z.ZodType, value: unknown, place: string): unknown {
-  const parsed = schema.safeParse(value, { error: plainMessage });
-  if (parsed.success) return parsed.data;
-  const { issues } = parsed.error;
-  // A misspelt name also leaves the right one missing, and is the better lead.
-  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
-  const field = issue?.path.join(".") || place;
-  return new Problem(400, `${field}: ${issue?.message}`, { code: "INVALID_ARGUMENT", field });
-}
+/** Has Fastify check a request's path, query and small body against its route's schemas. */
+export const zodValidator: FastifySchemaCompiler<z.ZodType> = ({ schema, httpPart }) => {
+  const place = httpPart === "params" ? "path" : httpPart === "body" ? "body" : "query";
+  return (value: object) => {
+    // `?store=` says the same as leaving it out.
+    const given =
+      place === "query" ? Object.fromEntries(Object.entries(value).filter(([, text]) => text !== "")) : value;
+    const parsed = schema.safeParse(given, { error: plainMessage });
+    if (parsed.success) return { value: parsed.data };
+    const { issues } = parsed.error;
+    // A misspelt name also leaves the right one missing, and is the better lead.
+    const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+    const field = issue?.path.join(".") || place;
+    const problem = new Problem(400, `${field}: ${issue?.message}`, { code: "INVALID_ARGUMENT", field });
+    return { error: new BadRequest(problem) };
+  };
+};
 
 const plainMessage: z.core.$ZodErrorMap = (issue) => {
   if (issue.code === "invalid_type" && issue.input === undefined)

@@ -1,4 +1,4 @@
-import { createServer, METHODS, type RequestListener, type Server, STATUS_CODES } from "node:http";
+import { createServer, type RequestListener, type Server, STATUS_CODES } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import {
@@ -8,21 +8,21 @@ import {
   type FastifyReply,
   type FastifyRequest,
 } from "fastify";
+import type { Services } from "../service/services.js";
 import { Access, type AccessSettings } from "./access.js";
 import { Arrivals } from "./arrivals.js";
-import { IncomingRequest } from "./incoming-request.js";
+import type { Gateway } from "./gateway/gateway.js";
 import { Problem, PROBLEM_TYPE } from "./problem.js";
 import type { Route } from "./route.js";
 import { RouteHandler } from "./route-handler.js";
-import { sendEncoded } from "./send-encoded.js";
-import type { Services } from "../service/services.js";
+import { zodValidator } from "./route-request.js";
+import { Transfers, type TransferSettings } from "./transfers.js";
 
-export interface ServerSettings extends AccessSettings {
+export interface ServerSettings extends AccessSettings, TransferSettings {
   readonly port: number;
   /** PEM text. */
   readonly tls: { readonly cert: string; readonly key: string; readonly passphrase?: string } | undefined;
   readonly maxConnections: number;
-  readonly transferTimeoutMs: number;
   readonly keepAliveTimeoutMs: number;
 }
 
@@ -31,49 +31,71 @@ const MAX_HEADER_BYTES = 64 * 1024;
 const HEADERS_TIMEOUT_MS = 10_000;
 /** A pool of callers connects all at once, and a connection that finds the backlog full waits a second. */
 const BACKLOG = 4096;
+const NO_BYTES = Buffer.alloc(0);
 
 export class HttpServer {
+  readonly transfers: Transfers;
   readonly #app: FastifyInstance;
   readonly #settings: ServerSettings;
 
-  constructor(routes: readonly Route[], services: Services, settings: ServerSettings) {
-    const access = new Access(settings);
-    const arrivals = new Arrivals(services.environment.clock);
-    const observe = services.metrics.requestObserver("other");
-    const refuse = (request: FastifyRequest, reply: FastifyReply, answer: Problem): void => {
-      const { encoded } = access.refusal(request.headers, "any") ?? answer;
-      sendEncoded(reply.hijack().raw, encoded);
-      observe(encoded.status, 0);
-    };
-    const onError = (error: FastifyError, request: FastifyRequest, reply: FastifyReply): void => {
-      const status = error.statusCode ?? 500;
-      if (status >= 500) services.environment.logger.error({ err: error }, "A request failed on a bug");
-      refuse(request, reply, new Problem(status, status < 500 ? error.message : "The log has the details."));
-    };
+  constructor(
+    routes: readonly Route[],
+    services: Services,
+    gateway: Gateway | undefined,
+    settings: ServerSettings,
+  ) {
+    const { clock } = services.environment;
+    const arrivals = new Arrivals(clock);
+    const transfers = (this.transfers = new Transfers(settings, clock));
+    const handler = new RouteHandler(services, gateway, new Access(settings, services.tokens), transfers);
+    const help = "Half-received bodies and half-sent answers";
+    services.metrics.add([{ name: "http_transfer_bytes", help, sample: (emit) => emit(transfers.bytes) }]);
     const app = fastify({
       serverFactory: (listener) => nodeServer(listener, settings),
       routerOptions: { maxParamLength: 4096 },
       clientErrorHandler: answerBrokenRequest,
-      frameworkErrors: onError,
+      frameworkErrors: (error, request, reply) => handler.fail(error, request, reply),
     });
-    // A route reads its own body, once it knows that it will take the request.
-    for (const method of app.supportedMethods.filter((known) => METHODS.includes(known)))
-      app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
-    app.setErrorHandler(onError);
-    app.setNotFoundHandler((request, reply) => refuse(request, reply, noRoute(app, routes, request, reply)));
+    const notFound = (request: FastifyRequest, reply: FastifyReply): void =>
+      handler.refuse(request, reply, noRoute(app, routes, request, reply));
+    app.decorateRequest("startedMs", 0).decorateRequest("encoding", "json").decorateRequest("bytes");
+    app.addHttpMethod("DELETE", { hasBody: false, overrideExisting: true });
+    app.removeAllContentTypeParsers();
+    app.addContentTypeParser("*", (request, _, done) => handler.parse(request, done));
+    app.setValidatorCompiler(zodValidator).setNotFoundHandler(notFound);
+    app.setErrorHandler<FastifyError>((error, request, reply) =>
+      request.is404
+        ? notFound(request, reply)
+        : handler.fail(error, request, reply, request.routeOptions.config.route),
+    );
     for (const route of routes) {
-      const handler = new RouteHandler(route, services, access);
+      const { method, params, query, body } = route;
       // A flush brings no work, but must not pass a write that came before it.
       const queues = route.bringsWork ?? route.scope === "write";
       app.route({
-        method: route.method,
+        method,
         url: route.path,
-        handler: (request, reply) => {
-          const response = reply.hijack().raw;
-          const startedMs = services.environment.clock.elapsedMs();
-          if (queues) arrivals.add(() => handler.handle(request, response, startedMs));
-          else handler.handle(request, response, startedMs);
+        config: { route },
+        schema: { ...(params && { params }), ...(query && { querystring: query }), ...(body && { body }) },
+        onRequest: [
+          (request, _, next) => {
+            request.startedMs = clock.elapsedMs();
+            request.bytes = NO_BYTES;
+            if (queues) arrivals.add(next);
+            else next();
+          },
+          (request, reply, next) => {
+            const refusal = handler.refusal(route, request);
+            if (refusal) handler.send(reply, refusal, route);
+            else next();
+          },
+        ],
+        preValidation: (request, _, next) => {
+          // No body says the same as an empty object.
+          if (request.bytes.length === 0) request.body = {};
+          next();
         },
+        handler: (request, reply) => handler.handle(route, request, reply),
       });
     }
     app.server.on("connection", () => arrivals.connected());
@@ -110,7 +132,6 @@ export class HttpServer {
 function nodeServer(listener: RequestListener, settings: ServerSettings): Server {
   const headersTimeout = Math.min(HEADERS_TIMEOUT_MS, settings.transferTimeoutMs);
   const options = {
-    IncomingMessage: IncomingRequest,
     maxHeaderSize: MAX_HEADER_BYTES,
     headersTimeout,
     requestTimeout: settings.transferTimeoutMs,
@@ -149,8 +170,8 @@ function answerBrokenRequest(error: NodeJS.ErrnoException, socket: Socket): void
   const problem = BROKEN_REQUESTS[error.code ?? ""] ?? new Problem(400, "The request is not valid HTTP/1.1.");
   const { status, body } = problem.encoded;
   if (socket.writable && socket.writableLength === 0) {
-    const headers = `connection: close\r\ncontent-type: ${PROBLEM_TYPE}\r\ncontent-length: ${body.length}`;
-    socket.write(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body.toString()}`);
+    const headers = `connection: close\r\ncontent-type: ${PROBLEM_TYPE}\r\ncontent-length: ${Buffer.byteLength(body)}`;
+    socket.write(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`);
   }
   socket.destroy();
 }

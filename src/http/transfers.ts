@@ -1,7 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../model/environment.js";
 import { overloaded } from "../model/failure.js";
-import { IncomingRequest } from "./incoming-request.js";
 import { Problem, problemOf } from "./problem.js";
 
 export interface TransferSettings {
@@ -64,8 +63,11 @@ export class Transfers {
   receive(request: IncomingMessage, maxBytes: number, done: (body: Buffer | Problem) => void): void {
     const declared = Number(request.headers["content-length"]);
     if (declared > maxBytes) return done(this.#overLimit(maxBytes));
-    const whole = request instanceof IncomingRequest && request.takeWholeBody();
-    if (whole) return done(whole.length > maxBytes ? this.#overLimit(maxBytes) : whole);
+    // A body that is all here is not left to the stream's events, or a request pipelined behind it could overtake it.
+    if (request.complete) {
+      const whole = (request.read() as Buffer | null) ?? EMPTY;
+      return done(whole.length > maxBytes ? this.#overLimit(maxBytes) : whole);
+    }
     let chunks: Buffer[] | undefined = [];
     let received = 0;
     let transfer: Transfer | undefined;

@@ -1,39 +1,53 @@
-import { overloaded } from "../model/failure.js";
-import type { FullStores } from "../http/full-stores.js";
+import type { Scope } from "../config/access.js";
+import type { Clock } from "../model/environment.js";
+import { type Failure, invalid, overloaded, unavailable } from "../model/failure.js";
 import type { MemoryWatch } from "./memory-watch.js";
-import { Problem, problemOf } from "../http/problem.js";
-import type { Transfers } from "../http/transfers.js";
+import { Refusal } from "./refusal.js";
+import type { Role } from "./wiring/plan.js";
 
-const DRAINING = new Problem(503, "This process is shutting down. Nothing was written; try again.", {
-  code: "UNAVAILABLE",
-  retryable: true,
+/** What admission must know of a kind of request. */
+export interface Work {
+  /** What a token needs, where tokens are configured. `public` needs no token. */
+  readonly scope: Scope | "public";
+  /** It brings new work, so it is refused while memory is short or the process drains, and by a worker if it writes. */
+  readonly bringsWork?: true;
+}
+
+export const NOT_ON_A_WORKER = invalid(
+  "This process is a worker and takes no writes. Send them to an engine or a gateway.",
+);
+const DRAINING = new Refusal(
+  unavailable("This process is shutting down. Nothing was written; try again."),
   // Tells a gateway to take the same request to another engine.
-  draining: true,
-});
-const SHORT_OF_MEMORY = problemOf(
-  overloaded("Memory is over the watermark (memory.high_watermark). Nothing was written; try again."),
-  503,
+  { draining: true },
+);
+const SHORT_OF_MEMORY = overloaded(
+  "Memory is over the watermark (memory.high_watermark). Nothing was written; try again.",
 );
 
 /** A larger body may itself have taken memory over the watermark. Refused for that, it would be on every try. */
 const LARGE_BODY_BYTES = 4 * 1024 * 1024;
 
-/** Lets new work into the process or turns it away, and knows when all that it let in has been answered. */
+/**
+ * Lets new work into the process or turns it away, and knows when all that it let in has been answered. A transport asks
+ * `refusal` before it receives a body and again after, since the drain may have begun or memory run short meanwhile.
+ * It then calls `enter`, and if that gives true, `leave` once the answer is on its way.
+ */
 export class Admission {
   readonly memory: MemoryWatch;
-  readonly transfers: Transfers;
-  readonly fullStores: FullStores;
   readonly refused = { draining: 0, memory: 0, transfers: 0 };
   /** Readiness fails from here on, so that a load balancer can turn away before work is refused. */
   leaving = false;
+  readonly #role: Role;
+  readonly #clock: Clock;
   #closed = false;
   #admitted = 0;
   #onDrained: (() => void) | undefined;
 
-  constructor(memory: MemoryWatch, transfers: Transfers, fullStores: FullStores) {
+  constructor(role: Role, memory: MemoryWatch, clock: Clock) {
+    this.#role = role;
     this.memory = memory;
-    this.transfers = transfers;
-    this.fullStores = fullStores;
+    this.#clock = clock;
   }
 
   get admitted(): number {
@@ -44,30 +58,23 @@ export class Admission {
     return this.#closed;
   }
 
-  refusal(nowMs: number): Problem | undefined {
+  refusal({ scope, bringsWork }: Work, receivedBytes = 0): Failure | undefined {
+    if (!bringsWork) return undefined;
+    if (scope === "write" && this.#role === "worker") return NOT_ON_A_WORKER;
     if (this.#closed) {
       this.refused.draining++;
       return DRAINING;
     }
-    if (this.memory.isShort(nowMs)) {
-      this.refused.memory++;
-      return SHORT_OF_MEMORY;
-    }
-    const noRoom = this.transfers.refusal();
-    if (noRoom) this.refused.transfers++;
-    return noRoom;
-  }
-
-  /** The drain may have begun while a body was on its way, or the requests that came with it have taken the memory. */
-  lateRefusal(nowMs: number, bodyBytes: number): Problem | undefined {
-    if (this.#closed) return this.refusal(nowMs);
-    if (!this.memory.isShort(nowMs) || bodyBytes > LARGE_BODY_BYTES) return undefined;
+    if (!this.memory.isShort(this.#clock.elapsedMs()) || receivedBytes > LARGE_BODY_BYTES) return undefined;
     this.refused.memory++;
     return SHORT_OF_MEMORY;
   }
 
-  enter(): void {
-    this.#admitted++;
+  /** Whether a drain now waits for the request. It also does for a flush that began before it. */
+  enter({ scope, bringsWork }: Work): boolean {
+    const awaited = bringsWork ?? (scope === "write" && !this.#closed);
+    if (awaited) this.#admitted++;
+    return awaited;
   }
 
   leave(): void {

@@ -1,7 +1,7 @@
 import type { Address } from "../model/address.js";
 import type { Dialect } from "../model/document.js";
 import { Failure } from "../model/failure.js";
-import { RequestProblem } from "../model/wire/request-context.js";
+import { BadField } from "./refusal.js";
 import type { ServedStore, Services } from "./services.js";
 
 /** A request's items for one Store, and where each stood in the request. */
@@ -65,13 +65,14 @@ export async function gather<Item, Outcome>(
 }
 
 /** A repeat restores what it leaves out from a list in one Store, which could never speak for another. */
-export const OPAQUE_SPANS_STORES = new RequestProblem(
-  400,
+export const OPAQUE_SPANS_STORES = new BadField(
+  "INVALID_ARGUMENT",
   "transaction",
   "An opaque transaction must keep to one Store. Send each Store its own request, under its own source.",
 );
 
-export function dialectAt<Item>(parts: readonly Part<Item>[], place: number): Dialect {
-  const part = parts.length === 1 ? parts[0] : parts.find(({ places }) => places.includes(place));
-  return part?.store.actor.rules.dialect ?? "json";
+/** How the documents of an address's Store are written in an answer. */
+export function dialectOf({ stores }: Services, address: Address | Failure | undefined): Dialect {
+  const store = address instanceof Failure ? undefined : address && stores.get(address.store);
+  return store?.actor.rules.dialect ?? "json";
 }

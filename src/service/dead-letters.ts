@@ -6,18 +6,15 @@ import {
   positionText,
 } from "../actors/dead-letters/dead-letter-reader.js";
 import type { Selection } from "../actors/dead-letters/dead-letter-replayer.js";
+import type { Caller } from "../actors/ports/store-port.js";
 import { wireFailure } from "../model/wire/answers.js";
 import { failureOfNote, ORIGIN_KINDS } from "../model/records/dead-letter.js";
 import { Failure, FAILURE_CODES } from "../model/failure.js";
-import { Problem, problemOf } from "../http/problem.js";
-import { defineRoute, type Route } from "../http/route.js";
-import { logOf } from "./services.js";
+import { Refusal } from "./refusal.js";
+import { logOf, type Services } from "./services.js";
 import { failureShape } from "./shapes.js";
 
-/** How long a gateway waits for a replay, which takes as long as reading the topic does. */
-const REPLAY_WAIT_MS = 3_600_000;
-
-const positionShape = z
+export const positionShape = z
   .string()
   .regex(/^\d{1,9}:\d{1,15}$/, "must be a position in the dead-letter topic, such as 0:17")
   .transform((text) => {
@@ -55,20 +52,20 @@ const letterShape = z.object({
 
 const bytesShape = z.object({ encoding: z.enum(["utf8", "base64"]), data: z.string() }).nullable();
 
-const wholeLetterShape = letterShape.extend({
+export const wholeLetterShape = letterShape.extend({
   record: z
     .object({ key: bytesShape, value: bytesShape, headers: z.record(z.string(), bytesShape) })
     .nullable(),
   record_failure: failureShape.optional().describe("Why a reference could not be followed"),
 });
 
-const replayShape = z.object({
+export const replayShape = z.object({
   replayed: z.int().describe("Put on the Log. Each is applied at most once, however often it is replayed"),
   refused: z.int().describe("Still no valid operation"),
   refusals: z.array(z.object({ position: z.string(), failure: failureShape })).describe("The first 100"),
 });
 
-const pageShape = z.object({
+export const pageShape = z.object({
   dead_letters: z.array(letterShape),
   unreadable: z.int().describe("Records that this Sluice cannot read as dead letters"),
   next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
@@ -79,104 +76,84 @@ export type LetterJson = z.output<typeof letterShape>;
 export type WholeLetterJson = z.output<typeof wholeLetterShape>;
 export type ReplayJson = z.output<typeof replayShape>;
 
-const storeParams = z.object({ store: z.string() });
+export const pageQuery = filterShape.extend({
+  cursor: positionShape.optional().describe("The `next_cursor` of the page before"),
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+});
 
-export const deadLetterRoutes: Route[] = [
-  defineRoute({
-    method: "GET",
-    path: "/v1/dead-letters/:store",
-    summary: "A page of dead letters, with the copies of each merged",
-    scope: "read",
-    bringsWork: true,
-    params: storeParams,
-    query: filterShape.extend({
-      cursor: positionShape.optional().describe("The `next_cursor` of the page before"),
-      limit: z.coerce.number().int().min(1).max(1000).default(100),
-    }),
-    answer: pageShape,
-    forward: { store: ({ params }) => params.store },
-    async handle({ params, query }, services) {
-      const log = logOf(services, params.store);
-      if (log instanceof Problem) return log;
-      const page = await log.deadLetters.page(filterOf(query), query.cursor, query.limit);
-      if (page instanceof Failure) return page;
-      const { letters, unreadable, next } = page;
-      return {
-        dead_letters: letters.map(letterJson),
-        unreadable,
-        next_cursor: next ? positionText(next) : null,
-      };
+export const selectionShape = z
+  .strictObject({
+    positions: z.array(positionShape).min(1).max(1000).optional(),
+    filter: filterShape
+      .refine((filter) => Object.keys(filter).length > 0, "is empty; `all` selects all")
+      .optional(),
+    all: z.literal(true).optional(),
+  })
+  .refine(
+    (body) => Object.keys(body).length === 1,
+    "must have exactly one of `positions`, `filter` and `all`",
+  );
+
+export async function listLetters(
+  services: Services,
+  store: string,
+  query: z.output<typeof pageQuery>,
+): Promise<LetterPageJson | Failure> {
+  const log = logOf(services, store);
+  if (log instanceof Failure) return log;
+  const page = await log.deadLetters.page(filterOf(query), query.cursor, query.limit);
+  if (page instanceof Failure) return page;
+  const { letters, unreadable, next } = page;
+  return {
+    dead_letters: letters.map(letterJson),
+    unreadable,
+    next_cursor: next ? positionText(next) : null,
+  };
+}
+
+export async function letterAt(
+  services: Services,
+  store: string,
+  position: z.output<typeof positionShape>,
+): Promise<WholeLetterJson | Failure> {
+  const log = logOf(services, store);
+  if (log instanceof Failure) return log;
+  const letter = await log.deadLetters.at(position);
+  if (letter instanceof Failure) return letter;
+  const record = await log.original(letter);
+  if (record instanceof Failure)
+    return { ...letterJson(letter), record: null, record_failure: wireFailure(record) };
+  const headers = Object.entries(record.headers).map(([name, bytes]) => [name, bytesJson(bytes)] as const);
+  return {
+    ...letterJson(letter),
+    record: {
+      key: bytesJson(record.key),
+      value: bytesJson(record.value),
+      headers: Object.fromEntries(headers),
     },
-  }),
-  defineRoute({
-    method: "GET",
-    path: "/v1/dead-letters/:store/:position",
-    summary: "One dead letter, with the record's original bytes",
-    scope: "read",
-    bringsWork: true,
-    params: storeParams.extend({ position: positionShape }),
-    answer: wholeLetterShape,
-    forward: { store: ({ params }) => params.store },
-    async handle({ params }, services) {
-      const log = logOf(services, params.store);
-      if (log instanceof Problem) return log;
-      const letter = await log.deadLetters.at(params.position);
-      if (letter instanceof Failure) return letter;
-      const record = await log.original(letter);
-      if (record instanceof Failure)
-        return { ...letterJson(letter), record: null, record_failure: wireFailure(record) };
-      const headers = Object.entries(record.headers).map(
-        ([name, bytes]) => [name, bytesJson(bytes)] as const,
-      );
-      return {
-        ...letterJson(letter),
-        record: {
-          key: bytesJson(record.key),
-          value: bytesJson(record.value),
-          headers: Object.fromEntries(headers),
-        },
-      };
-    },
-  }),
-  defineRoute({
-    method: "POST",
-    path: "/v1/dead-letters/:store/replay",
-    summary: "Put dead letters on the Store's Log again",
-    scope: "admin",
-    bringsWork: true,
-    params: storeParams,
-    body: z
-      .strictObject({
-        positions: z.array(positionShape).min(1).max(1000).optional(),
-        filter: filterShape
-          .refine((filter) => Object.keys(filter).length > 0, "is empty; `all` selects all")
-          .optional(),
-        all: z.literal(true).optional(),
-      })
-      .refine(
-        (body) => Object.keys(body).length === 1,
-        "must have exactly one of `positions`, `filter` and `all`",
-      ),
-    answer: replayShape,
-    forward: { store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
-    async handle({ params, body: { positions, filter = {} }, caller }, services) {
-      const log = logOf(services, params.store);
-      if (log instanceof Problem) return log;
-      const selection: Selection = positions ? { positions } : { filter: filterOf(filter) };
-      const { replayed, refused, refusals, failure } = await log.replay(selection, caller);
-      if (failure) {
-        const { status, members } = problemOf(failure);
-        const detail = `The replay stopped after ${replayed} letters, and can be asked for again. ${failure.message}`;
-        return new Problem(status, detail, { ...members, replayed });
-      }
-      const shown = refusals.map(({ position, failure }) => ({
-        position: positionText(position),
-        failure: wireFailure(failure),
-      }));
-      return { replayed, refused, refusals: shown };
-    },
-  }),
-];
+  };
+}
+
+export async function replay(
+  services: Services,
+  store: string,
+  { positions, filter = {} }: z.output<typeof selectionShape>,
+  caller: Caller,
+): Promise<ReplayJson | Failure> {
+  const log = logOf(services, store);
+  if (log instanceof Failure) return log;
+  const selection: Selection = positions ? { positions } : { filter: filterOf(filter) };
+  const { replayed, refused, refusals, failure } = await log.replay(selection, caller);
+  if (failure) {
+    const message = `The replay stopped after ${replayed} letters, and can be asked for again. ${failure.message}`;
+    return new Refusal(failure, { replayed }, message);
+  }
+  const shown = refusals.map(({ position, failure }) => ({
+    position: positionText(position),
+    failure: wireFailure(failure),
+  }));
+  return { replayed, refused, refusals: shown };
+}
 
 function filterOf({
   origin,

@@ -3,17 +3,14 @@ import type { AddressReport, StoreReport } from "../actors/ports/store-report.js
 import { parseAddress } from "../model/address.js";
 import { Failure } from "../model/failure.js";
 import { documentToJson } from "../model/codec/json-writer.js";
-import { addressAtGateway, actorsAtGateway, storeAtGateway } from "../http/gateway/inspection.js";
-import { Problem } from "../http/problem.js";
-import { defineRoute, Encoded, type Route } from "../http/route.js";
-import { type ServedStore, storeOf, storesOf } from "./services.js";
+import { type ServedStore, type Services, storeOf, storesOf } from "./services.js";
 import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
 import { feedEntry } from "./feeds.js";
 import { partitionEntries } from "./partitions.js";
-import { documentShape, failureOrNull, failureShape, uriShape } from "./shapes.js";
+import { failureOrNull, failureShape, uriShape } from "./shapes.js";
 import { writerEntries } from "./writers.js";
 
-const addressShape = z.object({
+export const addressShape = z.object({
   uri: uriShape,
   state: z.string().describe("A state of the address chart, or `passive` when no actor is live"),
   mailbox: z.int(),
@@ -29,7 +26,7 @@ export type AddressJson = z.output<typeof addressShape>;
 
 const counts = z.record(z.string(), z.number());
 
-const storeShape = z.object({
+export const storeShape = z.object({
   store: z.string(),
   state: z.string(),
   queue: counts,
@@ -40,72 +37,45 @@ const storeShape = z.object({
   last_failure: failureShape.nullable(),
 });
 
-const listQuery = z.strictObject({
+export const listQuery = z.strictObject({
   kind: z.enum(ACTOR_KINDS).optional(),
   store: z.string().optional(),
   sort: z.enum(ACTOR_ORDERS).default("operations"),
   limit: z.coerce.number().int().min(1).max(10_000).default(100),
 });
 
-export const actorRoutes: Route[] = [
-  defineRoute({
-    method: "GET",
-    path: "/v1/actors",
-    summary: "Live actors, busiest first",
-    scope: "read",
-    query: listQuery,
-    answer: z.object({
-      actors: z.array(
-        addressShape
-          .partial()
-          .extend({ kind: z.enum(ACTOR_KINDS), store: z.string() })
-          .loose(),
-      ),
-    }),
-    handle({ query }, services) {
-      const stores = storesOf(services, query.store);
-      if (stores instanceof Problem) return stores;
-      const entries = stores.flatMap((store) => entriesOf(store, query));
-      return { actors: busiestFirst(entries, query) };
-    },
-    handleAtGateway: actorsAtGateway,
-  }),
-  defineRoute({
-    method: "GET",
-    path: "/v1/actors/address",
-    summary: "One address's actor. Asking does not wake it",
-    scope: "read",
-    query: z.strictObject({
-      uri: uriShape,
-      document: z.stringbool().default(false).describe("`true` adds the working document"),
-    }),
-    answer: addressShape.extend({ document: documentShape.nullable().optional() }),
-    handle({ query }, services) {
-      const address = parseAddress(query.uri);
-      if (address instanceof Failure) return address;
-      const store = storeOf(services, address.store);
-      if (store instanceof Problem) return store;
-      const report = store.actor.addressReport(address.uri);
-      if (!query.document) return addressJson(report);
-      const document = report.document ? documentToJson(report.document, store.actor.rules.dialect) : "null";
-      return new Encoded(`${JSON.stringify(addressJson(report)).slice(0, -1)},"document":${document}}`);
-    },
-    handleAtGateway: addressAtGateway,
-  }),
-  defineRoute({
-    method: "GET",
-    path: "/v1/actors/stores/:store",
-    summary: "A Store's batching actor: its queue, window and batch sizes",
-    scope: "read",
-    params: z.object({ store: z.string() }),
-    answer: storeShape,
-    handle({ params }, services) {
-      const store = storeOf(services, params.store);
-      return store instanceof Problem ? store : storeJson(store.actor.report());
-    },
-    handleAtGateway: storeAtGateway,
-  }),
-];
+export function listActors(
+  services: Services,
+  query: z.output<typeof listQuery>,
+): { actors: ActorEntry[] } | Failure {
+  const stores = storesOf(services, query.store);
+  if (stores instanceof Failure) return stores;
+  const entries = stores.flatMap((store) => entriesOf(store, query));
+  return { actors: busiestFirst(entries, query) };
+}
+
+/** The working document is JSON text, since an object would lose its 64-bit integers. */
+export function inspectAddress(
+  services: Services,
+  uri: string,
+  withDocument: boolean,
+): { actor: AddressJson; document: string | undefined } | Failure {
+  const address = parseAddress(uri);
+  if (address instanceof Failure) return address;
+  const store = storeOf(services, address.store);
+  if (store instanceof Failure) return store;
+  const report = store.actor.addressReport(address.uri);
+  const document = withDocument ? report.document : undefined;
+  return {
+    actor: addressJson(report),
+    document: document && documentToJson(document, store.actor.rules.dialect),
+  };
+}
+
+export function inspectStore(services: Services, name: string): z.output<typeof storeShape> | Failure {
+  const store = storeOf(services, name);
+  return store instanceof Failure ? store : storeJson(store.actor.report());
+}
 
 function entriesOf(
   { actor, log, feeds }: ServedStore,

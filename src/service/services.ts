@@ -3,13 +3,14 @@ import type { Feed } from "../actors/feeds/feed.js";
 import type { StoreActor } from "../actors/store/store-actor.js";
 import type { StoreLog } from "../actors/log/store-log.js";
 import type { Environment } from "../model/environment.js";
+import { Failure } from "../model/failure.js";
 import { quote } from "../model/quote.js";
 import type { RequestContext } from "../model/wire/request-context.js";
 import type { Admission } from "./admission.js";
-import type { Gateway } from "../http/gateway/gateway.js";
 import type { Health } from "./health.js";
 import type { Metrics } from "./metrics/metrics.js";
-import { Problem } from "../http/problem.js";
+import { BadField } from "./refusal.js";
+import type { Tokens } from "./tokens.js";
 
 export interface ServedStore {
   readonly actor: StoreActor;
@@ -17,40 +18,44 @@ export interface ServedStore {
   readonly feeds: readonly Feed[];
 }
 
-/** What a route can reach. */
+/**
+ * What every call of this layer takes first. A transport checks the token, asks `admission`, decodes the request, calls
+ * one function of this folder and encodes what it gives. That is a value or a `Failure`: only a bug is thrown. A call
+ * that can be cancelled also takes a `Caller`.
+ */
 export interface Services {
   readonly role: Role;
   readonly version: string;
   readonly environment: Environment;
   /** Empty in a gateway. */
   readonly stores: ReadonlyMap<string, ServedStore>;
-  readonly gateway: Gateway | undefined;
   readonly requestContext: RequestContext;
   readonly maxAnswerDocumentBytes: number;
+  readonly tokens: Tokens;
   readonly admission: Admission;
   readonly health: Health;
   readonly metrics: Metrics;
 }
 
-export function noSuchStore(name: string, known: Iterable<string>): Problem {
-  const detail = `There is no Store ${quote(name)} here. This process has: ${[...known].join(", ")}.`;
-  return new Problem(404, detail, { code: "NOT_FOUND", field: "store" });
+export function noSuchStore(name: string, known: Iterable<string>): Failure {
+  const message = `There is no Store ${quote(name)} here. This process has: ${[...known].join(", ")}.`;
+  return new BadField("NOT_FOUND", "store", message);
 }
 
-export function storeOf({ stores }: Services, name: string): ServedStore | Problem {
+export function storeOf({ stores }: Services, name: string): ServedStore | Failure {
   return stores.get(name) ?? noSuchStore(name, stores.keys());
 }
 
 /** The named Store, or all of them. */
-export function storesOf(services: Services, name: string | undefined): ServedStore[] | Problem {
+export function storesOf(services: Services, name: string | undefined): ServedStore[] | Failure {
   if (name === undefined) return [...services.stores.values()];
   const store = storeOf(services, name);
-  return store instanceof Problem ? store : [store];
+  return store instanceof Failure ? store : [store];
 }
 
-export function logOf(services: Services, name: string): StoreLog | Problem {
+export function logOf(services: Services, name: string): StoreLog | Failure {
   const store = storeOf(services, name);
-  if (store instanceof Problem) return store;
-  const detail = `The Store "${name}" has no Log. Configure stores.${name}.log.`;
-  return store.log ?? new Problem(400, detail, { code: "INVALID_ARGUMENT", field: "store" });
+  if (store instanceof Failure) return store;
+  const message = `The Store "${name}" has no Log. Configure stores.${name}.log.`;
+  return store.log ?? new BadField("INVALID_ARGUMENT", "store", message);
 }

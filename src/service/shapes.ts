@@ -3,7 +3,7 @@ import { type WireFailure, wireFailure } from "../model/wire/answers.js";
 import { type Failure, FAILURE_CODES } from "../model/failure.js";
 import { ACTIONS } from "../model/operation.js";
 
-// What several routes have in common. Bodies with documents are parsed by the codecs; these only describe them.
+// What several requests and answers have in common. Bodies with documents are parsed by the codecs; these only describe them.
 
 export const uriShape = z.string().describe("sink://<store>/<path>/<typed key>");
 

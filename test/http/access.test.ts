@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Access } from "../../src/http/access.js";
 import { ROUTES } from "../../src/http/routes.js";
+import { Tokens } from "../../src/service/tokens.js";
 import { createCertificates } from "../support/certificates.js";
 import { add, ADD, serve, statuses, uriOf } from "./harness.js";
 
@@ -36,14 +37,13 @@ describe("on loopback", () => {
 });
 
 test("beyond loopback any Host is taken, and a foreign Origin only with a token", () => {
-  const open = new Access({ host: "0.0.0.0", allowedHosts: [], tokens: [] });
+  const open = new Access({ host: "0.0.0.0", allowedHosts: [] }, new Tokens([]));
   expect(open.refusal({ host: "sluice.test" }, "write")).toBeUndefined();
   expect(open.refusal({ host: "sluice.test", origin: "http://other.test" }, "write")?.status).toBe(403);
-  const closed = new Access({
-    host: "0.0.0.0",
-    allowedHosts: [],
-    tokens: [{ token: "t", scopes: ["write"] }],
-  });
+  const closed = new Access(
+    { host: "0.0.0.0", allowedHosts: [] },
+    new Tokens([{ token: "t", scopes: ["write"] }]),
+  );
   expect(
     closed.refusal({ host: "sluice.test", origin: "http://other.test", ...bearer("t") }, "write"),
   ).toBeUndefined();

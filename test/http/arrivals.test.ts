@@ -1,7 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { Access } from "../../src/http/access.js";
 import { Arrivals } from "../../src/http/arrivals.js";
-import { IncomingRequest } from "../../src/http/incoming-request.js";
 import { add, EMBEDDED, postHead, rawClient, serve, upsert, uriOf, writeBody } from "./harness.js";
 
 const upTo = (length) => Array.from({ length }, (_, index) => index);
@@ -79,7 +78,7 @@ describe("a connection", () => {
     client.socket.write(head("POST /v1/write", `expect: 100-continue\r\ncontent-length: ${body.length}`));
     await expect.poll(() => codes(client).at(-1)).toBe("100");
     client.socket.write(body + whole.slice(0, -20));
-    await expect.poll(() => sluice.services.admission.transfers.bytes).toBeGreaterThan(0);
+    await expect.poll(() => sluice.server.transfers.bytes).toBeGreaterThan(0);
     client.socket.write(whole.slice(-20));
     await expect.poll(() => codes(client).slice(requests.length)).toEqual(["100", "200", "200"]);
     expect(await sluice.read(uriOf("a"))).toMatchObject([{ document: { n: 5 } }]);
@@ -108,16 +107,6 @@ describe("a connection", () => {
     );
     await expect.poll(() => codes(client)).toEqual(["200", "200"]);
     expect(accept).toHaveBeenCalledBefore(flush);
-  });
-
-  test("keeps no body of a request that was refused", async () => {
-    const sluice = await serve();
-    const push = vi.spyOn(IncomingRequest.prototype, "push");
-    const client = rawClient(sluice.port, whole.replace("application/json", "text/plain"));
-    await expect.poll(() => codes(client)).toEqual(["415"]);
-    const [request] = push.mock.contexts;
-    push.mockRestore();
-    expect(request.takeWholeBody()).toBeUndefined();
   });
 
   test("gets a 500 for a request that meets a bug, and answers for those beside it", async () => {

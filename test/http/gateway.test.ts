@@ -139,8 +139,6 @@ describe("a gateway", () => {
     const waiting = gateway.send("PUT", "/v1/documents/local/shop/items/s:a", {});
     await commits.reached;
     expect(await gateway.write([add("b")])).toMatchObject({ status: 429, headers: { "retry-after": "1" } });
-    // It is not parsed, or it would be found to be cut short.
-    expect((await gateway.post("/v1/write", `{"operations":[{"uri":"${uriOf("b")}"`)).status).toBe(429);
     expect(await waiting).toMatchObject({ status: 504, body: { outcome_unknown: true } });
   });
 

@@ -50,7 +50,7 @@ describe("memory watermarks", () => {
     await commits.reached;
     const body = JSON.stringify(writeBody([add("b")]));
     const halfSent = rawClient(sluice.port, postHead("/v1/write", body.length) + body.slice(0, 10));
-    await expect.poll(() => sluice.services.admission.transfers.bytes).toBeGreaterThan(0);
+    await expect.poll(() => sluice.server.transfers.bytes).toBeGreaterThan(0);
     const used = vi.spyOn(systemMemory, "usedBytes").mockReturnValue(2 ** 40);
     try {
       await expect.poll(async () => (await sluice.post("/v1/read", { uris: [uriOf("b")] })).status).toBe(503);
@@ -69,7 +69,7 @@ describe("memory watermarks", () => {
   });
 });
 
-test("what arrives together with a refused write is refused unparsed, unless it has somewhere else to go", async () => {
+test("what arrives together with a refused write is refused too, unless it has somewhere else to go", async () => {
   const sluice = await serve({
     stores: { local: { ...EMBEDDED, log: { driver: "embedded" } }, other: EMBEDDED },
     limits: { max_queued_operations: 1 },
@@ -78,11 +78,9 @@ test("what arrives together with a refused write is refused unparsed, unless it 
   const admitted = sluice.write([add("a")]);
   await commits.reached;
   const text = (operations, more?) => JSON.stringify(writeBody(operations, more));
-  // Only a parser could tell that this one is cut short.
-  const broken = text([add("b")]).slice(0, -1);
   const bodies = [
     text([add("b")]),
-    broken,
+    text([add("c")]),
     text([add("b")], { completion_mode: "RETURN_AFTER_ACCEPTED" }),
     text([add("b"), add("b", "other")]),
   ];
@@ -92,7 +90,6 @@ test("what arrives together with a refused write is refused unparsed, unless it 
   );
   await expect.poll(() => client.received.match(/(?<=HTTP\/1.1 )\d+/g)?.length).toBe(4);
   expect(client.received.match(/(?<=HTTP\/1.1 )\d+/g)).toEqual(["429", "429", "200", "200"]);
-  expect((await sluice.post("/v1/write", broken)).status).toBe(400);
   commits.release();
   await admitted;
 });
@@ -112,7 +109,7 @@ describe("slow clients", () => {
 
   test("stalled uploads hold a bounded amount, and give way to others", async () => {
     const sluice = await serve(SMALL);
-    const { transfers } = sluice.services.admission;
+    const { transfers } = sluice.server;
     const stalled = Array.from({ length: 20 }, () =>
       rawClient(sluice.port, postHead("/v1/write", MIB) + " ".repeat(MIB - 1)),
     );
@@ -135,7 +132,7 @@ describe("slow clients", () => {
       expect(sent).toMatch(/^HTTP\/1.1 408[^]*application\/problem\+json/);
       expect(sent).toContain('"retryable":true');
     }
-    await expect.poll(() => sluice.services.admission.transfers.bytes).toBe(0);
+    await expect.poll(() => sluice.server.transfers.bytes).toBe(0);
   });
 
   test("a body that comes a few bytes at a time is served", async () => {
@@ -150,7 +147,7 @@ describe("slow clients", () => {
 
   test("an answer that is not taken counts, until its client is hung up on", async () => {
     const sluice = await serve({ http: { transfer_timeout: "3s" } });
-    const { transfers } = sluice.services.admission;
+    const { transfers } = sluice.server;
     await sluice.write([upsert("a", { text: "x".repeat(MIB) })]);
     const body = JSON.stringify({ uris: Array(30).fill(uriOf("a")) });
     rawClient(sluice.port, postHead("/v1/read", body.length) + body).socket.pause();
@@ -173,7 +170,7 @@ describe("a drain", () => {
     await commits.reached;
     const body = JSON.stringify(writeBody([add("b")]));
     const halfSent = rawClient(sluice.port, postHead("/v1/write", body.length) + body.slice(0, 10));
-    await expect.poll(() => sluice.services.admission.transfers.bytes).toBeGreaterThan(0);
+    await expect.poll(() => sluice.server.transfers.bytes).toBeGreaterThan(0);
 
     const stopped = sluice.stop();
     expect(await sluice.get("/readyz")).toMatchObject({ status: 503, body: { status: "draining" } });

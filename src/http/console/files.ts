@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { basename, extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { addressChart } from "../../actors/address/address-chart.js";
-import { Encoded } from "../route.js";
+import { Encoded } from "../message.js";
 import { outlineOf } from "./chart-outline.js";
 
 const PAGE_FOLDER = fileURLToPath(new URL("../../console", import.meta.url));
@@ -41,14 +41,16 @@ async function load(): Promise<ConsoleFiles> {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-cache",
   };
-  const chart = Buffer.from(JSON.stringify(outlineOf(addressChart)));
-  const assets = new Map([["address-chart.json", new Encoded(chart, undefined, 200, headers)]]);
+  const chart = JSON.stringify(outlineOf(addressChart));
+  const assets = new Map<string, Encoded>([
+    ["address-chart.json", new Encoded(chart, undefined, 200, headers)],
+  ]);
   const own = (await readdir(PAGE_FOLDER)).map((name) => join(PAGE_FOLDER, name));
   for (const file of [...own, ...libraryFiles()]) {
     const type = MEDIA_TYPES[extname(file)];
     if (type) assets.set(basename(file), new Encoded(await readFile(file), type, 200, headers));
   }
-  return { page: new Encoded(Buffer.from(page), "text/html; charset=utf-8", 200, headers), assets };
+  return { page: new Encoded(page, "text/html; charset=utf-8", 200, headers), assets };
 }
 
 function libraryFiles(): string[] {

@@ -2,10 +2,8 @@ import { setMaxListeners } from "node:events";
 import { type Environment, sleep } from "../../model/environment.js";
 import { Failure, overloaded, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import type { RequestLimits } from "../../model/wire/request-context.js";
-import { Problem } from "../problem.js";
-import type { Answer, Encoded, Route, RouteRequest } from "../route.js";
-import { MEDIA_TYPES } from "../route-request.js";
 import { noSuchStore } from "../../service/services.js";
+import { type Encoded, MEDIA_TYPES, type RouteRequest } from "../message.js";
 import { jsonOf, Peer, type PeerCall, type PeerOutcome, type PeerSettings } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
 
@@ -76,15 +74,15 @@ export class Gateway {
     for (const peer of this.peers.values()) peer.close();
   }
 
-  storeOf(name: string): StorePeers | Problem {
+  storeOf(name: string): StorePeers | Failure {
     return this.stores.get(name) ?? noSuchStore(name, this.stores.keys());
   }
 
   /** The named Store, or all of them. */
-  storesOf(name: string | undefined): StorePeers[] | Problem {
+  storesOf(name: string | undefined): StorePeers[] | Failure {
     if (name === undefined) return [...this.stores.values()];
     const store = this.storeOf(name);
-    return store instanceof Problem ? store : [store];
+    return store instanceof Failure ? store : [store];
   }
 
   /** The best engines that have not been tried. One that looks down is still tried last: it may be back. */
@@ -104,9 +102,9 @@ export class Gateway {
   }
 
   /** The request as it came, or with another body. */
-  callOf(method: string, request: RouteRequest, body = request.bytes): PeerCall {
+  callOf(request: RouteRequest, body = request.bytes): PeerCall {
     return {
-      method,
+      method: request.method,
       url: request.url,
       authorization: request.authorization,
       contentType: MEDIA_TYPES[request.encoding],
@@ -148,12 +146,12 @@ export class Gateway {
     }
   }
 
-  /** Serves a route that has `forward`. */
-  async forward(route: Route, request: RouteRequest): Promise<Answer> {
-    const stores = this.storesOf(route.forward?.store(request));
-    if (stores instanceof Problem) return stores;
-    const call = this.callOf(route.method, request);
-    const timed = { ...call, timeoutMs: call.timeoutMs + (route.forward?.waitsMs?.(request) ?? 0) };
+  /** Passes a request on unchanged. With no Store named, each is asked until one answers other than 404. */
+  async forward(request: RouteRequest, name: string | undefined, waitsMs = 0): Promise<Encoded | Failure> {
+    const stores = this.storesOf(name);
+    if (stores instanceof Failure) return stores;
+    const call = this.callOf(request);
+    const timed = { ...call, timeoutMs: call.timeoutMs + waitsMs };
     let answer: Encoded | Failure | undefined;
     for (const store of stores) {
       const next = await this.toEngine(store, request.url, timed);

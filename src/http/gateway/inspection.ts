@@ -1,8 +1,9 @@
 import { parseAddress } from "../../model/address.js";
 import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
-import { Problem } from "../problem.js";
-import { type Answer, Encoded, type RouteRequest } from "../route.js";
 import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../../service/actor-list.js";
+import type { FeedJson } from "../../service/feeds.js";
+import type { PartitionJson } from "../../service/partitions.js";
+import { type Answer, Encoded, type RouteRequest } from "../message.js";
 import type { Gateway, StorePeers } from "./gateway.js";
 import { jsonOf, type Peer, type PeerCall } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
@@ -30,8 +31,8 @@ export async function actorsAtGateway(
 ): Promise<Answer> {
   const { query } = request;
   const stores = gateway.storesOf(query.store);
-  if (stores instanceof Problem) return stores;
-  const found = await survey(stores, gateway.callOf("GET", request));
+  if (stores instanceof Failure) return stores;
+  const found = await survey(stores, gateway.callOf(request));
   if (!("replies" in found)) return found;
   const entries = found.replies.flatMap((reply) => entriesOf(reply, "actors")) as ActorEntry[];
   const offered = entries.filter((entry) => gateway.stores.has(String(entry["store"])));
@@ -45,8 +46,8 @@ export async function addressAtGateway(
   const address = parseAddress(request.query.uri);
   if (address instanceof Failure) return address;
   const store = gateway.storeOf(address.store);
-  if (store instanceof Problem) return store;
-  const found = await survey([store], gateway.callOf("GET", request));
+  if (store instanceof Failure) return store;
+  const found = await survey([store], gateway.callOf(request));
   if (!("replies" in found)) return found;
   // An engine and a worker may both have an actor for it. The one with work in hand is the one being looked for.
   const owner = rendezvous(address.uri, gateway.candidates(store, []));
@@ -67,8 +68,8 @@ export async function storeAtGateway(
   gateway: Gateway,
 ): Promise<Answer> {
   const store = gateway.storeOf(request.params.store);
-  if (store instanceof Problem) return store;
-  const found = await survey([store], gateway.callOf("GET", request));
+  if (store instanceof Failure) return store;
+  const found = await survey([store], gateway.callOf(request));
   if (!("replies" in found)) return found;
   const sum = (member: string): Record<string, number> => {
     const totals = new Map<string, number>();
@@ -93,8 +94,57 @@ export async function storeAtGateway(
   };
 }
 
+/** Every process lists every partition, and the one that holds it knows the most. */
+export async function partitionsAtGateway(
+  request: RouteRequest,
+  gateway: Gateway,
+  name: string | undefined,
+): Promise<Answer> {
+  const stores = gateway.storesOf(name);
+  if (stores instanceof Failure) return stores;
+  const joined = await joinAnswers(stores, gateway.callOf(request));
+  if (!("partitions" in joined)) return joined;
+  const best = new Map<string, PartitionJson & { process?: undefined }>();
+  for (const entry of joined.partitions as PartitionJson[]) {
+    const key = JSON.stringify([entry.store, entry.source, entry.partition]);
+    if (entry.state !== "elsewhere") best.set(key, entry);
+    else if (!best.has(key)) best.set(key, { ...entry, process: undefined });
+  }
+  return { ...joined, partitions: [...best.values()].filter(({ store }) => gateway.stores.has(store)) };
+}
+
+/** One entry for each feed, with each process's own under `processes`. */
+export async function feedsAtGateway(request: RouteRequest, gateway: Gateway): Promise<Answer> {
+  const joined = await joinAnswers([...gateway.stores.values()], gateway.callOf(request));
+  if (!("feeds" in joined)) return joined;
+  const entries = (joined.feeds as FeedJson[]).filter(({ store }) => gateway.stores.has(store));
+  const feeds = [...new Set(entries.map(({ name }) => name))].map((name) => {
+    const processes = entries.filter((entry) => entry.name === name);
+    return { ...processes.reduce(together), process: undefined, processes };
+  });
+  return { ...joined, feeds };
+}
+
+/** Of several processes' states, the feed's is the last in this list. */
+const FEED_STATES = ["stopped", "passive", "waiting", "publishing", "blocked", "restarting", "failed"];
+
+function together(a: FeedJson, b: FeedJson): FeedJson {
+  return {
+    ...a,
+    state: FEED_STATES.indexOf(b.state) > FEED_STATES.indexOf(a.state) ? b.state : a.state,
+    partitions: [...a.partitions, ...b.partitions].sort((x, y) => x - y),
+    backlog: Math.max(a.backlog, b.backlog),
+    events: a.events + b.events,
+    dead_letters: a.dead_letters + b.dead_letters,
+    stale_events: a.stale_events + b.stale_events,
+    last_published_at: ((b.last_published_at ?? "") > (a.last_published_at ?? "") ? b : a).last_published_at,
+    blocked_by: a.blocked_by ?? b.blocked_by,
+    last_refused: a.last_refused ?? b.last_refused,
+  };
+}
+
 /** Asks every process of the Stores, and joins the lists in their answers. Other members are the first one's. */
-export async function joinAnswers(stores: readonly StorePeers[], call: PeerCall): Promise<Answer> {
+async function joinAnswers(stores: readonly StorePeers[], call: PeerCall): Promise<Answer> {
   const found = await survey(stores, call);
   if (!("replies" in found)) return found;
   const members = Object.entries(found.replies[0].json).map(([name, value]): [string, unknown] => [

@@ -2,7 +2,7 @@ import { Agent, type IncomingMessage, request as plainRequest } from "node:http"
 import { Agent as TlsAgent, request as tlsRequest } from "node:https";
 import { urlToHttpOptions } from "node:url";
 import type { Environment } from "../../model/environment.js";
-import { Encoded } from "../route.js";
+import { Encoded } from "../message.js";
 import { hashOf } from "./rendezvous.js";
 
 export interface PeerSettings {

@@ -11,19 +11,12 @@ import { Failure, FAILURE_CODES, unavailable, withUnknownOutcome } from "../../m
 import { unknownStore } from "../../model/wire/operation-reader.js";
 import { RequestProblem } from "../../model/wire/request-context.js";
 import { OPAQUE_SPANS_STORES } from "../../service/by-store.js";
-import { refusalUnparsed } from "../full-stores.js";
-import { problemOf } from "../problem.js";
-import { type Answer, Encoded, type RouteRequest } from "../route.js";
-import { MEDIA_TYPES } from "../route-request.js";
+import { type Answer, Encoded, MEDIA_TYPES, type RouteRequest } from "../message.js";
 import { type Gateway, noEngine, type StorePeers } from "./gateway.js";
 import { jsonOf, type Peer } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
 
 export function writeAtGateway(request: RouteRequest, gateway: Gateway): Answer | Promise<Answer> {
-  const full = refusalUnparsed(request.bytes, gateway.stores.keys(), (name) =>
-    gateway.refusal(gateway.stores.get(name) as StorePeers),
-  );
-  if (full) return problemOf(full);
   const split = splitWriteRequest(request.bytes, request.encoding, gateway.settings.limits);
   if (split instanceof RequestProblem) return split;
   // An opaque repeat restores the documents that it leaves out, so an engine must see all of it or none.
@@ -96,7 +89,7 @@ class Scatter {
   async #admit(store: StorePeers, slots: readonly Slot[]): Promise<void> {
     const refusal = this.#gateway.refusal(store);
     if (refusal === undefined) return this.#spread(store, slots, [], undefined);
-    this.#refuse(slots, refusal, problemOf(refusal));
+    this.#refuse(slots, refusal, refusal);
   }
 
   async #spread(
@@ -121,11 +114,7 @@ class Scatter {
     slots: readonly Slot[],
     tried: readonly Peer[],
   ): Promise<void> {
-    const call = this.#gateway.callOf(
-      "POST",
-      this.#request,
-      this.#split.bodyOf(slots.map(({ item }) => item)),
-    );
+    const call = this.#gateway.callOf(this.#request, this.#split.bodyOf(slots.map(({ item }) => item)));
     const delivery = await this.#gateway.deliver(store, engine, call, this.#writes);
     if ("turnedAway" in delivery) return this.#spread(store, slots, [...tried, engine], delivery.turnedAway);
     if (delivery instanceof Failure) return this.#fail(slots, delivery);

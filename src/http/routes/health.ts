@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { defineRoute, Encoded, JSON_TYPE, type Route } from "../route.js";
+import { readiness } from "../../service/readiness.js";
+import { Encoded, JSON_TYPE } from "../message.js";
+import { defineRoute, type Route } from "../route.js";
 
 export const healthRoutes: Route[] = [
   defineRoute({
@@ -20,14 +22,10 @@ export const healthRoutes: Route[] = [
       role: z.string(),
       stores: z.record(z.string(), z.string()).describe("`ok`, or what is wrong"),
     }),
-    async handle(_, { admission, health, role }) {
-      const stores = admission.leaving ? {} : await health.stores();
-      const states = Object.values(stores);
-      // Every gateway sees the same engines, so one Store's outage would take them all out of a load balancer.
-      const ready = role === "gateway" ? states.includes("ok") : states.every((state) => state === "ok");
-      const status = admission.leaving ? "draining" : ready ? "ready" : "unready";
-      const body = JSON.stringify({ status, role, stores });
-      return status === "ready"
+    async handle(_, services) {
+      const answer = await readiness(services);
+      const body = JSON.stringify(answer);
+      return answer.status === "ready"
         ? new Encoded(body)
         : new Encoded(body, JSON_TYPE, 503, { "retry-after": "1" });
     },

@@ -1,14 +1,14 @@
 import { z } from "zod";
+import { Failure } from "../../model/failure.js";
 import { encodeAnswer } from "../../model/wire/answers.js";
-import type { Failure } from "../../model/failure.js";
-import type { ReadResult } from "../../model/operation.js";
 import { parseReadRequest } from "../../model/wire/read-request.js";
 import { RequestProblem } from "../../model/wire/request-context.js";
-import { dialectAt, gather, partsByStore } from "../../service/by-store.js";
-import { readAtGateway } from "../gateway/scatter.js";
-import { defineRoute, Encoded, type Route } from "../route.js";
-import { MEDIA_TYPES } from "../route-request.js";
+import { dialectOf } from "../../service/by-store.js";
+import { read } from "../../service/read.js";
 import { documentShape, failureShape, uriShape } from "../../service/shapes.js";
+import { readAtGateway } from "../gateway/scatter.js";
+import { Encoded, MEDIA_TYPES } from "../message.js";
+import { defineRoute, type Route } from "../route.js";
 
 export const readRoutes: Route[] = [
   defineRoute({
@@ -30,17 +30,12 @@ export const readRoutes: Route[] = [
     async handle({ bytes, encoding, answerEncoding }, services) {
       const parsed = parseReadRequest(bytes, encoding, services.requestContext);
       if (parsed instanceof RequestProblem) return parsed;
-      const parts = partsByStore(services, parsed.addresses, (address) => address);
-      const results = await gather(parsed.addresses, parts, failedRead, ({ store, items }) =>
-        store.actor.read(items),
-      );
-      const [first] = results;
-      if (first?.status === "FAILED" && results.every(isOverloaded)) return first.failure;
-      services.metrics.reads.countParts(parts, results);
+      const results = await read(services, parsed.addresses);
+      if (results instanceof Failure) return results;
       const body = encodeAnswer(
         results,
         answerEncoding,
-        (place) => dialectAt(parts, place),
+        (place) => dialectOf(services, parsed.addresses[place]),
         services.maxAnswerDocumentBytes,
       );
       return new Encoded(body, MEDIA_TYPES[answerEncoding]);
@@ -48,13 +43,3 @@ export const readRoutes: Route[] = [
     handleAtGateway: readAtGateway,
   }),
 ];
-
-function failedRead(failure: Failure): ReadResult {
-  return { status: "FAILED", failure };
-}
-
-function isOverloaded(result: ReadResult): boolean {
-  return (
-    result.status === "FAILED" && result.failure.code === "RESOURCE_EXHAUSTED" && result.failure.retryable
-  );
-}

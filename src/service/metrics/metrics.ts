@@ -1,5 +1,4 @@
-import { Registry } from "prom-client";
-import { BucketTally } from "./bucket-tally.js";
+import { Histogram, Registry } from "prom-client";
 import { ResultTally } from "./result-tally.js";
 import { registerSampled, type Sampled } from "./sampled.js";
 
@@ -8,17 +7,19 @@ export class Metrics {
   readonly registry = new Registry();
   readonly writes = new ResultTally("write_results_total", "Results given to writes over HTTP");
   readonly reads = new ResultTally("read_results_total", "Results given to reads");
-  readonly #requestSeconds = new BucketTally(this.registry, {
-    name: "http_request_duration_seconds",
+  readonly requestSeconds = new Histogram({
+    name: "sluice_http_request_duration_seconds",
     help: "Time from a request's headers to its answer",
-    labels: ["route", "status"],
-    bounds: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+    labelNames: ["route", "status"],
+    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+    registers: [this.registry],
   });
-  readonly #operationsPerCommit = new BucketTally(this.registry, {
-    name: "operations_per_commit",
+  readonly #operationsPerCommit = new Histogram({
+    name: "sluice_operations_per_commit",
     help: "Operations folded into one commit",
-    labels: ["store"],
-    bounds: [1, 2, 4, 8, 16, 64, 256, 1024, 4096],
+    labelNames: ["store"],
+    buckets: [1, 2, 4, 8, 16, 64, 256, 1024, 4096],
+    registers: [this.registry],
   });
 
   constructor() {
@@ -29,16 +30,9 @@ export class Metrics {
     for (const sampled of metrics) registerSampled(this.registry, sampled);
   }
 
-  requestObserver(route: string): (status: number, elapsedMs: number) => void {
-    const byStatus = new Map<number, (seconds: number) => void>();
-    return (status, elapsedMs) => {
-      let observe = byStatus.get(status);
-      if (!observe) byStatus.set(status, (observe = this.#requestSeconds.series({ route, status })));
-      observe(elapsedMs / 1000);
-    };
-  }
-
   commitObserver(store: string): (operations: number) => void {
-    return this.#operationsPerCommit.series({ store });
+    const labels = { store };
+    this.#operationsPerCommit.zero(labels);
+    return (operations) => this.#operationsPerCommit.observe(labels, operations);
   }
 }

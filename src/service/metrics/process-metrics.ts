@@ -1,5 +1,4 @@
 import { bugTally } from "../../actors/supervision/supervised.js";
-import type { Gateway } from "../../http/gateway/gateway.js";
 import type { Services } from "../services.js";
 import type { Sampled } from "./sampled.js";
 
@@ -36,11 +35,6 @@ export function processMetrics({ admission, role, version }: Services): Sampled[
       "Writes and reads admitted and not yet answered",
       () => admission.admitted,
     ),
-    plain(
-      "http_transfer_bytes",
-      "Half-received bodies and half-sent answers",
-      () => admission.transfers.bytes,
-    ),
     {
       name: "actor_bugs_total",
       help: "Bugs that ended an actor's life",
@@ -60,33 +54,6 @@ export function processMetrics({ admission, role, version }: Services): Sampled[
       sample(emit) {
         for (const [reason, count] of Object.entries(admission.refused)) emit(count, { reason });
       },
-    },
-  ];
-}
-
-export function gatewayMetrics({ peers, stores }: Gateway): Sampled[] {
-  return [
-    {
-      name: "gateway_peer_up",
-      help: "1 while an engine or worker answers and is not shutting down",
-      labels: ["peer"],
-      sample: (emit) => peers.forEach((peer) => emit(Number(peer.live), { peer: peer.url })),
-    },
-    {
-      name: "gateway_calls_total",
-      help: "Calls to peers: answered, unsent, or lost on the way",
-      labels: ["peer", "outcome"],
-      sample(emit) {
-        for (const { url, outcomes } of peers.values()) {
-          for (const [outcome, count] of Object.entries(outcomes)) emit(count, { peer: url, outcome });
-        }
-      },
-    },
-    {
-      name: "gateway_bytes_in_flight",
-      help: "What waits for a Store's engines",
-      labels: ["store"],
-      sample: (emit) => stores.forEach((store) => emit(store.bytesInFlight, { store: store.name })),
     },
   ];
 }

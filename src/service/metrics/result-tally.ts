@@ -1,5 +1,6 @@
+import type { Address } from "../../model/address.js";
+import { Failure } from "../../model/failure.js";
 import type { ReadResult, Result } from "../../model/operation.js";
-import type { Part } from "../by-store.js";
 import type { Labels, Sampled } from "./sampled.js";
 
 type AnyResult = Result | ReadResult;
@@ -23,16 +24,15 @@ export class ResultTally implements Sampled {
     else cells.set(result.status + code, { count: 1, labels: { store, status: result.status, code } });
   }
 
-  /** What belongs to no part was refused before it reached a Store. It counts under the empty name, not the caller's. */
-  countParts<Item>(parts: readonly Part<Item>[], results: readonly AnyResult[]): void {
-    let counted = 0;
-    for (const { store, places } of parts) {
-      for (const place of places) this.count(store.actor.name, results[place] as AnyResult);
-      counted += places.length;
-    }
-    if (counted === results.length) return;
-    const placed = new Set(parts.flatMap(({ places }) => places));
-    for (const [place, result] of results.entries()) if (!placed.has(place)) this.count("", result);
+  /** An item that is a failure never reached a Store. It counts under the empty name, not the caller's. */
+  countAll<Item>(
+    items: readonly (Item | Failure)[],
+    addressOf: (item: Item) => Address,
+    results: readonly AnyResult[],
+  ): void {
+    items.forEach((item, place) =>
+      this.count(item instanceof Failure ? "" : addressOf(item).store, results[place] as AnyResult),
+    );
   }
 
   sample(emit: (value: number, labels: Labels) => void): void {

@@ -19,7 +19,7 @@ import { loadPrograms, startLua } from "./programs.js";
 import { logSettings, requestLimits, storeSettings } from "./settings.js";
 import { addSources } from "./sources.js";
 
-/** All that lies behind the HTTP server. */
+/** All that lies behind the transports. */
 export interface Core {
   readonly stores: ReadonlyMap<string, ServedStore>;
   readonly requestContext: RequestContext;
@@ -31,17 +31,19 @@ export interface Core {
   close(): Promise<void>;
 }
 
+/** `open` gives the Stores and Logs. With fakes and a virtual clock, a whole configuration runs on no server. */
 export async function openCore(
   config: Config,
   duty: Duty,
   metrics: Metrics,
   environment: Environment,
+  open = openBackends,
 ): Promise<Core> {
   const planned = plannedStores(config, duty);
   const lua = await startLua(config, environment.clock);
   const programs = loadPrograms(config, lua);
   const toOpen = [...planned, ...feedTargets(config, duty, planned)];
-  const backends = await openBackends(config, toOpen, environment);
+  const backends = await open(config, toOpen, environment);
 
   const targets = new Map<string, Target>();
   const requestContext: RequestContext = {

@@ -12,7 +12,7 @@ import { addressOf, type StorePath } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { parseInjectors } from "../../actors/feeds/injectors.js";
-import { CommandError } from "../../cli/command-error.js";
+import { ConfigError } from "../../config/config-error.js";
 import { type FeedConfig, selectedNames } from "../../config/feeds-section.js";
 import type { Config } from "../../config/schema.js";
 import { prepareBrokers } from "./drivers.js";
@@ -36,7 +36,7 @@ export function prepareFeed(config: Config, name: string, feed: FeedConfig, proj
     const failure = projector.checkExpression(expression);
     return failure ? `${key}.${place}: ${failure.message}` : [];
   });
-  if (faults.length > 0) throw new CommandError(faults.join("\n"));
+  if (faults.length > 0) throw new ConfigError(faults.join("\n"));
   const watched = feed.watch;
   return {
     projection: { where, select },
@@ -131,7 +131,7 @@ function intoStore(config: Config, name: string, to: StorePath, target: OpenStor
 function ontoTopic(name: string, feed: FeedConfig, log: Log, { log: own }: PlannedStore): Destination {
   const { key_encoding: keyEncoding = "string", value_encoding: valueEncoding = "json" } = feed;
   const injectors = feed.inject && parseInjectors(feed.inject, selectedNames(feed) ?? [], keyEncoding);
-  if (injectors instanceof Failure) throw new CommandError(`feeds.${name}.inject: ${injectors.message}`);
+  if (injectors instanceof Failure) throw new ConfigError(`feeds.${name}.inject: ${injectors.message}`);
   const topic = {
     name: feed.topic ?? name,
     partitions: feed.partitions ?? own?.partitions ?? 1,
@@ -143,7 +143,7 @@ function ontoTopic(name: string, feed: FeedConfig, log: Log, { log: own }: Plann
 
 function refuseBadPath({ store }: StoreActor, { store: name, path }: StorePath, key: string): void {
   const failure = store.check(addressOf(name, path, { kind: "string", text: "key" }));
-  if (failure) throw new CommandError(`${key}: ${failure.message}`);
+  if (failure) throw new ConfigError(`${key}: ${failure.message}`);
 }
 
 /** The configured time limit of a commit. A feed's row stays open while its commit is in flight. */

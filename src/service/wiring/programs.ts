@@ -4,7 +4,7 @@ import { createLuaRuntime, type LuaRuntime } from "../../lua/lua-runtime.js";
 import type { Merger } from "../../lua/merger.js";
 import type { Clock } from "../../model/environment.js";
 import type { Program } from "../../model/operation.js";
-import { CommandError } from "../../cli/command-error.js";
+import { ConfigError } from "../../config/config-error.js";
 import { fileErrorReason } from "../../config/files.js";
 import type { Config } from "../../config/schema.js";
 
@@ -34,7 +34,7 @@ export function loadPrograms(
   try {
     fileNames = readdirSync(files.path(folder)).sort();
   } catch (error) {
-    throw new CommandError(`programs: cannot list ${files.path(folder)}: ${fileErrorReason(error)}.`);
+    throw new ConfigError(`programs: cannot list ${files.path(folder)}: ${fileErrorReason(error)}.`);
   }
   const faults: string[] = [];
   for (const fileName of fileNames.filter((name) => /^[^.].*\.lua$/.test(name))) {
@@ -48,6 +48,6 @@ export function loadPrograms(
     if (fault !== undefined) faults.push(`${path}: ${fault}`);
     programs.set(program.name, program);
   }
-  if (faults.length > 0) throw new CommandError(faults.join("\n"));
+  if (faults.length > 0) throw new ConfigError(faults.join("\n"));
   return programs;
 }

@@ -5,7 +5,7 @@ import type { AvroInput } from "../../actors/sources/value-reader.js";
 import { HttpSchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { Failure } from "../../model/failure.js";
 import type { Program } from "../../model/operation.js";
-import { CommandError } from "../../cli/command-error.js";
+import { ConfigError } from "../../config/config-error.js";
 import { readPems } from "../../config/connections.js";
 import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
@@ -26,7 +26,7 @@ export async function prepareSource(
   const program = source.program === undefined ? undefined : programs.get(source.program);
   if (source.program !== undefined && !program) {
     const hint = programs.size > 0 ? ` Did you mean "${closest(source.program, [...programs.keys()])}"?` : "";
-    throw new CommandError(`${key}.program: the \`programs\` folder has no ${source.program}.lua.${hint}`);
+    throw new ConfigError(`${key}.program: the \`programs\` folder has no ${source.program}.lua.${hint}`);
   }
   return {
     settings: {
@@ -76,7 +76,7 @@ async function avroOf(
   const fromFile = (file: string, setting: string): AvroInput => {
     const input = fixedAvro(files.read(file, setting));
     if (input instanceof Failure)
-      throw new CommandError(`${setting}: ${files.path(file)} is no Avro schema: ${input.message}`);
+      throw new ConfigError(`${setting}: ${files.path(file)} is no Avro schema: ${input.message}`);
     return input;
   };
   const tls = registry?.tls && readPems(registry.tls, `${key}.registry.tls`, files);

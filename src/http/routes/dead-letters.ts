@@ -1,0 +1,56 @@
+import { z } from "zod";
+import {
+  letterAt,
+  listLetters,
+  pageQuery,
+  pageShape,
+  positionShape,
+  replay,
+  replayShape,
+  selectionShape,
+  wholeLetterShape,
+} from "../../service/dead-letters.js";
+import { defineRoute, type Route } from "../route.js";
+
+/** How long a gateway waits for a replay, which takes as long as reading the topic does. */
+const REPLAY_WAIT_MS = 3_600_000;
+
+const storeParams = z.object({ store: z.string() });
+
+export const deadLetterRoutes: Route[] = [
+  defineRoute({
+    method: "GET",
+    path: "/v1/dead-letters/:store",
+    summary: "A page of dead letters, with the copies of each merged",
+    scope: "read",
+    bringsWork: true,
+    params: storeParams,
+    query: pageQuery,
+    answer: pageShape,
+    forward: { store: ({ params }) => params.store },
+    handle: ({ params, query }, services) => listLetters(services, params.store, query),
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/dead-letters/:store/:position",
+    summary: "One dead letter, with the record's original bytes",
+    scope: "read",
+    bringsWork: true,
+    params: storeParams.extend({ position: positionShape }),
+    answer: wholeLetterShape,
+    forward: { store: ({ params }) => params.store },
+    handle: ({ params }, services) => letterAt(services, params.store, params.position),
+  }),
+  defineRoute({
+    method: "POST",
+    path: "/v1/dead-letters/:store/replay",
+    summary: "Put dead letters on the Store's Log again",
+    scope: "admin",
+    bringsWork: true,
+    params: storeParams,
+    body: selectionShape,
+    answer: replayShape,
+    forward: { store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
+    handle: ({ params, body, caller }, services) => replay(services, params.store, body, caller),
+  }),
+];

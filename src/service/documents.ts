@@ -1,0 +1,69 @@
+import type { Caller } from "../actors/ports/store-port.js";
+import type { StoreActor } from "../actors/store/store-actor.js";
+import type { Address } from "../model/address.js";
+import { validateBson } from "../model/codec/bson-validator.js";
+import { copyOf } from "../model/codec/byte-writer.js";
+import { documentFromJson } from "../model/codec/json-reader.js";
+import { preparePut } from "../model/document-rules.js";
+import type { Document } from "../model/document.js";
+import { Failure } from "../model/failure.js";
+import type { Operation, ReadResult, Result } from "../model/operation.js";
+import type { Encoding } from "../model/wire/request-context.js";
+import { type Services, storeOf } from "./services.js";
+import { write } from "./write.js";
+
+// One document at a time. With no neighbours to succeed, its failure is that of the whole request.
+
+export async function getDocument(services: Services, address: Address): Promise<Document | Failure> {
+  const actor = actorOf(services, address);
+  if (actor instanceof Failure) return actor;
+  const [result] = (await actor.read([address])) as [ReadResult];
+  services.metrics.reads.count(address.store, result);
+  if (result.status === "NOT_FOUND")
+    return new Failure("NOT_FOUND", `There is no document at ${address.uri}.`);
+  return result.status === "FAILED" ? result.failure : result.document;
+}
+
+export async function putDocument(
+  services: Services,
+  address: Address,
+  { bytes, encoding }: { bytes: Buffer; encoding: Encoding },
+  caller: Caller,
+): Promise<Result | Failure> {
+  const actor = actorOf(services, address);
+  if (actor instanceof Failure) return actor;
+  const { rules } = actor;
+  const parsed =
+    encoding === "json"
+      ? documentFromJson(bytes, rules.dialect, rules.maxDepth, rules.maxBytes)
+      : (validateBson(bytes, rules.dialect, rules.maxDepth) ?? copyOf(bytes, 0, bytes.length));
+  const document = parsed instanceof Failure ? parsed : preparePut(parsed, address.key, rules);
+  if (document instanceof Failure) return document;
+  return writeOne(services, { action: "upsert", address, document, returnDocument: false }, caller);
+}
+
+export async function deleteDocument(
+  services: Services,
+  address: Address,
+  caller: Caller,
+): Promise<Result | Failure> {
+  const actor = actorOf(services, address);
+  if (actor instanceof Failure) return actor;
+  return writeOne(services, { action: "delete", address, returnDocument: false }, caller);
+}
+
+function actorOf(services: Services, address: Address): StoreActor | Failure {
+  const store = storeOf(services, address.store);
+  return store instanceof Failure ? store : (store.actor.store.check(address) ?? store.actor);
+}
+
+async function writeOne(services: Services, operation: Operation, caller: Caller): Promise<Result | Failure> {
+  const results = await write(
+    services,
+    { mode: "WAIT_UNTIL_APPLIED", transaction: undefined, operations: [operation] },
+    caller,
+  );
+  if (results instanceof Failure) return results;
+  const [result] = results as [Result];
+  return "failure" in result ? result.failure : result;
+}

@@ -1,0 +1,11 @@
+import type { Services } from "./services.js";
+
+/** Whether the process should be sent work, and the state of each Store. */
+export async function readiness({ admission, health, role }: Services) {
+  const stores = admission.leaving ? {} : await health.stores();
+  const states = Object.values(stores);
+  // Every gateway sees the same engines, so one Store's outage would take them all out of a load balancer.
+  const ready = role === "gateway" ? states.includes("ok") : states.every((state) => state === "ok");
+  const status = admission.leaving ? "draining" : ready ? "ready" : "unready";
+  return { status, role, stores } as const;
+}

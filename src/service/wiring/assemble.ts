@@ -1,0 +1,30 @@
+import type { Config } from "../../config/schema.js";
+import { Admission } from "../admission.js";
+import { Health } from "../health.js";
+import { type MemoryGauge, MemoryWatch } from "../memory-watch.js";
+import { processMetrics } from "../metrics/process-metrics.js";
+import type { Services } from "../services.js";
+import { Tokens } from "../tokens.js";
+import type { Core } from "./core.js";
+
+/** Puts tokens, admission and health before a core. It binds no port: any number of transports can share the result. */
+export function assembleServices(
+  { memory, http, limits }: Config,
+  { stores, requestContext, checks }: Core,
+  gauge: MemoryGauge,
+  process: Pick<Services, "role" | "version" | "metrics" | "environment">,
+): Services {
+  const { role, metrics, environment } = process;
+  const watermarks = { highBytes: memory.high_watermark, lowBytes: memory.low_watermark };
+  const services: Services = {
+    ...process,
+    stores,
+    requestContext,
+    maxAnswerDocumentBytes: limits.max_answer_bytes,
+    tokens: new Tokens(http.tokens ?? []),
+    admission: new Admission(role, new MemoryWatch(watermarks, gauge, environment), environment.clock),
+    health: new Health(checks, environment),
+  };
+  metrics.add(processMetrics(services));
+  return services;
+}
