@@ -31,7 +31,11 @@ interface Context extends PartitionWork {
 
 /** One assignment of one partition. A shutdown sends `drain`, and the loss of the assignment `close`. */
 export const partitionChart = setup({
-  types: {} as { context: Context; input: PartitionWork; events: TenureEvent | { type: "drain" | "close" } },
+  types: {
+    context: {} as Context,
+    input: {} as PartitionWork,
+    events: {} as TenureEvent | { type: "drain" | "close" },
+  },
   actors: {
     look: fromPromise(({ input }: { input: Context }) => input.starter.look()),
     poll: fromPromise(({ input }: { input: Context }) => input.starter.isStillStopped()),

@@ -27,7 +27,7 @@ interface Context extends FeedWork {
 
 /** A feed actor. `changed` says that a partition or a marker has come or gone, which only a resting feed must hear. */
 export const feedChart = setup({
-  types: {} as { context: Context; input: FeedWork; events: { type: "changed" | "stop" } },
+  types: { context: {} as Context, input: {} as FeedWork, events: {} as { type: "changed" | "stop" } },
   actors: {
     claim: fromPromise(({ input }: { input: Context }) => input.claim()),
     publish: fromPromise(({ input }: { input: Context }) => input.publish()),

@@ -16,10 +16,10 @@ type StoreEvent = { type: "look" | "stop" } | { type: "called"; failure: Failure
 
 /** A store-batch actor. `outage` is why the latest backend call failed whole, while none has worked since. */
 export const storeChart = setup({
-  types: {} as {
-    context: { work: StoreWork; outage: Failure | undefined };
-    input: StoreWork;
-    events: StoreEvent;
+  types: {
+    context: {} as { work: StoreWork; outage: Failure | undefined },
+    input: {} as StoreWork,
+    events: {} as StoreEvent,
   },
   guards: {
     down: ({ context }) => context.outage !== undefined,

@@ -170,9 +170,12 @@ export class Supervised<Logic extends AnyActorLogic> {
 
 /** When an action or a guard throws, xstate ends the chart but leaves what it invoked running. */
 function halt(actor: AnyActorRef): void {
-  const { status, children = {} } = actor.getSnapshot() as Partial<AnyMachineSnapshot>;
+  const { status, children = {} } = actor.getSnapshot() as {
+    status: string;
+    children?: Record<string, AnyActorRef | undefined>;
+  };
   if (status === "active") return void actor.send({ type: "xstate.stop" });
-  for (const child of Object.values<AnyActorRef | undefined>(children)) if (child) halt(child);
+  for (const child of Object.values(children)) if (child) halt(child);
 }
 
 const choreLogic = fromPromise<void, () => Promise<void>>(({ input }) => input());

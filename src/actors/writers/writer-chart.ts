@@ -27,7 +27,7 @@ interface Context {
 
 /** One publish of a writer in this process. Whether it is open, closed or failed is kept in the Store. */
 export const writerChart = setup({
-  types: {} as { context: Context; input: PublishSteps },
+  types: { context: {} as Context, input: {} as PublishSteps },
   actors: {
     reserve: fromPromise(({ input }: { input: Context }) => input.steps.reserve()),
     append: fromPromise(async ({ input }: { input: Context }) => input.steps.append(reservedIn(input))),
