@@ -3,7 +3,7 @@ import { request as tlsRequest } from "node:https";
 import { text as textOf } from "node:stream/consumers";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { CommandError } from "./command-error.js";
-import { printable } from "./output.js";
+import { print, printable } from "./output.js";
 
 const ANSWER_TIMEOUT_MS = 120_000;
 
@@ -99,8 +99,14 @@ export async function callServer(
   throw new ServerRefusal(status, `${detailOf(text) ?? statusMessage} (HTTP ${status})${hint}`);
 }
 
-/** Says which processes a gateway's answer lacks. */
-export function warnOfUnreachable(answer: string): void {
+/** Prints what a route lists, and says which processes a gateway's answer lacks. */
+export async function show(
+  options: RemoteOptions,
+  path: string,
+  format: (answer: string) => string,
+): Promise<void> {
+  const answer = await callServer(options, "GET", path);
+  print(options.json ? answer : format(answer));
   const { unreachable = [] } = JSON.parse(answer) as { unreachable?: { process: string; reason: string }[] };
   for (const missing of unreachable)
     process.stderr.write(`sluice: ${printable(`${missing.process} is left out: ${missing.reason}`)}\n`);

@@ -1,5 +1,5 @@
 import type { Config } from "../config/schema.js";
-import { gatewayMetrics } from "../http/gateway/gateway-metrics.js";
+import { sampleGateway } from "../http/gateway/gateway-metrics.js";
 import { Gateway } from "../http/gateway/gateway.js";
 import { ROUTES } from "../http/routes.js";
 import { HttpServer, type ServerSettings } from "../http/server.js";
@@ -58,7 +58,7 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
 }
 
 async function gatewayCore(gateway: Gateway, metrics: Metrics): Promise<Core> {
-  metrics.add(gatewayMetrics(gateway));
+  sampleGateway(metrics, gateway);
   await gateway.start();
   const checks = [...gateway.stores.values()].map(({ name, engines }): HealthCheck => ({
     store: name,

@@ -44,25 +44,26 @@ export class RouteHandler {
     return undefined;
   }
 
-  /** Fastify's stock parsers would not count a body against `http.max_transfer_bytes`. */
-  parse(request: FastifyRequest, done: (error: Error | null, body?: unknown) => void): void {
-    const { route } = request.routeOptions.config;
-    if (!route?.body && !route?.rawBody) return done(null);
+  /**
+   * Fastify's stock parsers would not count a body against `http.max_transfer_bytes`. A problem is given as the body: on
+   * an error Fastify hangs up, and a client that is still sending would never see why.
+   */
+  parse(request: FastifyRequest, done: (body?: unknown) => void): void {
+    const { route } = request;
+    if (!route?.body && !route?.rawBody) return done();
     const maxBytes = route.rawBody
       ? this.#services.requestContext.limits.maxRequestBytes
       : MAX_SMALL_BODY_BYTES;
     this.#transfers.receive(request.raw, maxBytes, (bytes) => {
-      if (bytes instanceof Problem) return done(new BadRequest(bytes));
+      if (bytes instanceof Problem) return done(bytes);
       request.bytes = bytes;
       let body: unknown;
       try {
         if (route.body && bytes.length > 0) body = JSON.parse(bytes.toString());
       } catch (error) {
-        return done(
-          new BadRequest(new Problem(400, `The body is not valid JSON: ${(error as Error).message}`)),
-        );
+        body = new Problem(400, `The body is not valid JSON: ${(error as Error).message}`);
       }
-      done(null, body);
+      done(body);
     });
   }
 
@@ -70,32 +71,30 @@ export class RouteHandler {
     const { admission } = this.#services;
     const answer =
       this.#notAdmitted(route, request.bytes.length) ?? this.#dispatch(route, routeRequest(route, request));
-    if (!(answer instanceof Promise)) return this.send(reply, answer, route);
+    if (!(answer instanceof Promise)) return this.send(reply, answer);
     const awaited = admission.enter(route);
     const finish = (settled: Answer): void => {
-      this.send(reply, settled, route);
+      this.send(reply, settled);
       if (awaited) admission.leave();
     };
     answer.then(finish, (error: unknown) => finish(this.#bug(error, route)));
   }
 
   /** For what a step threw or refused, and what Fastify itself cannot route or read. */
-  fail(error: FastifyError, request: FastifyRequest, reply: FastifyReply, route?: Route): void {
-    // Fastify hangs up after a body that was refused, and a client that is still sending would never see why.
-    reply.removeHeader("connection");
+  fail(error: FastifyError, reply: FastifyReply): void {
     const { statusCode = 500 } = error;
-    let problem = statusCode < 500 ? new Problem(statusCode, error.message) : this.#bug(error, route);
-    if (error instanceof BadRequest) problem = error.problem;
-    if (route) this.send(reply, problem, route);
-    else this.refuse(request, reply, problem);
+    if (error instanceof BadRequest) this.send(reply, error.problem);
+    else if (statusCode < 500) this.refuse(reply, new Problem(statusCode, error.message));
+    else this.send(reply, this.#bug(error, reply.request.route));
   }
 
-  /** Answers a request that has no route. Only a caller with a token learns that. */
-  refuse(request: FastifyRequest, reply: FastifyReply, problem: Problem): void {
-    this.send(reply, this.#access.refusal(request.headers, "any") ?? problem);
+  /** Answers a request that reached no route. Only a caller with a token learns why. */
+  refuse(reply: FastifyReply, problem: Problem): void {
+    this.send(reply, this.#access.refusal(reply.request.headers, "any") ?? problem);
   }
 
-  send(reply: FastifyReply, answer: Answer, route?: Route): void {
+  send(reply: FastifyReply, answer: Answer): void {
+    const { route, startedMs } = reply.request;
     const { admission, environment, metrics } = this.#services;
     const { status, contentType, headers, body } = this.#encode(answer, route);
     if (admission.closed) reply.header("connection", "close");
@@ -103,7 +102,7 @@ export class RouteHandler {
     // Without a serializer, Fastify would add a charset to the type of a problem document.
     void reply.code(status).type(contentType).serializer(String).send(body);
     this.#transfers.sending(reply.raw, body.length);
-    const seconds = route ? (environment.clock.elapsedMs() - reply.request.startedMs) / 1000 : 0;
+    const seconds = route ? (environment.clock.elapsedMs() - startedMs) / 1000 : 0;
     metrics.requestSeconds.observe({ route: nameOf(route), status }, seconds);
   }
 

@@ -10,22 +10,18 @@ import type { Route } from "./route.js";
 
 declare module "fastify" {
   interface FastifyRequest {
+    /** Undefined where none matches. */
+    route: Route | undefined;
     startedMs: number;
     bytes: Buffer;
     encoding: Encoding;
-  }
-  interface FastifyContextConfig {
-    route?: Route;
   }
 }
 
 /** Carries a problem to Fastify's error handler. */
 export class BadRequest extends Error {
-  readonly statusCode: number;
-
   constructor(readonly problem: Problem) {
     super(problem.detail);
-    this.statusCode = problem.status;
   }
 }
 

@@ -49,24 +49,22 @@ export class HttpServer {
     const transfers = (this.transfers = new Transfers(settings, clock));
     const handler = new RouteHandler(services, gateway, new Access(settings, services.tokens), transfers);
     const help = "Half-received bodies and half-sent answers";
-    services.metrics.add([{ name: "http_transfer_bytes", help, sample: (emit) => emit(transfers.bytes) }]);
+    services.metrics.sample(() => [transfers]).as([["http_transfer_bytes", help, ({ bytes }) => bytes]]);
     const app = fastify({
       serverFactory: (listener) => nodeServer(listener, settings),
       routerOptions: { maxParamLength: 4096 },
       clientErrorHandler: answerBrokenRequest,
-      frameworkErrors: (error, request, reply) => handler.fail(error, request, reply),
+      frameworkErrors: (error, _, reply) => handler.fail(error, reply),
     });
     const notFound = (request: FastifyRequest, reply: FastifyReply): void =>
-      handler.refuse(request, reply, noRoute(app, routes, request, reply));
+      handler.refuse(reply, noRoute(app, routes, request, reply));
     app.decorateRequest("startedMs", 0).decorateRequest("encoding", "json").decorateRequest("bytes");
-    app.addHttpMethod("DELETE", { hasBody: false, overrideExisting: true });
+    app.decorateRequest("route");
     app.removeAllContentTypeParsers();
-    app.addContentTypeParser("*", (request, _, done) => handler.parse(request, done));
+    app.addContentTypeParser("*", (request, _, done) => handler.parse(request, (body) => done(null, body)));
     app.setValidatorCompiler(zodValidator).setNotFoundHandler(notFound);
     app.setErrorHandler<FastifyError>((error, request, reply) =>
-      request.is404
-        ? notFound(request, reply)
-        : handler.fail(error, request, reply, request.routeOptions.config.route),
+      request.is404 ? notFound(request, reply) : handler.fail(error, reply),
     );
     for (const route of routes) {
       const { method, params, query, body } = route;
@@ -75,22 +73,25 @@ export class HttpServer {
       app.route({
         method,
         url: route.path,
-        config: { route },
         schema: { ...(params && { params }), ...(query && { querystring: query }), ...(body && { body }) },
         onRequest: [
           (request, _, next) => {
             request.startedMs = clock.elapsedMs();
+            request.route = route;
             request.bytes = NO_BYTES;
             if (queues) arrivals.add(next);
             else next();
           },
           (request, reply, next) => {
             const refusal = handler.refusal(route, request);
-            if (refusal) handler.send(reply, refusal, route);
-            else next();
+            if (refusal) return handler.send(reply, refusal);
+            // The type has been judged by the route's own rule, and Fastify need not parse it again.
+            request.headers["content-type"] = undefined;
+            next();
           },
         ],
-        preValidation: (request, _, next) => {
+        preValidation: (request, reply, next) => {
+          if (request.body instanceof Problem) return handler.send(reply, request.body);
           // No body says the same as an empty object.
           if (request.bytes.length === 0) request.body = {};
           next();

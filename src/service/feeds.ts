@@ -41,11 +41,8 @@ export async function backfill(services: Services, name: string, restart: boolea
   const feed = feeds.find((known) => known.name === name);
   if (feed) return feed.backfill(restart);
   const known = feeds.map(({ name }) => name).join(", ") || "none";
-  return new BadField(
-    "NOT_FOUND",
-    "name",
-    `There is no feed ${quote(name)} here. This process has: ${known}.`,
-  );
+  const message = `There is no feed ${quote(name)} here. This process has: ${known}.`;
+  return new BadField("NOT_FOUND", "name", message);
 }
 
 /** For the list of actors. */

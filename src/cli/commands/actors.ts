@@ -1,14 +1,8 @@
 import { type Command, Option } from "commander";
 import { ACTOR_KINDS, ACTOR_ORDERS } from "../../service/actor-list.js";
-import { type Cell, formatTable, indentJson, print } from "../output.js";
-import {
-  callServer,
-  remoteCommand,
-  type RemoteOptions,
-  warnOfUnreachable,
-  wholeNumber,
-  withQuery,
-} from "../remote.js";
+import type { AddressJson } from "../../service/inspection.js";
+import { type Cell, formatTable, indentJson } from "../output.js";
+import { remoteCommand, type RemoteOptions, show, wholeNumber, withQuery } from "../remote.js";
 
 interface ActorsOptions extends RemoteOptions {
   readonly kind?: string;
@@ -18,18 +12,8 @@ interface ActorsOptions extends RemoteOptions {
   readonly document?: boolean;
 }
 
-interface Actor {
-  readonly uri?: string;
-  readonly name?: string;
-  readonly store?: string;
-  readonly process?: string;
-  readonly state: string;
-  readonly mailbox?: number;
-  readonly operations?: number;
-  readonly commits?: number;
-  readonly conflicts?: number;
-  readonly last_failure?: { readonly code: string; readonly message: string } | null;
-}
+/** Only an address actor has all of these. */
+type Actor = Partial<AddressJson> & Partial<Record<"name" | "store" | "process", string>>;
 
 export function addActorsCommand(program: Command): void {
   remoteCommand(program, "actors [uri]")
@@ -45,9 +29,7 @@ export function addActorsCommand(program: Command): void {
         uri === undefined
           ? withQuery("/v1/actors", { kind, store, sort, limit })
           : withQuery("/v1/actors/address", { uri, document });
-      const text = await callServer(options, "GET", path);
-      print(options.json ? text : uri === undefined ? formatList(text) : formatOne(text));
-      warnOfUnreachable(text);
+      await show(options, path, uri === undefined ? formatList : formatOne);
     });
 }
 
@@ -80,11 +62,7 @@ function formatList(text: string): string {
 }
 
 function formatOne(text: string): string {
-  const actor = JSON.parse(text) as Actor & {
-    revision: Cell;
-    marks: Record<string, Cell>[];
-    document?: unknown;
-  };
+  const actor = JSON.parse(text) as Omit<Actor, "marks"> & { marks: Record<string, Cell>[] };
   const failure = actor.last_failure && `${actor.last_failure.code}: ${actor.last_failure.message}`;
   const fields: [string, Cell][] = [
     ["state", actor.state],

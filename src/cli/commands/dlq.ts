@@ -1,10 +1,5 @@
 import { type Command, Option } from "commander";
-import type {
-  LetterJson,
-  LetterPageJson,
-  ReplayJson,
-  WholeLetterJson,
-} from "../../service/dead-letters.js";
+import type { LetterJson, LetterPageJson, ReplayJson, WholeLetterJson } from "../../service/dead-letters.js";
 import { FAILURE_CODES } from "../../model/failure.js";
 import { CommandError } from "../command-error.js";
 import { type Cell, formatTable, print, printable } from "../output.js";

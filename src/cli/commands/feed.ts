@@ -3,13 +3,7 @@ import type { Command } from "commander";
 import type { BackfillProgress } from "../../actors/feeds/backfill.js";
 import type { FeedJson } from "../../service/feeds.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
-import {
-  callServer,
-  remoteCommand,
-  type RemoteOptions,
-  ServerRefusal,
-  warnOfUnreachable,
-} from "../remote.js";
+import { callServer, remoteCommand, type RemoteOptions, ServerRefusal, show } from "../remote.js";
 
 const RETRY_MS = 1000;
 const PROGRESS_MS = 1000;
@@ -20,11 +14,7 @@ export function addFeedCommand(program: Command): void {
   const feed = program.command("feed").description("work with change feeds");
   remoteCommand(feed, "list")
     .description("show each feed's backlog, its last publish and what blocks it")
-    .action(async (options: RemoteOptions) => {
-      const text = await callServer(options, "GET", "/v1/actors/feeds");
-      print(options.json ? text : formatFeeds((JSON.parse(text) as { feeds: FeedJson[] }).feeds));
-      warnOfUnreachable(text);
-    });
+    .action((options: RemoteOptions) => show(options, "/v1/actors/feeds", formatFeeds));
   remoteCommand(feed, "backfill <name>")
     .description("emit the documents that were there before the feed; it goes on where it was interrupted")
     .option("--restart", "begin again, even if an earlier run did not finish")
@@ -65,7 +55,8 @@ async function backfill(
   }
 }
 
-function formatFeeds(feeds: readonly FeedJson[]): string {
+function formatFeeds(answer: string): string {
+  const { feeds } = JSON.parse(answer) as { feeds: FeedJson[] };
   if (feeds.length === 0) return "No feed is configured.";
   return formatTable(
     ["FEED", "FROM", "TO", "STATE", "BACKLOG", "EVENTS", "DEAD LETTERS", "LAST PUBLISH", "BLOCKED BY"],

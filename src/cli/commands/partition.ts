@@ -1,14 +1,7 @@
 import type { Command } from "commander";
 import type { PartitionJson } from "../../service/partitions.js";
 import { formatTable, print, printable } from "../output.js";
-import {
-  callServer,
-  remoteCommand,
-  type RemoteOptions,
-  warnOfUnreachable,
-  wholeNumber,
-  withQuery,
-} from "../remote.js";
+import { callServer, remoteCommand, type RemoteOptions, show, wholeNumber, withQuery } from "../remote.js";
 
 interface ResumeOptions extends RemoteOptions {
   readonly topic?: string;
@@ -25,13 +18,9 @@ export function addPartitionCommand(program: Command): void {
 
   remoteCommand(parent, "list [store]")
     .description("show each partition's offsets and lag, and what holds it back")
-    .action(async (store: string | undefined, options: RemoteOptions) => {
-      const text = await callServer(options, "GET", withQuery("/v1/actors/partitions", { store }));
-      print(
-        options.json ? text : formatList((JSON.parse(text) as { partitions: PartitionJson[] }).partitions),
-      );
-      warnOfUnreachable(text);
-    });
+    .action((store: string | undefined, options: RemoteOptions) =>
+      show(options, withQuery("/v1/actors/partitions", { store }), formatList),
+    );
 
   remoteCommand(parent, "resume <store>")
     .description("restart a partition that has stopped")
@@ -56,7 +45,8 @@ export function addPartitionCommand(program: Command): void {
     });
 }
 
-function formatList(partitions: readonly PartitionJson[]): string {
+function formatList(answer: string): string {
+  const { partitions } = JSON.parse(answer) as { partitions: PartitionJson[] };
   if (partitions.length === 0) return "No partition is known.";
   const table = formatTable(
     ["STORE", "TOPIC", "PARTITION", "STATE", "COMMITTED", "END", "LAG", "IN FLIGHT"],

@@ -1,12 +1,14 @@
-import { Histogram, Registry } from "prom-client";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { ResultTally } from "./result-tally.js";
-import { registerSampled, type Sampled } from "./sampled.js";
 
-/** One process's metrics. Those that follow events are here; the rest are `Sampled`. */
+/** The name lacks its `sluice_` prefix. One that ends in `_total` is a counter, any other a gauge. */
+type Row<Subject> = [name: string, help: string, value: (subject: Subject) => number | boolean | undefined];
+
+/** One process's metrics. Those that follow events are here; the rest are sampled. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly writes = new ResultTally("write_results_total", "Results given to writes over HTTP");
-  readonly reads = new ResultTally("read_results_total", "Results given to reads");
+  readonly writes = new ResultTally();
+  readonly reads = new ResultTally();
   readonly requestSeconds = new Histogram({
     name: "sluice_http_request_duration_seconds",
     help: "Time from a request's headers to its answer",
@@ -23,11 +25,34 @@ export class Metrics {
   });
 
   constructor() {
-    this.add([this.writes, this.reads]);
+    const tally = (results: ResultTally, name: string, help: string): void =>
+      this.sample(() => results.cells(), "store", "status", "code").as([[name, help, (cell) => cell.count]]);
+    tally(this.writes, "write_results_total", "Results given to writes over HTTP");
+    tally(this.reads, "read_results_total", "Results given to reads");
   }
 
-  add(metrics: readonly Sampled[]): void {
-    for (const sampled of metrics) registerSampled(this.registry, sampled);
+  /**
+   * Metrics that cost nothing until they are scraped: each is read from what its subjects count anyway. A label is a
+   * field of the subject whose values the configuration bounds, and never a path, key or message.
+   */
+  sample<Subject>(subjects: () => Iterable<Subject>, ...labelNames: (keyof Subject & string)[]) {
+    const register = ([name, help, valueOf]: Row<Subject>): void => {
+      const metric: Counter | Gauge = new (name.endsWith("_total") ? Counter : Gauge)({
+        name: `sluice_${name}`,
+        help,
+        labelNames,
+        registers: [this.registry],
+        collect() {
+          metric.reset();
+          for (const subject of subjects()) {
+            const value = valueOf(subject);
+            const labels = Object.fromEntries(labelNames.map((label) => [label, String(subject[label])]));
+            if (value !== undefined) metric.inc(labels, Number(value));
+          }
+        },
+      });
+    };
+    return { as: (rows: readonly Row<Subject>[]) => rows.forEach(register) };
   }
 
   commitObserver(store: string): (operations: number) => void {

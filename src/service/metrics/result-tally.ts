@@ -1,19 +1,13 @@
 import type { Address } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
 import type { ReadResult, Result } from "../../model/operation.js";
-import type { Labels, Sampled } from "./sampled.js";
 
 type AnyResult = Result | ReadResult;
+type Cell = { count: number } & Readonly<Record<"store" | "status" | "code", string>>;
 
 /** Counts results by Store, status and failure code. A success costs two look-ups and makes no garbage. */
-export class ResultTally implements Sampled {
-  readonly labels = ["store", "status", "code"];
-  readonly #cells = new Map<string, Map<string, { count: number; readonly labels: Labels }>>();
-
-  constructor(
-    readonly name: string,
-    readonly help: string,
-  ) {}
+export class ResultTally {
+  readonly #cells = new Map<string, Map<string, Cell>>();
 
   count(store: string, result: AnyResult): void {
     let cells = this.#cells.get(store);
@@ -21,7 +15,7 @@ export class ResultTally implements Sampled {
     const code = "failure" in result ? result.failure.code : "";
     const cell = cells.get(result.status + code);
     if (cell) cell.count++;
-    else cells.set(result.status + code, { count: 1, labels: { store, status: result.status, code } });
+    else cells.set(result.status + code, { count: 1, store, status: result.status, code });
   }
 
   /** An item that is a failure never reached a Store. It counts under the empty name, not the caller's. */
@@ -35,8 +29,7 @@ export class ResultTally implements Sampled {
     );
   }
 
-  sample(emit: (value: number, labels: Labels) => void): void {
-    for (const cells of this.#cells.values())
-      for (const { count, labels } of cells.values()) emit(count, labels);
+  cells(): Cell[] {
+    return [...this.#cells.values()].flatMap((cells) => [...cells.values()]);
   }
 }

@@ -2,7 +2,7 @@ import type { Config } from "../../config/schema.js";
 import { Admission } from "../admission.js";
 import { Health } from "../health.js";
 import { type MemoryGauge, MemoryWatch } from "../memory-watch.js";
-import { processMetrics } from "../metrics/process-metrics.js";
+import { sampleProcess } from "../metrics/process-metrics.js";
 import type { Services } from "../services.js";
 import { Tokens } from "../tokens.js";
 import type { Core } from "./core.js";
@@ -14,7 +14,7 @@ export function assembleServices(
   gauge: MemoryGauge,
   process: Pick<Services, "role" | "version" | "metrics" | "environment">,
 ): Services {
-  const { role, metrics, environment } = process;
+  const { role, environment } = process;
   const watermarks = { highBytes: memory.high_watermark, lowBytes: memory.low_watermark };
   const services: Services = {
     ...process,
@@ -25,6 +25,6 @@ export function assembleServices(
     admission: new Admission(role, new MemoryWatch(watermarks, gauge, environment), environment.clock),
     health: new Health(checks, environment),
   };
-  metrics.add(processMetrics(services));
+  sampleProcess(services);
   return services;
 }

@@ -2,11 +2,8 @@ import { IngestWindow } from "../../actors/consumer/ingest-window.js";
 import { StoreActor } from "../../actors/store/store-actor.js";
 import { StoreLog } from "../../actors/log/store-log.js";
 import type { HealthCheck } from "../health.js";
-import { feedMetrics } from "../metrics/feed-metrics.js";
-import { logMetrics } from "../metrics/log-metrics.js";
-import { luaMetrics } from "../metrics/lua-metrics.js";
+import { sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
-import { storeMetrics } from "../metrics/store-metrics.js";
 import type { ServedStore } from "../services.js";
 import type { Environment } from "../../model/environment.js";
 import type { RequestContext, Target } from "../../model/wire/request-context.js";
@@ -99,12 +96,10 @@ export async function openCore(
   }
   const actors = [...stores.values()].map(({ actor }) => actor);
   const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
-  metrics.add([
-    ...storeMetrics(allActors),
-    ...logMetrics(logs),
-    ...feedMetrics(feeds.all),
-    ...luaMetrics(lua),
-  ]);
+  sampleStores(metrics, allActors);
+  sampleLogs(metrics, logs);
+  sampleFeeds(metrics, feeds.all);
+  sampleLua(metrics, lua);
   await Promise.all(allLogs.map((log) => openTopics(log, environment)));
 
   let consumersStopped: Promise<unknown> | undefined;
