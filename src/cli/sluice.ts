@@ -34,13 +34,9 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
   const core = gateway
     ? await gatewayCore(gateway, metrics)
     : await openCore(config, duty, metrics, environment);
-  const services = assembleServices(config, core, systemMemory, {
-    role: duty.role,
-    version: VERSION,
-    metrics,
-    environment,
-  });
-  const server = new HttpServer(ROUTES, services, gateway, settings);
+  const self = { role: duty.role, version: VERSION, metrics, environment };
+  const services = assembleServices(config, core, systemMemory, self);
+  const server = new HttpServer(ROUTES, services, settings, gateway);
   const url = await server.listen().catch(async (error: unknown) => {
     await core.close();
     throw listenError(error as NodeJS.ErrnoException, settings);
@@ -49,12 +45,8 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
   environment.logger.info({ url, role: duty.role, stores: [...(gateway ?? core).stores.keys()] }, "Started");
 
   let stopped: Promise<boolean> | undefined;
-  return {
-    url,
-    services,
-    server,
-    stop: () => (stopped ??= drain(config, services, core, (ms) => server.close(ms))),
-  };
+  const stop = () => (stopped ??= drain(config, services, core, (graceMs) => server.close(graceMs)));
+  return { url, services, server, stop };
 }
 
 async function gatewayCore(gateway: Gateway, metrics: Metrics): Promise<Core> {

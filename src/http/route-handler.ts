@@ -51,9 +51,8 @@ export class RouteHandler {
   parse(request: FastifyRequest, done: (body?: unknown) => void): void {
     const { route } = request;
     if (!route?.body && !route?.rawBody) return done();
-    const maxBytes = route.rawBody
-      ? this.#services.requestContext.limits.maxRequestBytes
-      : MAX_SMALL_BODY_BYTES;
+    const { limits } = this.#services.requestContext;
+    const maxBytes = route.rawBody ? limits.maxRequestBytes : MAX_SMALL_BODY_BYTES;
     this.#transfers.receive(request.raw, maxBytes, (bytes) => {
       if (bytes instanceof Problem) return done(bytes);
       request.bytes = bytes;
@@ -96,11 +95,22 @@ export class RouteHandler {
   send(reply: FastifyReply, answer: Answer): void {
     const { route, startedMs } = reply.request;
     const { admission, environment, metrics } = this.#services;
-    const { status, contentType, headers, body } = this.#encode(answer, route);
-    if (admission.closed) reply.header("connection", "close");
-    if (headers) reply.headers(headers);
-    // Without a serializer, Fastify would add a charset to the type of a problem document.
-    void reply.code(status).type(contentType).serializer(String).send(body);
+    const { status, contentType, headers = {}, body } = this.#encode(answer, route);
+    if (admission.closed) reply.raw.setHeader("connection", "close");
+    if (route?.rawBody) {
+      // Fastify's `send` has nothing to add to an encoded answer, and costs a tenth of a small write.
+      const length = Buffer.byteLength(body);
+      const response = reply.hijack().raw;
+      response.writeHead(status, { "content-type": contentType, "content-length": length, ...headers });
+      // `end(body)` would add an empty chunk, and so turn one plain write into a gathered one.
+      response.socket?.cork();
+      response.write(body);
+      response.socket?.uncork();
+      response.end();
+    } else {
+      // Without a serializer, Fastify would add a charset to the type of a problem document.
+      void reply.code(status).type(contentType).headers(headers).serializer(String).send(body);
+    }
     this.#transfers.sending(reply.raw, body.length);
     const seconds = route ? (environment.clock.elapsedMs() - startedMs) / 1000 : 0;
     metrics.requestSeconds.observe({ route: nameOf(route), status }, seconds);
@@ -108,9 +118,8 @@ export class RouteHandler {
 
   #notAdmitted(route: Route, receivedBytes: number): Problem | undefined {
     const failure = this.#services.admission.refusal(route, receivedBytes);
-    return failure === NOT_ON_A_WORKER
-      ? new Problem(421, failure.message)
-      : failure && problemOf(failure, 503);
+    if (failure === NOT_ON_A_WORKER) return new Problem(421, failure.message);
+    return failure && problemOf(failure, 503);
   }
 
   #dispatch(route: Route, request: RouteRequest): Answer | Promise<Answer> {
@@ -123,10 +132,8 @@ export class RouteHandler {
   }
 
   #bug(error: unknown, route?: Route): Problem {
-    this.#services.environment.logger.error(
-      { err: error, route: nameOf(route) },
-      "A request failed on a bug",
-    );
+    const { logger } = this.#services.environment;
+    logger.error({ err: error, route: nameOf(route) }, "A request failed on a bug");
     const message = "Sluice failed on a bug of its own. Its log has the details.";
     return problemOf(new Failure("INTERNAL", message, false, route?.scope === "write"), 500);
   }

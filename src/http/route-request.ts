@@ -52,38 +52,20 @@ class ConnectedCaller implements Caller {
   }
 }
 
-export function routeRequest(route: Route, request: FastifyRequest): RouteRequest {
+export function routeRequest({ method }: Route, request: FastifyRequest): RouteRequest {
   const { params, query, body, bytes, encoding, url } = request;
   const { accept, authorization } = request.headers;
-  const asked = accept?.includes(BSON_TYPE)
-    ? "bson"
-    : accept?.includes("application/json")
-      ? "json"
-      : undefined;
+  const asks = (type: string): boolean => accept?.includes(type) === true;
+  const answerEncoding = asks(BSON_TYPE) ? "bson" : asks("application/json") ? "json" : encoding;
   const caller = new ConnectedCaller(request.raw.socket);
-  const answerEncoding = asked ?? encoding;
-  return {
-    params,
-    query,
-    body,
-    bytes,
-    encoding,
-    answerEncoding,
-    method: route.method,
-    url,
-    authorization,
-    caller,
-  };
+  return { params, query, body, bytes, encoding, answerEncoding, method, url, authorization, caller };
 }
 
 /** Has Fastify check a request's path, query and small body against its route's schemas. */
 export const zodValidator: FastifySchemaCompiler<z.ZodType> = ({ schema, httpPart }) => {
   const place = httpPart === "params" ? "path" : httpPart === "body" ? "body" : "query";
   return (value: object) => {
-    // `?store=` says the same as leaving it out.
-    const given =
-      place === "query" ? Object.fromEntries(Object.entries(value).filter(([, text]) => text !== "")) : value;
-    const parsed = schema.safeParse(given, { error: plainMessage });
+    const parsed = schema.safeParse(place === "query" ? givenOnly(value) : value, { error: plainMessage });
     if (parsed.success) return { value: parsed.data };
     const { issues } = parsed.error;
     // A misspelt name also leaves the right one missing, and is the better lead.
@@ -93,6 +75,9 @@ export const zodValidator: FastifySchemaCompiler<z.ZodType> = ({ schema, httpPar
     return { error: new BadRequest(problem) };
   };
 };
+
+/** `?store=` says the same as leaving it out. */
+const givenOnly = (query: object) => Object.fromEntries(Object.entries(query).filter(([, v]) => v !== ""));
 
 const plainMessage: z.core.$ZodErrorMap = (issue) => {
   if (issue.code === "invalid_type" && issue.input === undefined)

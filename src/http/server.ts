@@ -38,12 +38,7 @@ export class HttpServer {
   readonly #app: FastifyInstance;
   readonly #settings: ServerSettings;
 
-  constructor(
-    routes: readonly Route[],
-    services: Services,
-    gateway: Gateway | undefined,
-    settings: ServerSettings,
-  ) {
+  constructor(routes: readonly Route[], services: Services, settings: ServerSettings, gateway?: Gateway) {
     const { clock } = services.environment;
     const arrivals = new Arrivals(clock);
     const transfers = (this.transfers = new Transfers(settings, clock));

@@ -11,38 +11,21 @@ export interface Part<Item> {
   readonly places: number[];
 }
 
-/** The Store of an address that the codecs have passed. */
-function servedStore({ stores }: Services, address: Address): ServedStore {
-  const store = stores.get(address.store);
-  if (store === undefined)
-    throw new Error(`An address of the unknown Store ${address.store} passed validation`);
-  return store;
-}
-
 export function partsByStore<Item>(
   services: Services,
   items: readonly (Item | Failure)[],
   addressOf: (item: Item) => Address,
 ): Part<Item>[] {
-  let parts: Part<Item>[] = [];
-  let part: Part<Item> | undefined;
-  for (let place = 0; place < items.length; place++) {
-    const item = items[place] as Item | Failure;
-    if (item instanceof Failure) continue;
-    const address = addressOf(item);
-    if (part?.store.actor.name !== address.store) {
-      const store = servedStore(services, address);
-      part = parts.find((earlier) => earlier.store === store);
-      if (part === undefined) {
-        // Arrays of the exact size: there is usually one part, and it lives until the answer.
-        part = { store, items: [item], places: [place] };
-        parts = parts.length === 0 ? [part] : [...parts, part];
-        continue;
-      }
-    }
+  const parts: Part<Item>[] = [];
+  items.forEach((item, place) => {
+    if (item instanceof Failure) return;
+    const store = services.stores.get(addressOf(item).store);
+    if (store === undefined) throw new Error("An address of an unknown Store passed validation");
+    const part = parts.find((earlier) => earlier.store === store);
+    if (part === undefined) return void parts.push({ store, items: [item], places: [place] });
     part.items.push(item);
     part.places.push(place);
-  }
+  });
   return parts;
 }
 

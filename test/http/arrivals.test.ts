@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { Access } from "../../src/http/access.js";
 import { Arrivals } from "../../src/http/arrivals.js";
+import { takeBugs } from "../support/environment.js";
 import { add, EMBEDDED, postHead, rawClient, serve, upsert, uriOf, writeBody } from "./harness.js";
 
 const upTo = (length) => Array.from({ length }, (_, index) => index);
@@ -117,6 +118,7 @@ describe("a connection", () => {
     const client = rawClient(sluice.port, whole + whole);
     await expect.poll(() => codes(client)).toEqual(["500", "200"]);
     refusal.mockRestore();
+    expect(takeBugs()).toHaveLength(1);
   });
 
   test("gets the length and no body for HEAD", async () => {

@@ -7,13 +7,8 @@ export function addFlushCommand(program: Command): void {
     .description("wait until everything that the Store has accepted is applied or dead-lettered")
     .option("--timeout-ms <ms>", "how long to wait", wholeNumber, 30_000)
     .action(async (store: string, options: RemoteOptions & { timeoutMs: number }) => {
-      const text = await callServer(
-        options,
-        "POST",
-        "/v1/flush",
-        { store, timeout_ms: options.timeoutMs },
-        options.timeoutMs,
-      );
+      const body = { store, timeout_ms: options.timeoutMs };
+      const text = await callServer(options, "POST", "/v1/flush", body, options.timeoutMs);
       print(options.json ? text : `Everything that ${store} had accepted is applied or dead-lettered.`);
     });
 }

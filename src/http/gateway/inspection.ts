@@ -1,11 +1,11 @@
 import { parseAddress } from "../../model/address.js";
-import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
+import { Failure, unavailable } from "../../model/failure.js";
 import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../../service/actor-list.js";
 import type { FeedJson } from "../../service/feeds.js";
 import type { PartitionJson } from "../../service/partitions.js";
 import { type Answer, Encoded, type RouteRequest } from "../message.js";
-import type { Gateway, StorePeers } from "./gateway.js";
-import { jsonOf, type Peer, type PeerCall } from "./peer.js";
+import type { Gateway } from "./gateway.js";
+import { jsonOf, type Peer } from "./peer.js";
 import { rendezvous } from "./rendezvous.js";
 
 // Actors live in many processes, so a gateway asks them all. An answer names each entry's `process`, and lists
@@ -25,29 +25,21 @@ interface Survey {
 /** A frozen process must not hold up the view of the others. */
 const INSPECTION_TIMEOUT_MS = 5000;
 
-export async function actorsAtGateway(
-  request: RouteRequest<unknown, ActorQuery>,
-  gateway: Gateway,
-): Promise<Answer> {
+export async function actorsAtGateway(request: RouteRequest<unknown, ActorQuery>, gateway: Gateway) {
   const { query } = request;
-  const stores = gateway.storesOf(query.store);
-  if (stores instanceof Failure) return stores;
-  const found = await survey(stores, gateway.callOf(request));
+  const found = await survey(request, gateway, query.store);
   if (!("replies" in found)) return found;
   const entries = found.replies.flatMap((reply) => entriesOf(reply, "actors")) as ActorEntry[];
   const offered = entries.filter((entry) => gateway.stores.has(String(entry["store"])));
   return { actors: busiestFirst(offered, query), unreachable: found.unreachable };
 }
 
-export async function addressAtGateway(
-  request: RouteRequest<unknown, { uri: string }>,
-  gateway: Gateway,
-): Promise<Answer> {
+export async function addressAtGateway(request: RouteRequest<unknown, { uri: string }>, gateway: Gateway) {
   const address = parseAddress(request.query.uri);
   if (address instanceof Failure) return address;
   const store = gateway.storeOf(address.store);
   if (store instanceof Failure) return store;
-  const found = await survey([store], gateway.callOf(request));
+  const found = await survey(request, gateway, store.name);
   if (!("replies" in found)) return found;
   // An engine and a worker may both have an actor for it. The one with work in hand is the one being looked for.
   const owner = rendezvous(address.uri, gateway.candidates(store, []));
@@ -63,13 +55,8 @@ export async function addressAtGateway(
   return new Encoded(`${best.answer.body.toString().slice(0, -1)},${added.slice(1)}`);
 }
 
-export async function storeAtGateway(
-  request: RouteRequest<{ store: string }>,
-  gateway: Gateway,
-): Promise<Answer> {
-  const store = gateway.storeOf(request.params.store);
-  if (store instanceof Failure) return store;
-  const found = await survey([store], gateway.callOf(request));
+export async function storeAtGateway(request: RouteRequest<{ store: string }>, gateway: Gateway) {
+  const found = await survey(request, gateway, request.params.store);
   if (!("replies" in found)) return found;
   const sum = (member: string): Record<string, number> => {
     const totals = new Map<string, number>();
@@ -95,14 +82,8 @@ export async function storeAtGateway(
 }
 
 /** Every process lists every partition, and the one that holds it knows the most. */
-export async function partitionsAtGateway(
-  request: RouteRequest,
-  gateway: Gateway,
-  name: string | undefined,
-): Promise<Answer> {
-  const stores = gateway.storesOf(name);
-  if (stores instanceof Failure) return stores;
-  const joined = await joinAnswers(stores, gateway.callOf(request));
+export async function partitionsAtGateway(request: RouteRequest, gateway: Gateway, name?: string) {
+  const joined = await joinAnswers(request, gateway, name);
   if (!("partitions" in joined)) return joined;
   const best = new Map<string, PartitionJson & { process?: undefined }>();
   for (const entry of joined.partitions as PartitionJson[]) {
@@ -115,7 +96,7 @@ export async function partitionsAtGateway(
 
 /** One entry for each feed, with each process's own under `processes`. */
 export async function feedsAtGateway(request: RouteRequest, gateway: Gateway): Promise<Answer> {
-  const joined = await joinAnswers([...gateway.stores.values()], gateway.callOf(request));
+  const joined = await joinAnswers(request, gateway);
   if (!("feeds" in joined)) return joined;
   const entries = (joined.feeds as FeedJson[]).filter(({ store }) => gateway.stores.has(store));
   const feeds = [...new Set(entries.map(({ name }) => name))].map((name) => {
@@ -144,8 +125,8 @@ function together(a: FeedJson, b: FeedJson): FeedJson {
 }
 
 /** Asks every process of the Stores, and joins the lists in their answers. Other members are the first one's. */
-async function joinAnswers(stores: readonly StorePeers[], call: PeerCall): Promise<Answer> {
-  const found = await survey(stores, call);
+async function joinAnswers(request: RouteRequest, gateway: Gateway, name?: string): Promise<Answer> {
+  const found = await survey(request, gateway, name);
   if (!("replies" in found)) return found;
   const members = Object.entries(found.replies[0].json).map(([name, value]): [string, unknown] => [
     name,
@@ -161,9 +142,15 @@ function entriesOf({ peer, json }: Reply, member: string): unknown[] {
 }
 
 /** The successful replies. Where there is none, the refusal that says the most. */
-async function survey(stores: readonly StorePeers[], call: PeerCall): Promise<Survey | Encoded | Failure> {
-  const reads = call.method === "GET";
-  const timed = reads ? { ...call, timeoutMs: Math.min(call.timeoutMs, INSPECTION_TIMEOUT_MS) } : call;
+async function survey(
+  request: RouteRequest,
+  gateway: Gateway,
+  name?: string,
+): Promise<Survey | Encoded | Failure> {
+  const stores = gateway.storesOf(name);
+  if (stores instanceof Failure) return stores;
+  const call = gateway.callOf(request);
+  const timed = { ...call, timeoutMs: Math.min(call.timeoutMs, INSPECTION_TIMEOUT_MS) };
   const peers = [...new Set(stores.flatMap((store) => store.all))];
   const calls = await Promise.all(peers.map(async (peer) => ({ peer, outcome: await peer.call(timed) })));
   const replies: Reply[] = [];
@@ -186,7 +173,6 @@ async function survey(stores: readonly StorePeers[], call: PeerCall): Promise<Su
   if (first) return { replies: [first, ...rest], unreachable };
   const reasons = unreachable.map(({ process, reason }) => `${process}: ${reason}`).join("; ");
   const failure = unavailable(`No process gave an answer. ${reasons}.`);
-  if (!reads && calls.some(({ outcome }) => outcome.kind === "lost")) return withUnknownOutcome(failure);
   const notFound = unreachable.length === 0 ? refusals[0] : undefined;
   return refusals.find(({ status }) => status !== 404) ?? notFound ?? failure;
 }

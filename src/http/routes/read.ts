@@ -32,12 +32,8 @@ export const readRoutes: Route[] = [
       if (parsed instanceof RequestProblem) return parsed;
       const results = await read(services, parsed.addresses);
       if (results instanceof Failure) return results;
-      const body = encodeAnswer(
-        results,
-        answerEncoding,
-        (place) => dialectOf(services, parsed.addresses[place]),
-        services.maxAnswerDocumentBytes,
-      );
+      const dialectAt = (place: number) => dialectOf(services, parsed.addresses[place]);
+      const body = encodeAnswer(results, answerEncoding, dialectAt, services.maxAnswerDocumentBytes);
       return new Encoded(body, MEDIA_TYPES[answerEncoding]);
     },
     handleAtGateway: readAtGateway,
