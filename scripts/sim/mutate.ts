@@ -9,6 +9,9 @@ import { bundle } from "../bundle.js";
 import { MUTATIONS, type Mutation } from "./mutations.js";
 import { shareOf } from "./share.js";
 
+/** These need a rare race, which takes minutes of seeds to meet. So they are in no share, and only a whole run has them. */
+const RARE = ["second-look", "confirming-rewrite", "writer-mark", "open-row", "guarded-copy", "topic-audit"];
+
 const command = new Command("npm run sim:mutate --")
   .description("Checks that the simulator notices each safety mechanism that is taken out")
   .addArgument(new Argument("[names...]", "only these").choices(MUTATIONS.map(({ name }) => name)))
@@ -54,7 +57,8 @@ async function complaintAbout(mutation: Mutation): Promise<string | undefined> {
 
 let chosen = MUTATIONS.filter(({ name }) => command.args.length === 0 || command.args.includes(name));
 if (share) {
-  chosen = shareOf(chosen, execFileSync("git", ["rev-parse", "HEAD"], { encoding: "utf8" }));
+  const common = chosen.filter(({ name }) => !RARE.includes(name));
+  chosen = shareOf(common, execFileSync("git", ["rev-parse", "HEAD"], { encoding: "utf8" }));
 }
 
 for (const mutation of chosen) {

@@ -4,6 +4,7 @@ import { MUTATIONS } from "../../../scripts/sim/mutations.js";
 import { simulate } from "../../../scripts/sim/simulate.js";
 import { instantLua } from "../../fakes/instant-lua.js";
 
+const QUICK = Boolean(process.env.SLUICE_TEST_QUICK);
 const lua = await instantLua();
 const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
 
@@ -12,11 +13,12 @@ test(
   { timeout: 300_000 },
   async () => {
     const reached = new Set();
-    for (const seed of seeds(100)) {
+    for (const seed of seeds(QUICK ? 10 : 100)) {
       const { violations, paths } = await simulate({ seed, lua, marks: true });
       expect(violations, `npm run sim -- --seed ${seed} --runs 1 --trace`).toEqual([]);
       for (const path of paths.keys()) reached.add(path);
     }
+    if (QUICK) return; // too few seeds to reach them all
     expect([...reached]).toEqual(
       expect.arrayContaining([
         "ghost",
