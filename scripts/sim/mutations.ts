@@ -23,7 +23,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "generation-check",
     file: "src/actors/commit/document-committer.ts",
-    find: /live\.length > 0 \? tombstone\?\.generation : undefined/,
+    find: /live\.length > 0 \? tombstone\?\.edition : undefined/,
     put: "undefined",
   },
   {
@@ -76,7 +76,7 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: "guarded-copy",
-    file: "src/actors/feeds/guarded-delivery.ts",
+    file: "src/actors/feeds/store-target.ts",
     find: /delivery\.failures\[index\]\?\.outcomeUnknown/,
     put: "false",
   },

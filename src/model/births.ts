@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import { NO_FAILURES, type Mark, type Marks } from "./marks.js";
 
 // A marked create leaves a mark of its own, which names the place and the life of the document. That is how a copy
-// that an operator restores or moves here is told from a stale insert, though both are born under an old generation.
+// that an operator restores or moves here is told from a stale insert, though both are born under an old edition.
 
 const BIRTH = "born:";
 const NAME_BYTES = 6;
@@ -17,7 +17,7 @@ interface Place {
   readonly store: string;
   readonly key: string;
   /** The time when its marks last rose, or a little more, so that it rises even across the entry's expiry. */
-  readonly generation: number;
+  readonly edition: number;
   readonly marks: Marks;
 }
 
@@ -29,8 +29,8 @@ function prefixOf({ store, key }: Place): string {
   return `${BIRTH}${crc32(`${store}/${key}`).toString(36)}.`;
 }
 
-export function nextGeneration({ generation }: Place, nowMs: number): number {
-  return Math.max(generation + 1, nowMs);
+export function nextEdition({ edition }: Place, nowMs: number): number {
+  return Math.max(edition + 1, nowMs);
 }
 
 export function withoutBirths(marks: Marks): Marks {
@@ -49,9 +49,9 @@ export function withLatestBirths(marks: Marks): Marks {
 
 /** Whether a document was inserted by a process that had missed a delete. In doubt it is not, and so is kept. */
 export function isStaleInsert(born: number | undefined, marks: Marks, place: Place): boolean {
-  if (born === undefined || born >= place.generation) return false;
+  if (born === undefined || born >= place.edition) return false;
   const birth = marks.find(isBirth);
   if (!birth?.source.startsWith(prefixOf(place))) return false;
   const hasLived = place.marks.some(({ source }) => source === birth.source);
-  return !hasLived && Math.abs(place.generation - birth.atMs) <= STALE_INSERT_WINDOW_MS;
+  return !hasLived && Math.abs(place.edition - birth.atMs) <= STALE_INSERT_WINDOW_MS;
 }

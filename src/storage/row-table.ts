@@ -2,7 +2,7 @@
 // locked. A process reads one, decides, and writes over the stored version that it read, so of two that race, one
 // gets a conflict and must read again. To add a kind of row, declare a RowFormat and use it through a RowTable.
 
-import { parseVersionedJson, type Schemas } from "../model/codec/stored-json.js";
+import { parseStoredJson, type Schemas } from "../model/codec/stored-json.js";
 import { Failure, unavailable } from "../model/failure.js";
 import { invariant } from "../model/invariant.js";
 import type { Gate, RowBatching, SendOutcome } from "./batcher.js";
@@ -99,7 +99,7 @@ export class RowTable<State extends object> {
   }
 
   #parse({ key, value }: Row, what = `${this.#format.name} ${key}`): State | Failure {
-    const state = parseVersionedJson(what, value, this.#format.schemas);
+    const state = parseStoredJson(what, value, this.#format.schemas);
     return state instanceof Failure ? (this.#format.unreadable?.(state.message) ?? state) : state;
   }
 

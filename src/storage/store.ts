@@ -8,7 +8,7 @@ export interface Metadata {
   readonly revision: Buffer;
   /** The document's marks, as text that states its own format version. Adapters do not look inside. */
   readonly marks?: string | undefined;
-  /** Set by a marked create: the generation of the tombstone that it read. */
+  /** Set by a marked create: the edition of the tombstone that it read. */
   readonly born?: number | undefined;
   /** The document is deleted, and waits only for its marks to reach the tombstone. */
   readonly deleted?: true | undefined;

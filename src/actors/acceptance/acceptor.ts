@@ -56,12 +56,12 @@ export class Acceptor {
     const bytes = weigh(operations);
     this.#waiting.operations += operations.length;
     this.#waiting.bytes += bytes;
-    const running = work();
-    this.#work.add(running);
+    const pending = work();
+    this.#work.add(pending);
     try {
-      return await running;
+      return await pending;
     } finally {
-      this.#work.delete(running);
+      this.#work.delete(pending);
       this.#waiting.operations -= operations.length;
       this.#waiting.bytes -= bytes;
     }

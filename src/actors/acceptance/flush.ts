@@ -1,4 +1,4 @@
-import { type Clock, sleep } from "../../model/environment.js";
+import { type Clock, sleep, within } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { markerRecord } from "../../model/records/marker.js";
 import type { TopicView } from "../topics/topic-view.js";
@@ -72,19 +72,15 @@ export async function flush(
     unmoved = unmoved.map((offset, partition) => (offset === offsets[partition] ? offset : undefined));
     return outcomes.find((outcome) => outcome instanceof Failure);
   };
-  const run = async (): Promise<void> => {
-    for (
-      let pollMs = FIRST_POLL_MS;
-      !signal.aborted && !caller.left;
-      pollMs = Math.min(MAX_POLL_MS, pollMs * 1.5)
-    ) {
+  const poll = async (): Promise<void> => {
+    for (let ms = FIRST_POLL_MS; !signal.aborted && !caller.left; ms = Math.min(MAX_POLL_MS, ms * 1.5)) {
       failure = await step();
       if (markers.length > 0 && waiting().length === 0) return;
-      await sleep(clock, pollMs, signal);
+      await sleep(clock, ms, signal);
     }
   };
 
-  await Promise.race([run(), sleep(clock, timeoutMs, signal)]);
+  await within(clock, timeoutMs, poll());
   ended.abort();
   if (markers.length > 0) return { partitions: markers.length, waiting: waiting(), failure };
   const cause = failure ? ` ${failure.message}` : "";

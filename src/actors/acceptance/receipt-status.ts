@@ -23,7 +23,10 @@ function gone(reason: string): ReceiptStatus {
   return { status: "GONE", reason };
 }
 
-/** A record below the committed offset was applied, unless it has a dead letter. */
+/**
+ * Nothing is stored for a receipt. An offset is committed only once its record is applied or its dead letter is
+ * acknowledged, so a record below the committed offset was applied unless the dead-letter topic has a letter for it.
+ */
 export async function receiptStatus(
   context: ConsumerContext,
   topics: LogTopics,
@@ -43,7 +46,7 @@ export async function receiptStatus(
   const { registered, committed } = standing;
   if (!registered) return PENDING;
 
-  const { generation, since_ms, read_from, source, stop } = registered.registration;
+  const { generation, since_ms, read_from, source: markName, stop } = registered.registration;
   if (generation > 1 && receipt.acceptedAtMs <= since_ms) {
     const record = await readRecord(topics.log, topics.writes, partition, offset);
     if (record instanceof Failure) return record;
@@ -51,7 +54,7 @@ export async function receiptStatus(
   }
   if (committed === undefined || committed <= offset || (stop && stop.cause !== "offsets_lost"))
     return PENDING;
-  const status = await searchLetters(topics, open, receipt, source, caller);
+  const status = await searchLetters(topics, open, receipt, markName, caller);
   if (status instanceof Failure || status.status !== "APPLIED" || offset >= read_from) return status;
   return gone(`the partition was started at offset ${read_from}, past its record`);
 }
@@ -68,22 +71,20 @@ async function searchLetters(
   topics: LogTopics,
   open: OpenTopics,
   receipt: Receipt,
-  source: string,
+  markName: string,
   caller: Caller,
 ): Promise<ReceiptStatus | Failure> {
   const partition = receipt.partition % open.letters.partitions;
   const bounds = async (): Promise<{ start: number; end: number } | Failure> => {
-    const watermarks = await topics.log.watermarks(topics.letters);
-    return watermarks instanceof Failure
-      ? topics.outage(watermarks)
-      : (watermarks[partition] ?? { start: 0, end: 0 });
+    const all = await topics.letterWatermarks();
+    return all instanceof Failure ? all : (all[partition] ?? { start: 0, end: 0 });
   };
   const before = await bounds();
   if (before instanceof Failure) return before;
   if (before.end === receipt.lettersFrom) return { status: "APPLIED" };
 
-  const id = letterId(source, receipt.offset);
-  const sameSource = letterId(source, "");
+  const id = letterId(markName, receipt.offset);
+  const idPrefix = letterId(markName, "");
   const from = before.end < receipt.lettersFrom ? before.start : receipt.lettersFrom;
   for await (const record of readRange(topics.log, topics.letters, partition, from, before.end)) {
     if (record instanceof Failure) return record;
@@ -92,7 +93,7 @@ async function searchLetters(
     if (note instanceof Failure) continue;
     if (note.id === id) return { status: "DEAD_LETTERED", failure: failureOfNote(note) };
     // The record was resolved before this letter was sent, so its own would have come earlier.
-    if (note.id.startsWith(sameSource) && (note.committed ?? 0) > receipt.offset) break;
+    if (note.id.startsWith(idPrefix) && (note.committed ?? 0) > receipt.offset) break;
   }
   // Asked again, since retention may have passed the search.
   const after = await bounds();

@@ -14,8 +14,6 @@ const VISIBLE_CALLS_IN_FLIGHT = 128;
 const FIRST_LOAD_DOCUMENTS = 16;
 const LOAD_BYTES_FACTOR = 4;
 
-export type { Gate, SendOutcome };
-
 export interface CommitOptions {
   readonly visible?: boolean | undefined;
   readonly gate?: Gate | undefined;
@@ -132,7 +130,7 @@ export class Backend {
   async #load(items: LoadItem[]): Promise<boolean> {
     const { counters, settings } = this.#options;
     const { requests, places } = distinct(items);
-    const outcomes = await this.store.load(requests).catch((error: unknown) => this.#broken(error));
+    const outcomes = await this.store.load(requests).catch(this.#broken);
     counters.loadCalls++;
     counters.loadedDocuments += requests.length;
     let bytes = 1;
@@ -150,7 +148,7 @@ export class Backend {
 
   async #getRows(table: Table, items: GetItem[]): Promise<boolean> {
     const { requests, places } = distinct(items);
-    const rows = await this.store.rows.get(table, requests).catch((error: unknown) => this.#broken(error));
+    const rows = await this.store.rows.get(table, requests).catch(this.#broken);
     items.forEach((item, index) => item.resolve(rows instanceof Failure ? rows : rows[places[index] ?? 0]));
     return this.#observe(rows instanceof Failure ? [{ kind: "unavailable", failure: rows }] : []);
   }
@@ -180,14 +178,9 @@ export class Backend {
     // Two writes can have one key, since a reader that tidies up can race the actor.
     const sent = sendable(items);
     if (sent.length === 0) return false;
-    const outcomes = await call(sent.map((item) => item.request)).catch((error: unknown) =>
-      this.#broken(error),
-    );
-    const answers = sent.map((item, index) => {
-      const outcome = pick(outcomes, index, "unknown");
-      item.resolve(outcome);
-      return outcome;
-    });
+    const outcomes = await call(sent.map((item) => item.request)).catch(this.#broken);
+    const answers = sent.map((_, index) => pick(outcomes, index, "unknown"));
+    answers.forEach((outcome, index) => sent[index]?.resolve(outcome));
     return this.#observe(answers);
   }
 
@@ -208,10 +201,10 @@ export class Backend {
   }
 
   /** An adapter that throws has a bug. Its callers must still get an answer. */
-  #broken(error: unknown): Failure {
+  readonly #broken = (error: unknown): Failure => {
     this.#options.environment.logger.error({ err: error }, "a Store call threw");
     return new Failure("INTERNAL", "the Store's adapter failed; see the log", true);
-  }
+  };
 }
 
 function isStrain({ code }: Failure): boolean {
@@ -228,10 +221,7 @@ function pick<Outcome, Kind extends string>(
 }
 
 /** Repeated keys share one fetch: `places` gives each item's place in `requests`. */
-function distinct<Request>(items: readonly Pick<Item<Request, never>, "key" | "request">[]): {
-  requests: Request[];
-  places: number[];
-} {
+function distinct<Request>(items: readonly Item<Request, never>[]) {
   const seen = new Map<string, number>();
   const requests: Request[] = [];
   const places = items.map(({ key, request }) => {

@@ -1,12 +1,13 @@
 import type { Address } from "../../model/address.js";
-import { nextGeneration, withBirth } from "../../model/births.js";
+import { nextEdition, withBirth } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, encodeMarks, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
+import type { SendOutcome } from "../../storage/batcher.js";
 import { sameVersion, type Metadata, type Stored, type Write } from "../../storage/store.js";
 import type { StoreCounters } from "../ports/store-report.js";
-import type { Backend, SendOutcome } from "./backend.js";
+import type { Backend } from "./backend.js";
 import type { DocumentLoader, Snapshot } from "./document-loader.js";
 import type { Tombstones, Tombstone } from "./tombstones.js";
 import { verifyWrite, type Verdict, type Waiter } from "./verify-write.js";
@@ -87,7 +88,7 @@ export class DocumentCommitter {
       : {
           ...tombstone,
           version: intent.version,
-          generation: nextGeneration(tombstone, environment.clock.nowMs()),
+          edition: nextEdition(tombstone, environment.clock.nowMs()),
           marks: mergeMarks(tombstone.marks, all),
           beside: NO_MARKS,
         };
@@ -130,7 +131,7 @@ export class DocumentCommitter {
     waiter: Waiter,
   ): Promise<Commitment> {
     const { tombstone, home } = base;
-    const born = live.length > 0 ? tombstone?.generation : undefined;
+    const born = live.length > 0 ? tombstone?.edition : undefined;
     const revision = this.#revision();
     const marks =
       tombstone && born !== undefined
@@ -153,7 +154,7 @@ export class DocumentCommitter {
       if (!(await waiter.wait(now))) return { kind: "lost", failure: now, absent: false };
       now = await this.#options.tombstones.read(tombstone.key);
     }
-    if (now.generation <= born) return committed(sent.found, marks, now, home);
+    if (now.edition <= born) return committed(sent.found, marks, now, home);
     // If it was no stale insert, it has been deleted since, and this version is gone.
     const { version } = sent.found ?? {};
     if (version) await this.#options.backend.commit({ kind: "remove", address, version });

@@ -1,11 +1,12 @@
 import type { Address } from "../../model/address.js";
-import { isStaleInsert, nextGeneration, withoutBirths } from "../../model/births.js";
+import { isStaleInsert, nextEdition, withoutBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, isAhead, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
+import type { SendOutcome } from "../../storage/batcher.js";
 import type { LoadOutcome, Stored } from "../../storage/store.js";
 import type { StoreCounters } from "../ports/store-report.js";
-import type { Backend, SendOutcome } from "./backend.js";
+import type { Backend } from "./backend.js";
 import type { Tombstones, Tombstone } from "./tombstones.js";
 
 const TIDY_TRIES = 4;
@@ -91,12 +92,12 @@ export class DocumentLoader {
     // A process that comes late has nothing to add, and so cannot make a stale insert of a newer document.
     const nowMs = clock.nowMs();
     const live = marksSince(marks, nowMs - markRetentionMs);
-    const generation = isAhead(withoutBirths(live), tombstone.marks)
-      ? nextGeneration(tombstone, nowMs)
-      : tombstone.generation;
+    const edition = isAhead(withoutBirths(live), tombstone.marks)
+      ? nextEdition(tombstone, nowMs)
+      : tombstone.edition;
     const written = await tombstones.write({
       ...tombstone,
-      generation,
+      edition,
       marks: mergeMarks(tombstone.marks, live),
     });
     if (written.kind !== "committed") return written;

@@ -10,9 +10,10 @@ import { withLatestBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
+import type { Gate, SendOutcome } from "../../storage/batcher.js";
 import { RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Version } from "../../storage/store.js";
-import type { Backend, Gate, SendOutcome } from "./backend.js";
+import type { Backend } from "./backend.js";
 
 const READABLE_KEY = /^[ -~]{1,400}$/;
 const ABORT_TRIES = 3;
@@ -26,13 +27,14 @@ export interface Tombstone {
   /** Undefined when there is no row. */
   readonly version: Version | undefined;
   /** Rises whenever `marks` do. A document that was born under an earlier one may be a stale insert. */
-  readonly generation: number;
+  readonly edition: number;
   readonly marks: Marks;
-  /** Marks of a document that exists but takes no write. They leave the generation alone. */
+  /** Marks of a document that exists but takes no write. They leave the edition alone. */
   readonly beside: Marks;
 }
 
 const rowSchema = z.object({
+  /** The edition. */
   generation: z.number(),
   marks: z.string().optional(),
   beside: z.string().optional(),
@@ -72,13 +74,13 @@ export class Tombstones {
     for (let tries = 0; tries < ABORT_TRIES; tries++) {
       const row = await this.#table.read(key, "The document's tombstone");
       if (row instanceof Failure) return row;
-      if (!row) return { store, key, version: undefined, generation: 0, marks: NO_MARKS, beside: NO_MARKS };
+      if (!row) return { store, key, version: undefined, edition: 0, marks: NO_MARKS, beside: NO_MARKS };
       const stored = row.state;
       const marks = decodeMarks(stored.marks);
       if (marks instanceof Failure) return marks;
       const beside = decodeMarks(stored.beside);
       if (beside instanceof Failure) return beside;
-      const entry = { store, key, version: row.version, generation: stored.generation, marks, beside };
+      const entry = { store, key, version: row.version, edition: stored.generation, marks, beside };
       if (!stored.intent) return entry;
       const outcome = await this.write(entry);
       if (outcome.kind === "committed") return { ...entry, version: outcome.version };
@@ -91,7 +93,7 @@ export class Tombstones {
     const nowMs = this.#clock.nowMs();
     const oldestMs = nowMs - this.#retentionMs;
     const stored = {
-      generation: entry.generation,
+      generation: entry.edition,
       marks: encodeMarks(withLatestBirths(marksSince(entry.marks, oldestMs))),
       beside: encodeMarks(marksSince(entry.beside, oldestMs)),
       intent,

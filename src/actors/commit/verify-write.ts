@@ -1,6 +1,7 @@
 import type { Failure } from "../../model/failure.js";
+import type { Gate } from "../../storage/batcher.js";
 import { sameVersion, type Stored, type Write } from "../../storage/store.js";
-import type { Backend, CommitOptions, Gate } from "./backend.js";
+import type { Backend, CommitOptions } from "./backend.js";
 
 /** Whoever waits for a commit. */
 export interface Waiter extends Gate {

@@ -59,7 +59,7 @@ export function positionText({ partition, offset }: Position): string {
   return `${partition}:${offset}`;
 }
 
-/** Reads a Store's dead letters, and shows the copies of one as one. */
+/** Reads a Store's dead letters. A redelivery or a failed replay writes a letter again, and its copies show as one. */
 export class DeadLetterReader {
   readonly #topics: LogTopics;
   readonly #indexes = new Map<number, CopyIndex>();
@@ -88,7 +88,7 @@ export class DeadLetterReader {
   async at(position: Position): Promise<Letter | Failure> {
     const { log, letters } = this.#topics;
     const { partition, offset } = position;
-    const all = await this.#watermarks();
+    const all = await this.#topics.letterWatermarks();
     if (all instanceof Failure) return all;
     const watermarks = all[partition];
     const held = watermarks && offset >= watermarks.start && offset < watermarks.end;
@@ -107,12 +107,9 @@ export class DeadLetterReader {
   }
 
   /** Goes through the partitions in turn, each up to where it ended when the walk began. A Failure ends it. */
-  async *walk(
-    filter: LetterFilter,
-    from: Position | undefined,
-  ): AsyncGenerator<Step | Failure, void, undefined> {
+  async *walk(filter: LetterFilter, from: Position | undefined): AsyncGenerator<Step | Failure, void> {
     const { log, letters } = this.#topics;
-    const all = await this.#watermarks();
+    const all = await this.#topics.letterWatermarks();
     if (all instanceof Failure) return yield all;
     for (const [partition, watermarks] of all.entries()) {
       if (from && partition < from.partition) continue;
@@ -130,13 +127,6 @@ export class DeadLetterReader {
     }
   }
 
-  async #watermarks(): Promise<Watermarks[] | Failure> {
-    const topics = this.#topics;
-    const open = await topics.open();
-    const watermarks = open instanceof Failure ? open : await topics.log.watermarks(topics.letters);
-    return watermarks instanceof Failure ? topics.outage(watermarks) : watermarks;
-  }
-
   /** An index that covers the position, and half its capacity beyond. */
   async #index(
     position: Position,
@@ -151,13 +141,8 @@ export class DeadLetterReader {
       this.#indexes.set(partition, index);
     }
     const to = Math.min(end, offset + capacity / 2);
-    for await (const record of readRange(
-      this.#topics.log,
-      this.#topics.letters,
-      partition,
-      index.reached,
-      to,
-    )) {
+    const { log, letters } = this.#topics;
+    for await (const record of readRange(log, letters, partition, index.reached, to)) {
       if (record instanceof Failure) return record;
       const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
       if (!(note instanceof Failure)) index.add(record.offset, note);
@@ -180,12 +165,7 @@ function stepOf(position: Position, record: LogRecord, index: CopyIndex, filter:
   return passes(letter, filter) ? { position, letter } : { position };
 }
 
-function letterOf(
-  position: Position,
-  record: LogRecord,
-  note: DeadLetterNote,
-  index: CopyIndex | undefined,
-): Letter {
+function letterOf(position: Position, record: LogRecord, note: DeadLetterNote, index?: CopyIndex): Letter {
   const copies = index?.get(note.id);
   return {
     position,

@@ -68,11 +68,8 @@ export class DeadLetterReplayer {
     let bytes = 0;
     const send = async (): Promise<void> => {
       const sent = batch.splice(0);
-      const offsets = await publish(
-        topics,
-        topics.writes,
-        sent.map(({ record }) => record),
-      );
+      const records = sent.map(({ record }) => record);
+      const offsets = await publish(topics, topics.writes, records);
       sent.forEach(({ position }, index) => settle(position, repeatableFailure(offsets[index])));
       bytes = 0;
     };
@@ -114,7 +111,7 @@ export class DeadLetterReplayer {
     );
   }
 
-  async *#select(selection: Selection): AsyncGenerator<[Position, Letter | Failure], void, undefined> {
+  async *#select(selection: Selection): AsyncGenerator<[Position, Letter | Failure], void> {
     const { reader } = this.#parts;
     if ("positions" in selection) {
       for (const position of selection.positions) yield [position, await reader.at(position)];

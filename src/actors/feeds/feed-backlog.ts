@@ -37,13 +37,8 @@ export class FeedBacklog {
       const counted = await this.#count(signal);
       const restMs = counted ? (clock.elapsedMs() - startMs) * PERIODS_PER_COUNT : 0;
       await sleep(clock, Math.min(QUIET_PERIOD_MS * 3, Math.max(BUSY_PERIOD_MS, restMs)), signal);
-      for (
-        let waitedMs = 0;
-        waitedMs < QUIET_PERIOD_MS && !this.#touched && this.changes === 0;
-        waitedMs += BUSY_PERIOD_MS
-      ) {
+      for (let ms = 0; ms < QUIET_PERIOD_MS && !this.#touched && this.changes === 0; ms += BUSY_PERIOD_MS)
         await sleep(clock, BUSY_PERIOD_MS, signal);
-      }
     }
   }
 

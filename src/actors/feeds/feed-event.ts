@@ -71,7 +71,7 @@ export class EventEncoder {
     for (const [name, field] of this.#format.injectors?.headers ?? []) {
       const element = fill(field, selected);
       if (element.type === 0 || element.type === Bson.NULL) continue;
-      const text = asText(element, this.#dialect);
+      const text = spell(element, this.#dialect, "text");
       if (text instanceof Failure) return text;
       headers.push([name, text]);
     }
@@ -88,7 +88,7 @@ export class EventEncoder {
       if (element.type === Bson.OBJECT) return encodeObject(element.value(), dialect, valueEncoding);
       if (valueEncoding === "bson")
         return invalid(`the field ${quote(slot)} is a BSON event's value, so it must be an object`);
-      return asJson(element, dialect, valueEncoding);
+      return spell(element, dialect, valueEncoding);
     }
     if (slot) return encodeObject(fill(slot, selected).value(), dialect, valueEncoding);
     return encodeObject(this.#dropsId ? withoutField(selected, "_id") : selected, dialect, valueEncoding);
@@ -102,9 +102,9 @@ export class EventEncoder {
       );
     switch (this.#format.keyEncoding) {
       case "json":
-        return asJson(element, dialect, "json");
+        return spell(element, dialect, "json");
       case "string":
-        return type === Bson.OBJECT || type === Bson.ARRAY ? unfit() : asText(element, dialect);
+        return type === Bson.OBJECT || type === Bson.ARRAY ? unfit() : spell(element, dialect, "text");
       case "bytes":
         if (type === Bson.STRING) return Buffer.from(element.string());
         if (type === Bson.BINARY) return binaryData(element);
@@ -149,7 +149,7 @@ function fill(slot: Slot, selected: Document): BsonWalker {
 }
 
 /** Gives the document in the dialect whose text is that encoding. */
-function convert(document: Document, dialect: Dialect, encoding: ValueEncoding): Document | Failure {
+export function convert(document: Document, dialect: Dialect, encoding: ValueEncoding): Document | Failure {
   if (encoding !== "json") return documentToBson(document, dialect);
   return dialect === "json" ? document : toPlainJson(document);
 }
@@ -160,21 +160,13 @@ function encodeObject(object: Document, dialect: Dialect, encoding: ValueEncodin
   return Buffer.from(valueToJson(converted, Bson.OBJECT, 0, encoding === "json" ? "json" : "bson"));
 }
 
-function asJson(element: BsonWalker, dialect: Dialect, encoding: "json" | "extjson"): Buffer | Failure {
-  const converted = convert(element.bytes, dialect, encoding);
+/** As "text", a string is left as it is, and anything else is its plain JSON. */
+function spell(element: BsonWalker, dialect: Dialect, as: "text" | "json" | "extjson"): Buffer | Failure {
+  const converted = convert(element.bytes, dialect, as === "text" ? "json" : as);
   if (converted instanceof Failure) return converted;
-  const { type, valueStart } = only(converted);
-  return Buffer.from(valueToJson(converted, type, valueStart, encoding === "json" ? "json" : "bson"));
-}
-
-/** A string as it is, and anything else as its JSON. */
-function asText(element: BsonWalker, dialect: Dialect): Buffer | Failure {
-  const converted = convert(element.bytes, dialect, "json");
-  if (converted instanceof Failure) return converted;
-  const plain = only(converted);
+  const value = only(converted);
+  if (as === "text" && value.type === Bson.STRING) return Buffer.from(value.string());
   return Buffer.from(
-    plain.type === Bson.STRING
-      ? plain.string()
-      : valueToJson(converted, plain.type, plain.valueStart, "json"),
+    valueToJson(converted, value.type, value.valueStart, as === "extjson" ? "bson" : "json"),
   );
 }

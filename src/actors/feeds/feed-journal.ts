@@ -19,7 +19,7 @@ export interface JournaledFeed {
   readonly backlog: FeedBacklog;
 }
 
-/** The writing side of one Store's feeds. It runs in every process that commits. */
+/** The writing side of one Store's feeds. Every process that commits has one. */
 export class FeedJournal implements ChangeJournal {
   readonly #rows: Rows;
   readonly #environment: Environment;

@@ -1,3 +1,7 @@
+// A feed's backlog is rows that list changed keys. A row is written "open" before the commit that it speaks of, and
+// closed after it, so a crash between the two loses no change. The publisher sends each listed key's latest state
+// and only then removes the row. An open row is kept until its grace has passed, since its commit may yet land.
+
 import { z } from "zod";
 import { SCHEME } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
@@ -41,12 +45,14 @@ export interface StoredChangeRow extends Pick<Row, "key" | "version"> {
   readonly writtenAtMs: number;
 }
 
+type Flags = Omit<RowContent, "keys">;
 type Pages = AsyncGenerator<StoredChangeRow[] | Failure, void>;
 
 export function segmentOf(listed: ListedKey): string {
   return typeof listed === "string" ? listed : listed[0];
 }
 
+/** Unconditional, since a row's name is random and only its maker writes it. */
 export function rowWrite({ key, content }: ChangeRow): RowWrite {
   return { key, value: encodeRow(FORMAT, content), expect: "any" };
 }
@@ -91,11 +97,7 @@ export class FeedRows {
   }
 
   /** New rows that list the keys. Rows are listed in the order of `atMs`. */
-  plan(
-    keys: readonly ListedKey[],
-    flags: Omit<RowContent, "keys"> = {},
-    atMs = this.#environment.clock.nowMs(),
-  ): ChangeRow[] {
+  plan(keys: readonly ListedKey[], flags: Flags = {}, atMs = this.#environment.clock.nowMs()): ChangeRow[] {
     const { random } = this.#environment;
     const filling = new Map<number, ListedKey[]>();
     const planned: ChangeRow[] = [];
@@ -113,8 +115,13 @@ export class FeedRows {
   }
 
   /** Has the keys published in their next period. */
-  add(keys: readonly ListedKey[], flags?: Omit<RowContent, "keys">): Promise<Failure | undefined> {
-    return writeFeedRows(this.rows, this.plan(keys, flags).map(rowWrite));
+  add(keys: readonly ListedKey[], flags?: Flags): Promise<Failure | undefined> {
+    return this.replace([], this.plan(keys, flags));
+  }
+
+  /** Removes nothing until the new rows are stored, so a key that is still owed is always listed. */
+  async replace(removals: readonly RowWrite[], planned: readonly ChangeRow[]): Promise<Failure | undefined> {
+    return (await writeFeedRows(this.rows, planned.map(rowWrite))) ?? writeFeedRows(this.rows, removals);
   }
 
   all(): Pages {

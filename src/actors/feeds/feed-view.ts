@@ -3,6 +3,7 @@ import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import type { StorePort } from "../ports/store-port.js";
 
 /** What a feed shows of a document: nothing when it is absent or does not match. A retryable failure is no verdict. */
@@ -32,12 +33,10 @@ export class FeedView {
 
   async latest(addresses: readonly Address[]): Promise<Shown[]> {
     const results = await this.#store.read(addresses);
-    const shown = await this.show(
-      addresses.map((address, index) => {
-        const result = results[index];
-        return { address, document: result?.status === "FOUND" ? result.document : undefined };
-      }),
-    );
+    // A document with no answer would look absent, and be published as deleted.
+    invariant(results.length === addresses.length, "the Store answers for every address");
+    const found = results.map((result) => (result.status === "FOUND" ? result.document : undefined));
+    const shown = await this.show(addresses.map((address, index) => ({ address, document: found[index] })));
     return results.map((result, index) => {
       if (result.status !== "FAILED") return shown[index];
       // There is always room for the first, so it is too large by itself, and asking again would never end.
@@ -53,6 +52,7 @@ export class FeedView {
     );
     const batch = { projection, rules: this.#store.rules, documents, observedAtMs: this.#clock.nowMs() };
     const projected = documents.length > 0 ? await this.#projector.project(batch) : [];
+    invariant(projected.length === documents.length, "a projection gives a verdict on every document");
     let next = 0;
     return subjects.map(({ document }) => document && shownOf(projected[next++]));
   }
@@ -65,9 +65,6 @@ function readFailure(failure: Failure): Failure {
 function shownOf(projected: Projected | undefined): Shown {
   if (!projected || projected.kind === "unmatched") return undefined;
   if (projected.kind === "selected") return projected.document;
-  return new Failure(
-    projected.failure.code,
-    projected.failure.message,
-    projected.kind === "timeout" && projected.starved,
-  );
+  const { code, message } = projected.failure;
+  return new Failure(code, message, projected.kind === "timeout" && projected.starved);
 }

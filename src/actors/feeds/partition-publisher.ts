@@ -1,13 +1,14 @@
 import { parseAddress } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import type { FeedBacklog } from "./feed-backlog.js";
-import { rowWrite, writeFeedRows, type FeedRows } from "./feed-rows.js";
+import type { FeedRows } from "./feed-rows.js";
 import type { FeedTarget, Pending } from "./feed-target.js";
 import { UNREAD } from "./feed-view.js";
 import { listedKeys, type KeyNotes, type Listing, type PendingChanges } from "./pending-changes.js";
 import type { PublisherTenure } from "./publisher-tenure.js";
 
-/** So many keys do not all fail for causes of their own. */
+/** When this many keys fail together the target is probably down, so the pass stops and is tried again. */
 const OUTAGE_KEYS = 100;
 
 export interface Refused {
@@ -64,6 +65,7 @@ export async function publishPartition(
     events += delivery.events;
     parts.onEvents(delivery.events);
     const { failures } = delivery;
+    invariant(failures.length === entries.length, "a key's row is removed only after a verdict on the key");
     if (entries.length >= OUTAGE_KEYS && failures.every((failure) => failure?.retryable)) return failures[0];
     const refused: Refused[] = [];
     for (const [index, entry] of entries.entries()) {
@@ -83,7 +85,7 @@ export async function publishPartition(
   for (const [segment, notes] of listing.keys) {
     const address = parseAddress(rows.uriOf(segment));
     if (address instanceof Failure) trouble = address;
-    // It was listed by a process that knew another count of partitions.
+    // A process that knew another count of partitions listed it here. It moves to a row of its own partition.
     else if (rows.partitionOf(segment) !== tenure.partition) later.push([segment, notes]);
     else chunk.push({ ...notes, segment, address });
     const failure = chunk.length >= target.chunkKeys ? await deliver() : undefined;
@@ -115,9 +117,7 @@ async function replaceRows(
   const listed = (quiet: boolean) =>
     left.flatMap(([segment, notes]) => (notes.quiet === quiet ? listedKeys(segment, notes) : []));
   const planned = [...rows.plan(listed(false), {}, atMs), ...rows.plan(listed(true), { quiet: true }, atMs)];
-  const failure =
-    (await writeFeedRows(rows.rows, planned.map(rowWrite))) ??
-    (await writeFeedRows(rows.rows, listing.removals));
+  const failure = await rows.replace(listing.removals, planned);
   if (failure) return failure;
   listing.done();
   const changes = planned.reduce((sum, { content }) => sum + content.keys.length, 0);

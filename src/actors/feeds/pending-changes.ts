@@ -53,7 +53,7 @@ export class PendingChanges {
   readonly #clock: Clock;
   readonly #graceMs: number;
   readonly #maxRows: number;
-  /** By partition, then by row. The grace runs on this process's clock, which no skew can shorten. */
+  /** By partition, then by row. The grace is timed by this process's clock, which no skew can shorten. */
   readonly #open = new Map<number, Map<string, OpenRow>>();
 
   constructor(rows: FeedRows, clock: Clock, graceMs: number, maxRows = MAX_ROWS) {

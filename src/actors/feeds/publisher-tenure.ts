@@ -54,7 +54,7 @@ export class PublisherTenure {
     return unavailable(`Another process has begun to publish partition ${this.partition}.`);
   }
 
-  /** Lets the next holder keep to the delay. */
+  /** Stores the time, so that whoever takes the partition next waits out the rest of the feed's delay. */
   async notePublished(): Promise<void> {
     const held = this.#held;
     if (!held) return;

@@ -35,7 +35,7 @@ const out = new ByteWriter(16 * 1024);
 /** One Avro value as a BSON element, of whatever type. */
 export function transcodeAvro(schema: AvroSchema, bytes: Buffer, rules: ReadRules): BsonWalker | Failure {
   try {
-    const element = new BsonWalker(new Transcoding(schema, bytes, rules).run());
+    const element = new BsonWalker(new Transcoding(schema, bytes, rules).document());
     element.next();
     return element;
   } catch (error) {
@@ -60,7 +60,7 @@ class Transcoding {
     this.#rules = rules;
   }
 
-  run(): Buffer {
+  document(): Buffer {
     const start = out.open();
     out.element(0, "");
     const type = this.#value(this.#schema.root, 1);

@@ -3,6 +3,7 @@ import type { Address } from "../../model/address.js";
 import { checkIncoming, preparePut } from "../../model/document-rules.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import type { Action, Operation, Program } from "../../model/operation.js";
 import type { Target } from "../../model/wire/request-context.js";
 import type { Decoded, RecordDecoder } from "../topics/consumed-topic.js";
@@ -126,7 +127,7 @@ export class SourceDecoder implements RecordDecoder {
       const merge = { action: "merge", address, returnDocument: false, document: value, program } as const;
       return checkIncoming(value, address.key, rules) ?? merge;
     }
-    if (action === "merge") throw new Error("A source that merges has no program");
+    invariant(action !== "merge", "a source that merges has a program");
     const document = preparePut(value, address.key, rules);
     return document instanceof Failure ? document : { action, address, returnDocument: false, document };
   }

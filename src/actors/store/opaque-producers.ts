@@ -4,9 +4,10 @@ import type { Clock } from "../../model/environment.js";
 import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import type { Transaction } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
+import type { Gate } from "../../storage/batcher.js";
 import { RowTable } from "../../storage/row-table.js";
 import { staleTxid } from "../address/mark-ledger.js";
-import type { Backend, Gate } from "../commit/backend.js";
+import type { Backend } from "../commit/backend.js";
 
 /** Each repeat of a txid may name other documents, and the row keeps them all, so it needs a bound. */
 const MAX_LEFT_OUT = 10_000;

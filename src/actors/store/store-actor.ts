@@ -126,8 +126,8 @@ export class StoreActor implements StorePort {
       () => backend.room,
       (busy) => this.#setBusy(busy),
     ));
-    const opaqueSources = new OpaqueProducers(name, backend, clock, markRetentionMs);
-    this.#writer = new SyncWriter({ host, clock, directory, opaqueSources });
+    const opaqueProducers = new OpaqueProducers(name, backend, clock, markRetentionMs);
+    this.#writer = new SyncWriter({ host, clock, directory, opaqueProducers });
     this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
     const identity = { kind: "store", fields: { store: name }, environment };
     this.#expiry = chore(identity, (signal) => expireRows(store.rows, environment, signal));

@@ -12,7 +12,7 @@ export interface SyncWriterOptions {
   readonly host: SyncHost;
   readonly clock: Clock;
   readonly directory: ActorDirectory;
-  readonly opaqueSources: OpaqueProducers;
+  readonly opaqueProducers: OpaqueProducers;
 }
 
 /** Hands the operations of synchronous requests to their address actors. */
@@ -51,9 +51,9 @@ export class SyncWriter {
 
   async #startOpaque(request: SyncWrite, transaction: Transaction): Promise<void> {
     const uris = new Set(request.tasks.map((task) => task.step.address.uri));
-    const { host, opaqueSources } = this.#options;
+    const { host, opaqueProducers } = this.#options;
     const pass = (): boolean => !request.options.caller.left && !host.admission.nearlyDue(request);
-    const begun = await opaqueSources.begin(transaction, uris, { pass });
+    const begun = await opaqueProducers.begin(transaction, uris, { pass });
     if (begun instanceof Failure) return failAll(request, begun);
     const restore = (probe: boolean) => this.#restore(begun, request.options, probe);
     const unrestored = (await restore(true)) ?? (await restore(false));

@@ -73,10 +73,8 @@ export class DeadLetterSender {
   }
 }
 
-function noteOf(
-  { provenance, failure, uri, committed, replay }: OutgoingLetter,
-  nowMs: number,
-): DeadLetterNote {
+function noteOf(letter: OutgoingLetter, nowMs: number): DeadLetterNote {
+  const { provenance, failure, uri, committed, replay } = letter;
   const message = failure.message.slice(0, MAX_MESSAGE_LENGTH);
   return { ...provenance, uri, code: failure.code, message, failed_at_ms: nowMs, committed, replay };
 }
@@ -84,12 +82,8 @@ function noteOf(
 function wholeLetter(letter: OutgoingLetter, partitions: number, nowMs: number): PlacedRecord {
   const { key, value, headers = {} } = letter.record;
   const kept = Object.fromEntries(Object.entries(headers).map(([name, text]) => [name, text ?? ""]));
-  return {
-    partition: letter.provenance.partition % partitions,
-    key,
-    value,
-    headers: { ...kept, [DEAD_LETTER_HEADER]: encodeNote(noteOf(letter, nowMs)) },
-  };
+  kept[DEAD_LETTER_HEADER] = encodeNote(noteOf(letter, nowMs));
+  return { partition: letter.provenance.partition % partitions, key, value, headers: kept };
 }
 
 function referenceLetter(letter: OutgoingLetter, partitions: number, nowMs: number): PlacedRecord {

@@ -1,4 +1,4 @@
-import type { Log, TopicInfo } from "../../mailboxes/log.js";
+import type { Log, TopicInfo, Watermarks } from "../../mailboxes/log.js";
 import { type Environment, sleep } from "../../model/environment.js";
 import { retry } from "../../model/retry.js";
 import { Failure, unavailable } from "../../model/failure.js";
@@ -63,6 +63,12 @@ export class LogTopics {
     if (failure.code !== "NOT_FOUND") return failure;
     void this.refresh();
     return unavailable(failure.message);
+  }
+
+  async letterWatermarks(): Promise<Watermarks[] | Failure> {
+    const open = await this.open();
+    const watermarks = open instanceof Failure ? open : await this.log.watermarks(this.letters);
+    return watermarks instanceof Failure ? this.outage(watermarks) : watermarks;
   }
 
   async keepFresh(signal: AbortSignal): Promise<void> {

@@ -1,5 +1,6 @@
 import type { OutgoingRecord } from "../../mailboxes/log.js";
 import { Failure, withUnknownOutcome } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import type { LogTopics } from "./log-topics.js";
 
 export interface PlacedRecord extends OutgoingRecord {
@@ -38,8 +39,7 @@ export async function publish(
       const settled = oversize ? offsets.length + 1 : rest.length;
       rest.slice(0, settled).forEach((index, at) => {
         const outcome = offsets[at] ?? failure;
-        if (outcome === undefined)
-          throw new Error("The Log gave neither an offset nor a failure for a record");
+        invariant(outcome !== undefined, "the Log gives an offset or a failure for every record");
         const unknown = outcome instanceof Failure && at < offsets.length + uncertain;
         outcomes[index] = unknown ? withUnknownOutcome(outcome) : outcome;
       });

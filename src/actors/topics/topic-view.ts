@@ -6,14 +6,14 @@ import { Failure } from "../../model/failure.js";
  * is older than its question.
  */
 function shared<T>(call: () => Promise<T>): () => Promise<T> {
-  let running: Promise<T> | undefined;
+  let current: Promise<T> | undefined;
   let next: Promise<T> | undefined;
-  const run = (): Promise<T> => {
+  const start = (): Promise<T> => {
     next = undefined;
-    running = call().finally(() => (running = undefined));
-    return running;
+    current = call().finally(() => (current = undefined));
+    return current;
   };
-  return () => next ?? (running ? (next = running.then(run, run)) : run());
+  return () => next ?? (current ? (next = current.then(start, start)) : start());
 }
 
 /** Asks the Log about one topic and group. Each answer covers every partition, so all who wait share it. */

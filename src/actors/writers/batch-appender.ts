@@ -82,7 +82,7 @@ export class BatchAppender {
         failure = outcome.failure;
       }
       if (failure) return topics.outage(failure);
-      invariant(progress.done === ranks.length, "a batch is finished only with every record in the Log");
+      invariant(progress.done === ranks.length, "a finished batch has every record in the Log");
       this.#ends[partition] = progress.last + 1;
       return [partition, progress.first ?? progress.last, progress.last];
     };

@@ -1,6 +1,10 @@
-import { z } from "zod";
+// A writer's stored state, and every rule for changing it, without I/O. Opening a writer raises its epoch, which
+// fences the producer that had it before. Batches come one at a time, in sequence. Each is reserved in the row with
+// its hash before any of it is appended, and finished with its offsets after. So after a crash a resend is known for
+// what it is, and appends only the records that the Log lacks.
 
-// A writer's stored state, and every rule for changing it. Nothing here does I/O.
+import { z } from "zod";
+import { invariant } from "../../model/invariant.js";
 
 /** How many finished batches keep their hash, and how many offset ranges all but the latest may keep. */
 const REMEMBERED_BATCHES = 8;
@@ -154,7 +158,9 @@ export function reserving(
   sequence: number,
   reserved: Reservation | undefined,
 ): WriterState {
-  const givenUp = sequence > state.next ? [state.next, ...state.given_up] : state.given_up;
+  const skips = sequence === state.next + 1 && state.reserved !== undefined;
+  invariant(sequence === state.next || skips, "a writer's sequence passes over only a batch that was begun");
+  const givenUp = skips ? [state.next, ...state.given_up] : state.given_up;
   return { ...state, next: sequence, reserved, given_up: givenUp.slice(0, REMEMBERED_GIVEN_UP) };
 }
 

@@ -4,13 +4,8 @@ import { type Failure, invalid } from "../failure.js";
 /** By format version. */
 export type Schemas<T> = Readonly<Record<number, z.ZodType<T>>>;
 
-/** For a format that has only one version. */
-export function parseStoredJson<T>(what: string, text: string, version: number, schema: z.ZodType<T>) {
-  return parseVersionedJson(what, text, { [version]: schema });
-}
-
 /** Reads a small JSON object that Sluice wrote, and that states its format in `version`. */
-export function parseVersionedJson<T>(what: string, text: string, schemas: Schemas<T>): T | Failure {
+export function parseStoredJson<T>(what: string, text: string, schemas: Schemas<T>): T | Failure {
   let value: unknown;
   try {
     value = JSON.parse(text);

@@ -50,7 +50,9 @@ export function encodeNote(note: DeadLetterNote): Buffer {
 export function parseNote(header: Buffer | undefined): DeadLetterNote | Failure {
   if (!header)
     return invalid(`The record has no \`${DEAD_LETTER_HEADER}\` header, so Sluice did not write it.`);
-  return parseStoredJson(`The \`${DEAD_LETTER_HEADER}\` header`, header.toString(), VERSION, noteSchema);
+  return parseStoredJson(`The \`${DEAD_LETTER_HEADER}\` header`, header.toString(), {
+    [VERSION]: noteSchema,
+  });
 }
 
 export function encodeProvenance(provenance: Provenance): Buffer {
@@ -58,7 +60,9 @@ export function encodeProvenance(provenance: Provenance): Buffer {
 }
 
 export function parseProvenance(header: Buffer): Provenance | Failure {
-  return parseStoredJson(`The \`${REPLAY_HEADER}\` header`, header.toString(), VERSION, provenanceSchema);
+  return parseStoredJson(`The \`${REPLAY_HEADER}\` header`, header.toString(), {
+    [VERSION]: provenanceSchema,
+  });
 }
 
 export function failureOfNote(note: DeadLetterNote): Failure {
