@@ -10,8 +10,8 @@ export interface Job {
   /** How many steps are done. */
   readonly position: number;
   readonly isDone: boolean;
-  /** The source of the next step, by which jobs take turns. */
-  readonly source: string;
+  /** The script of the next step, by which jobs take turns. */
+  readonly script: string;
   /** The size of the documents that the next step is given. */
   readonly inputBytes: number;
   /** An interruption leaves the job as it was. */

@@ -8,9 +8,9 @@ export interface LuaLimits {
   readonly timeMs: number;
   /** All the memory that Lua has, compiled programs included. At least `MIN_HEAP_BYTES`. */
   readonly heapBytes: number;
-  /** The source of one program or expression. */
+  /** The text of one program or expression. */
   readonly programBytes: number;
-  /** How many compiled programs are kept, and how much source they may come to. */
+  /** How many compiled programs are kept, and how much text they may come to. */
   readonly cachedPrograms: number;
   readonly cachedBytes: number;
 }

@@ -47,10 +47,7 @@ export interface LuaRuntime extends Merger, Projector {
 
 export async function createLuaRuntime(options: LuaRuntimeOptions): Promise<LuaRuntime> {
   const { engine, clock, watchdog = systemWatchdog() } = options;
-  const given = Object.entries<number | undefined>(options.limits ?? {}).filter(
-    ([, limit]) => limit !== undefined,
-  );
-  const limits: LuaLimits = { ...DEFAULT_LUA_LIMITS, ...Object.fromEntries(given) };
+  const limits: LuaLimits = { ...DEFAULT_LUA_LIMITS, ...options.limits };
   const createEngine: EngineFactory = engine === "wasm" ? await loadWasmEngine() : loadFengariEngine();
   const sandbox = new Sandbox(createEngine, limits);
   const scheduler = new Scheduler(sandbox, watchdog, clock, limits);

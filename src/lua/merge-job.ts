@@ -59,7 +59,7 @@ export class MergeJob implements Job, Call<Buffer> {
     return this.position === this.#chain.steps.length || this.#timeout !== undefined;
   }
 
-  get source(): string {
+  get script(): string {
     return this.#chain.steps[this.position]?.program.source ?? "";
   }
 

@@ -23,7 +23,7 @@ const out = new ByteWriter(16 * 1024);
 interface Expression {
   /** For messages. */
   readonly subject: string;
-  readonly source: string;
+  readonly script: string;
 }
 
 interface Column extends Expression {
@@ -47,7 +47,7 @@ export function checkExpression(sandbox: Sandbox, expression: string): Failure |
 /** A feed's expressions over a batch of documents. A step is one document; each expression is an execution. */
 export class ProjectionJob implements Job {
   position = 0;
-  readonly source: string;
+  readonly script: string;
   readonly #batch: ProjectionBatch;
   readonly #resolve: (results: Projected[]) => void;
   readonly #where: Expression | undefined;
@@ -60,14 +60,14 @@ export class ProjectionJob implements Job {
     this.#batch = batch;
     this.#resolve = resolve;
     this.#where =
-      where === undefined ? undefined : { subject: "The where expression", source: programOf(where) };
+      where === undefined ? undefined : { subject: "The where expression", script: programOf(where) };
     this.#columns = select?.map(({ name, expression }) => ({
       name,
       subject: `The select expression ${quote(name)}`,
-      source: programOf(expression),
+      script: programOf(expression),
       path: pathOf(expression),
     }));
-    this.source = JSON.stringify([where, select]);
+    this.script = JSON.stringify([where, select]);
   }
 
   get isDone(): boolean {
@@ -109,13 +109,13 @@ export class ProjectionJob implements Job {
     const { rules, observedAtMs } = this.#batch;
     const inputs = new Inputs(rules, document, undefined, observedAtMs);
     const evaluate = (
-      { subject, source }: Expression,
+      { subject, script }: Expression,
       readResult: () => boolean,
     ): boolean | Failure | Interruption => {
       this.#subject = subject;
       const tooWide = sandbox.lua.integerBits === 32 ? wideKey(key) : undefined;
       if (tooWide !== undefined) return tooWide;
-      return sandbox.execute(source, inputs, { pushSecond: (lua) => pushKey(lua, key), readResult });
+      return sandbox.execute(script, inputs, { pushSecond: (lua) => pushKey(lua, key), readResult });
     };
 
     const matches = this.#where === undefined || evaluate(this.#where, () => sandbox.lua.toBoolean(RESULT));

@@ -77,24 +77,24 @@ export class Scheduler {
     this.#queues = new LRUCache({
       max: 4 * limits.cachedPrograms,
       maxSize: 4 * limits.cachedBytes,
-      sizeCalculation: (_, source) => source.length + 1,
+      sizeCalculation: (_, script) => script.length + 1,
     });
   }
 
   add(job: Job): void {
     if (job.isDone) return job.settle();
-    const queue = this.#queueOf(job.source);
+    const queue = this.#queueOf(job.script);
     queue.trials.push({ job, arrival: this.#arrivals++, stretch: 1 });
     if (queue.trials.length === 1) this.#file(queue);
     this.counts.waiting++;
     this.#schedule();
   }
 
-  #queueOf(source: string): Queue {
-    let queue = this.#queues.get(source);
+  #queueOf(script: string): Queue {
+    let queue = this.#queues.get(script);
     if (queue === undefined) {
       queue = { trials: [], overruns: [], isProven: false };
-      this.#queues.set(source, queue);
+      this.#queues.set(script, queue);
     }
     return queue;
   }

@@ -88,7 +88,7 @@ export interface Engine {
   setMetatable(table: number): void;
 
   /** Compiles text, never bytecode. Pushes the chunk or a message, and returns the status. */
-  load(source: Buffer, name: string): number;
+  load(script: Buffer, name: string): number;
   call(argumentCount: number, resultCount: number): void;
   protectedCall(argumentCount: number, resultCount: number, handler: number): number;
   /** Throws the top of the stack as a Lua error. */

@@ -133,8 +133,8 @@ function fengariEngine({ lua, lauxlib, lualib, opcodes }: Fengari, options: Engi
     },
     setMetatable: (table) => void lua.lua_setmetatable(L, table),
 
-    load: (source, name) =>
-      lauxlib.luaL_loadbufferx(L, source, source.length, Buffer.from(name), Buffer.from("t")),
+    load: (script, name) =>
+      lauxlib.luaL_loadbufferx(L, script, script.length, Buffer.from(name), Buffer.from("t")),
     call: (argumentCount, resultCount) => void lua.lua_call(L, argumentCount, resultCount),
     protectedCall: (argumentCount, resultCount, handler) =>
       lua.lua_pcall(L, argumentCount, resultCount, handler),

@@ -138,11 +138,11 @@ function wasmEngine(module: object, options: EngineOptions): Engine {
     },
     setMetatable: (table) => void lua_setmetatable(L, table),
 
-    load(source, name) {
-      const text = c.malloc(source.length + 1);
+    load(script, name) {
+      const text = c.malloc(script.length + 1);
       if (text === 0) throw new RangeError("Lua has no memory left for a program");
-      range.bytes.set(source, text);
-      const status = c.luaL_loadbufferx(L, text, source.length, cString(name, scratch + 2), cString("t"));
+      range.bytes.set(script, text);
+      const status = c.luaL_loadbufferx(L, text, script.length, cString(name, scratch + 2), cString("t"));
       c.free(text);
       return status;
     },

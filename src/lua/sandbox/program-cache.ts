@@ -23,7 +23,7 @@ export interface CacheCounts {
   misses: number;
 }
 
-/** The compiled programs of one Lua state, by source. It is dropped with that state. */
+/** The compiled programs of one Lua state, by script. It is dropped with that state. */
 export class ProgramCache {
   readonly #lua: Engine;
   readonly #limits: LuaLimits;
@@ -31,7 +31,7 @@ export class ProgramCache {
   readonly #entries: LRUCache<string, Compiled>;
   readonly #freeSlots: number[] = [];
   #nextSlot = FIRST_PROGRAM_SLOT;
-  #latest: { readonly source: string; readonly compiled: Compiled } | undefined;
+  #latest: { readonly script: string; readonly compiled: Compiled } | undefined;
 
   constructor(lua: Engine, limits: LuaLimits, counts: CacheCounts) {
     this.#lua = lua;
@@ -41,7 +41,7 @@ export class ProgramCache {
     this.#entries = new LRUCache({
       max: limits.cachedPrograms,
       maxSize,
-      sizeCalculation: (_, source) => Math.min(maxSize, source.length + 1),
+      sizeCalculation: (_, script) => Math.min(maxSize, script.length + 1),
       dispose: ({ slot }) => {
         if (slot === undefined) return;
         lua.pushNil();
@@ -59,33 +59,33 @@ export class ProgramCache {
     return this.#entries.calculatedSize;
   }
 
-  get(source: string): Compiled {
-    let compiled = this.#latest?.source === source ? this.#latest.compiled : undefined;
+  get(script: string): Compiled {
+    let compiled = this.#latest?.script === script ? this.#latest.compiled : undefined;
     if (compiled !== undefined) {
       this.#counts.hits++;
       return compiled;
     }
-    compiled = this.#entries.get(source);
+    compiled = this.#entries.get(script);
     this.#counts[compiled === undefined ? "misses" : "hits"]++;
     if (compiled === undefined) {
       const { programBytes } = this.#limits;
-      if (Buffer.byteLength(source) > programBytes) {
+      if (Buffer.byteLength(script) > programBytes) {
         return {
           slot: undefined,
           failure: tooLarge(`is larger than the limit of ${programBytes} bytes`),
           checked: true,
         };
       }
-      compiled = this.#compile(source);
-      this.#entries.set(source, compiled);
+      compiled = this.#compile(script);
+      this.#entries.set(script, compiled);
     }
-    this.#latest = { source, compiled };
+    this.#latest = { script, compiled };
     return compiled;
   }
 
-  #compile(source: string): Compiled {
+  #compile(script: string): Compiled {
     const lua = this.#lua;
-    const status = lua.load(Buffer.from(HEADER + source.replace(/^\ufeff/, "")), `=${SCRIPT}`);
+    const status = lua.load(Buffer.from(HEADER + script.replace(/^\ufeff/, "")), `=${SCRIPT}`);
     if (status === OUT_OF_MEMORY) throw new RangeError("Lua has no memory left for a program");
     if (status !== OK) {
       const failure = invalid(describeError(toText(lua, -1, MESSAGE_BYTES), undefined, "does not compile"));

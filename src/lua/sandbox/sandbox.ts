@@ -103,10 +103,10 @@ export class Sandbox implements WriterHost {
   }
 
   /** Compiles, and tries the chunk alone. One that cannot be judged at once is left to its first execution. */
-  check(source: string, returnsFunction: boolean): Failure | undefined {
+  check(script: string, returnsFunction: boolean): Failure | undefined {
     this.beginStep("unguarded");
     try {
-      const compiled = this.cache.get(source);
+      const compiled = this.cache.get(script);
       if (compiled.checked || compiled.slot === undefined || !returnsFunction) return compiled.failure;
       const startedMs = performance.now();
       if (startedMs < this.#checksRestUntilMs) return undefined;
@@ -120,15 +120,15 @@ export class Sandbox implements WriterHost {
       return compiled.failure;
     } catch (error) {
       this.reset();
-      return this.#stepStartedFresh ? crashed(error) : this.check(source, returnsFunction);
+      return this.#stepStartedFresh ? crashed(error) : this.check(script, returnsFunction);
     }
   }
 
-  execute<Result>(source: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
+  execute<Result>(script: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
     if (this.#budget.mode === "unguarded" && inputs.bytes > UNGUARDED_BYTES) return NEEDS_WATCHDOG;
     let outcome: Result | Failure | Interruption;
     try {
-      outcome = this.#execute(source, inputs, call);
+      outcome = this.#execute(script, inputs, call);
       if (!this.#outOfMemory) return outcome;
       outcome = tooLarge(`used more than its limit of ${this.#limits.heapBytes} bytes of memory`);
     } catch (error) {
@@ -159,10 +159,10 @@ export class Sandbox implements WriterHost {
     if (this.#budget.isLate()) throw OVERRAN;
   }
 
-  #execute<Result>(source: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
+  #execute<Result>(script: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
     const lua = this.lua;
     this.#outOfMemory = false;
-    const { slot, failure } = this.cache.get(source);
+    const { slot, failure } = this.cache.get(script);
     if (slot === undefined) return failure ?? invalid(NO_FUNCTION);
     const tooWide = lua.integerBits === 32 ? wideIntegerIn(inputs) : undefined;
     if (tooWide !== undefined) return tooWide;

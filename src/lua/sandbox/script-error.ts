@@ -17,7 +17,7 @@ export function describeError(message: string, line: number | undefined, verb: s
   return `${verb}${at === undefined ? "" : ` at line ${at}`}: ${text}`;
 }
 
-/** The sandbox does not know what a program is called, since two names can share one source. */
+/** The sandbox does not know what a program is called, since two names can share one script. */
 export function withSubject(subject: string, { code, message, retryable }: Failure): Failure {
   return new Failure(code, `${subject} ${message}`, retryable);
 }

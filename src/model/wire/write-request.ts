@@ -30,12 +30,12 @@ export interface WriterBatch {
 export interface WriteEnvelope<T> {
   readonly mode: CompletionMode;
   readonly transaction: Transaction | undefined;
-  readonly sources: Sources | undefined;
+  readonly scripts: Scripts | undefined;
   readonly list: ItemList<T>;
 }
 
 /** Lua by name. */
-type Sources = Map<string, string>;
+type Scripts = Map<string, string>;
 
 export const MAX_TRANSACTION_SOURCE_BYTES = 256;
 const MAX_TXID = 2n ** 63n - 1n;
@@ -52,11 +52,11 @@ export function parseWriteRequest(
     new OperationDraft(context).read(reader),
   );
   if (envelope instanceof RequestProblem) return envelope;
-  const { mode, transaction, sources, list } = envelope;
+  const { mode, transaction, scripts, list } = envelope;
   return {
     mode,
     transaction,
-    operations: finish(list.items, sources, encoding, context, mode === "RETURN_AFTER_ACCEPTED"),
+    operations: finish(list.items, scripts, encoding, context, mode === "RETURN_AFTER_ACCEPTED"),
   };
 }
 
@@ -67,13 +67,13 @@ export function readWriteEnvelope<T>(
   readItem: (reader: EnvelopeReader) => T,
 ): WriteEnvelope<T> | RequestProblem {
   return readBody(body, encoding, limits.maxRequestBytes, (reader) => {
-    let mode, transaction, sources, list;
+    let mode, transaction, scripts, list;
     const fields = new KnownFields(reader, WRITE_FIELDS);
     for (let name = fields.next(); name !== undefined && fields.fault === undefined; name = fields.next()) {
       let value;
       if (name === "operations") value = list = readList(reader, name, limits, readItem);
       else if (name === "completion_mode") value = mode = readMode(reader);
-      else if (name === "programs") value = sources = readSources(reader, limits);
+      else if (name === "programs") value = scripts = readScripts(reader, limits);
       else value = transaction = readTransaction(reader);
       if (value instanceof RequestProblem) return value;
     }
@@ -83,7 +83,7 @@ export function readWriteEnvelope<T>(
     if (list === undefined)
       return badField("operations", "is missing; send an array of at least one operation");
     // Each problem has been returned above.
-    const envelope = { mode, transaction, sources, list } as WriteEnvelope<T>;
+    const envelope = { mode, transaction, scripts, list } as WriteEnvelope<T>;
     if (envelope.list.items.length === 0)
       return badField("operations", "is empty; send at least one operation");
     if (transaction !== undefined && mode === "RETURN_AFTER_ACCEPTED") {
@@ -104,7 +104,7 @@ export function parseWriterBatch(
   const { limits } = context;
   return readBody(body, encoding, limits.maxRequestBytes, (reader) => {
     const counters: { epoch?: number; sequence?: number } = {};
-    let sources: Sources | undefined;
+    let scripts: Scripts | undefined;
     let drafts: OperationDraft[] | undefined;
     const fields = new KnownFields(reader, BATCH_FIELDS);
     for (let name = fields.next(); name !== undefined && fields.fault === undefined; name = fields.next()) {
@@ -113,9 +113,9 @@ export function parseWriterBatch(
         if (list instanceof RequestProblem) return list;
         drafts = list.items;
       } else if (name === "programs") {
-        const read = readSources(reader, limits);
+        const read = readScripts(reader, limits);
         if (read instanceof RequestProblem) return read;
-        sources = read;
+        scripts = read;
       } else {
         const counter = reader.integer();
         if (typeof counter !== "number" || counter < 0)
@@ -130,21 +130,21 @@ export function parseWriterBatch(
     if (sequence === undefined)
       return badField("sequence", "is missing; start at the next_sequence that opening the writer gave");
     if (drafts === undefined) return badField("operations", "is missing; send an array of operations");
-    return { epoch, sequence, operations: finish(drafts, sources, encoding, context, true) };
+    return { epoch, sequence, operations: finish(drafts, scripts, encoding, context, true) };
   });
 }
 
 function finish(
   drafts: OperationDraft[],
-  sources: Sources | undefined,
+  scripts: Scripts | undefined,
   encoding: Encoding,
   context: RequestContext,
   logged: boolean,
 ): (Operation | Failure)[] {
   let programs: Map<string, Program | Failure> | undefined;
-  if (sources !== undefined) {
+  if (scripts !== undefined) {
     programs = new Map();
-    for (const [name, source] of sources) programs.set(name, inlineProgram(name, source, context));
+    for (const [name, script] of scripts) programs.set(name, inlineProgram(name, script, context));
   }
   return drafts.map((draft) => draft.finish(encoding, programs, logged));
 }
@@ -158,28 +158,28 @@ function readMode(reader: EnvelopeReader): CompletionMode | RequestProblem {
   );
 }
 
-function readSources(reader: EnvelopeReader, limits: RequestLimits): Sources | RequestProblem {
+function readScripts(reader: EnvelopeReader, limits: RequestLimits): Scripts | RequestProblem {
   if (reader.kind() !== "object") return badField("programs", "must be an object of Lua sources by name");
-  const sources: Sources = new Map();
+  const scripts: Scripts = new Map();
   reader.enter();
   for (let name = reader.field(); name !== undefined; name = reader.field()) {
-    if (sources.size === limits.maxOperations) {
+    if (scripts.size === limits.maxOperations) {
       return new RequestProblem(
         413,
         "programs",
         `"programs" has more than ${limits.maxOperations} entries; send only those in use`,
       );
     }
-    const source = reader.text();
-    if (source === undefined || sources.has(name)) {
+    const script = reader.text();
+    if (script === undefined || scripts.has(name)) {
       return badField(
         `programs.${name.slice(0, 100)}`,
-        source === undefined ? "must be Lua, as a string" : "occurs twice",
+        script === undefined ? "must be Lua, as a string" : "occurs twice",
       );
     }
-    sources.set(name, source);
+    scripts.set(name, script);
   }
-  return sources;
+  return scripts;
 }
 
 function readTransaction(reader: EnvelopeReader): Transaction | RequestProblem {
