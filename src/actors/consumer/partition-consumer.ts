@@ -33,6 +33,10 @@ export class PartitionConsumer {
     return this.#actor.stop({ type: "drain" });
   }
 
+  revive(): boolean {
+    return this.#actor.revive();
+  }
+
   abandon(): void {
     void this.#actor.stop({ type: "close" });
   }

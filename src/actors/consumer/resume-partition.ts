@@ -1,8 +1,8 @@
 import { sleep } from "../../model/environment.js";
 import { Failure, invalid } from "../../model/failure.js";
-import type { ConsumerContext } from "./consumer-context.js";
 import { type Stop, stopAt } from "./partition-registry.js";
 import { nextGeneration, type Standing, standingOf } from "./partition-standing.js";
+import type { TopicConsumer } from "./topic-consumer.js";
 import { stopByWitness } from "./witness.js";
 
 const CONFIRM_POLL_MS = 100;
@@ -21,11 +21,15 @@ export interface Resumption {
   readonly generation: number;
 }
 
-/** Leaves an order in the partition's row, so it works from any process, whichever holds the partition. */
+/**
+ * Leaves an order in the partition's row, so it works from any process, whichever holds the partition. An actor that
+ * has `failed` reads no row, and is revived only by the process that holds it.
+ */
 export async function resumePartition(
-  context: ConsumerContext,
+  consumer: TopicConsumer,
   order: ResumeOrder,
 ): Promise<Resumption | Failure> {
+  const { context } = consumer;
   const standing = await standingOf(context, order.partition);
   if (standing instanceof Failure) return standing;
   const { registry, registered, committed, watermarks } = standing;
@@ -33,6 +37,11 @@ export async function resumePartition(
   if (replaced instanceof Failure) return replaced;
   const stop = registered && (registered.registration.stop ?? stopAt(committed, watermarks) ?? replaced);
   if (!registered || !stop) {
+    if (order.offset === undefined && !order.newGeneration && consumer.revive(order.partition)) {
+      const offset = committed ?? watermarks.start;
+      const { generation } = registered?.registration ?? nextGeneration(context, standing, offset);
+      return { resumed: true, offset, generation };
+    }
     return new Failure(
       "CONFLICT",
       `Partition ${order.partition} of ${context.consumed.topic} has not stopped.`,
@@ -50,6 +59,7 @@ export async function resumePartition(
   if (written instanceof Failure) return written;
   if (!written) return new Failure("CONFLICT", "The partition's state changed meanwhile. Look again.", true);
 
+  consumer.revive(order.partition);
   let resumed = false;
   for (let poll = 0; poll < CONFIRM_POLLS && !resumed; poll++) {
     await sleep(context.environment.clock, CONFIRM_POLL_MS);

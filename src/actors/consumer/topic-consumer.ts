@@ -50,6 +50,11 @@ export class TopicConsumer {
     await this.#membership?.leave();
   }
 
+  /** False unless this process holds the partition, and its actor has `failed`. */
+  revive(partition: number): boolean {
+    return this.#consumers.get(partition)?.revive() ?? false;
+  }
+
   /** The partitions that this process holds. */
   report(): PartitionReport[] {
     return [...this.#consumers]

@@ -3,6 +3,7 @@ import { retry } from "../../model/retry.js";
 import { Failure, overloaded } from "../../model/failure.js";
 import type { Rows, RowWrite } from "../../storage/store.js";
 import type { Change, ChangeJournal } from "../ports/store-port.js";
+import { reportBug } from "../supervision/supervised.js";
 import type { ChangeFilter } from "./change-filter.js";
 import type { FeedBacklog } from "./feed-backlog.js";
 import { rowWrite, writeFeedRows, type ChangeRow, type FeedRows } from "./feed-rows.js";
@@ -96,9 +97,10 @@ export class FeedJournal implements ChangeJournal {
     this.#cancelTimer = undefined;
     const written = writeFeedRows(this.#rows, [...opens, ...closes]);
     if (closes.length > 0) {
-      const closing: Promise<unknown> = this.#retryCloses(closes, written).then(() =>
-        this.#closing.delete(closing),
-      );
+      const identity = { kind: "feed", fields: {}, environment: this.#environment };
+      const closing: Promise<unknown> = this.#retryCloses(closes, written)
+        .catch((error) => reportBug(identity, error, "Closing the rows of feeds met a bug"))
+        .then(() => this.#closing.delete(closing));
       this.#closing.add(closing);
     }
     return written;

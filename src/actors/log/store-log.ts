@@ -200,7 +200,7 @@ export class StoreLog {
   async resume(order: ResumeOrder & TopicChoice): Promise<Resumption | Failure> {
     const { source, topic = source === undefined ? this.topics.writes : undefined } = order;
     const consumer = consumerNamed(this.#consumers, this.name, { topic, source });
-    return consumer instanceof Failure ? consumer : resumePartition(consumer.context, order);
+    return consumer instanceof Failure ? consumer : resumePartition(consumer, order);
   }
 
   /** Every partition of the Log and its sources, wherever it is held. */

@@ -44,13 +44,24 @@ export interface Identity {
   readonly maxBugs?: number;
 }
 
+function tallyOf(kind: string): { bugs: number; failed: number } {
+  const tally = bugTally.get(kind) ?? { bugs: 0, failed: 0 };
+  bugTally.set(kind, tally);
+  return tally;
+}
+
+/** Logs and counts a bug. It is all that is needed by work which nothing awaits, and which leaves no state behind. */
+export function reportBug({ kind, fields, environment }: Identity, error: unknown, message: string): void {
+  tallyOf(kind).bugs++;
+  environment.logger.error({ err: error, actor: kind, ...fields }, message);
+}
+
 export class Supervised<Logic extends AnyActorLogic> {
   /** Resolves once the actor has finished, has failed, or is stopped between two lives. */
-  readonly ended: Promise<void>;
+  ended: Promise<void>;
   readonly #logic: Logic;
   readonly #identity: Identity;
   readonly #input: (life: Life) => InputFrom<Logic>;
-  readonly #tally: { bugs: number; failed: number };
   #status: "new" | "alive" | "stopping" | "restarting" | "failed" | "stopped" = "new";
   #actor: Actor<Logic> | undefined;
   /** Aborts the life's signal, or cancels the next life. */
@@ -62,8 +73,8 @@ export class Supervised<Logic extends AnyActorLogic> {
     this.#logic = logic;
     this.#identity = identity;
     this.#input = input;
-    this.#tally = bugTally.get(identity.kind) ?? { bugs: 0, failed: 0 };
-    bugTally.set(identity.kind, this.#tally);
+    // Its kind has metrics before its first bug.
+    tallyOf(identity.kind);
     this.ended = new Promise((resolve) => (this.#end = resolve));
   }
 
@@ -92,6 +103,16 @@ export class Supervised<Logic extends AnyActorLogic> {
     if (this.#status === "new") this.#live();
   }
 
+  /** Gives a `failed` actor a new life and a clean record. False for any other. */
+  revive(): boolean {
+    if (this.#status !== "failed") return false;
+    tallyOf(this.#identity.kind).failed--;
+    this.#latest = undefined;
+    this.ended = new Promise((resolve) => (this.#end = resolve));
+    this.#live();
+    return true;
+  }
+
   /** Between lives the event is dropped, so a life must begin by looking at how things stand. */
   send(event: EventFromLogic<Logic>): void {
     if (this.#status === "alive" || this.#status === "stopping") this.#actor?.send(event);
@@ -99,7 +120,7 @@ export class Supervised<Logic extends AnyActorLogic> {
 
   /** Aborts the life's signal and sends the event, on which the actor must finish. No life follows. */
   stop(event?: EventFromLogic<Logic>): Promise<void> {
-    if (this.#status === "failed") this.#tally.failed--;
+    if (this.#status === "failed") tallyOf(this.#identity.kind).failed--;
     if (this.#status === "alive") this.#status = "stopping";
     if (this.#status !== "stopping") this.#finish("stopped");
     this.#interrupt?.();
@@ -132,10 +153,9 @@ export class Supervised<Logic extends AnyActorLogic> {
   }
 
   #crashed(actor: AnyActorRef | undefined, error: unknown): void {
-    const { kind, fields, environment, maxBugs = MAX_BUGS } = this.#identity;
-    const { clock, random, logger } = environment;
-    const log = (message: string): void => logger.error({ err: error, actor: kind, ...fields }, message);
-    this.#tally.bugs++;
+    const { kind, environment, maxBugs = MAX_BUGS } = this.#identity;
+    const { clock, random } = environment;
+    const log = (message: string): void => reportBug(this.#identity, error, message);
     if (actor !== this.#actor || this.#status === "stopped") return log("An actor met a bug after its end");
 
     const atMs = clock.elapsedMs();
@@ -152,7 +172,7 @@ export class Supervised<Logic extends AnyActorLogic> {
       this.#finish("stopped");
     } else if (inARow >= maxBugs) {
       log("An actor met a bug, and has failed");
-      this.#tally.failed++;
+      tallyOf(kind).failed++;
       this.#finish("failed");
     } else {
       log("An actor met a bug, and will restart");

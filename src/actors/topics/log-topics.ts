@@ -3,6 +3,7 @@ import { type Environment, sleep } from "../../model/environment.js";
 import { retry } from "../../model/retry.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import type { LogSettings } from "../ports/log-settings.js";
+import { reportBug } from "../supervision/supervised.js";
 import { digestOf } from "./digest.js";
 
 const REFRESH_MS = 30_000;
@@ -50,18 +51,20 @@ export class LogTopics {
   }
 
   refresh(): Promise<OpenTopics | Failure> {
-    return (this.#refreshing ??= this.#look().then((topics) => {
-      this.#refreshing = undefined;
-      this.#failure = topics instanceof Failure ? topics : undefined;
-      if (!(topics instanceof Failure)) this.#known = topics;
-      return topics;
-    }));
+    return (this.#refreshing ??= this.#look()
+      .finally(() => (this.#refreshing = undefined))
+      .then((topics) => {
+        this.#failure = topics instanceof Failure ? topics : undefined;
+        if (!(topics instanceof Failure)) this.#known = topics;
+        return topics;
+      }));
   }
 
   /** A missing topic is an outage, where NOT_FOUND would speak of the document. It is made again for the next try. */
   outage(failure: Failure): Failure {
     if (failure.code !== "NOT_FOUND") return failure;
-    void this.refresh();
+    const identity = { kind: "topic", fields: { topic: this.writes }, environment: this.#environment };
+    this.refresh().catch((error) => reportBug(identity, error, "A look at the topics met a bug"));
     return unavailable(failure.message);
   }
 

@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
+import { bugTally } from "../../../src/actors/supervision/supervised.js";
 import { takeBugs } from "../../support/environment.js";
 import { adding, LogRig } from "../log-rig.js";
 
@@ -46,5 +47,23 @@ describe("a bug in a partition consumer", () => {
     await rig.until(() => rig.committed(1) === 1);
     expect([rig.committed(0), rig.stored("a"), takeBugs().length]).toEqual([0, { n: 1 }, 5]);
     await rig.settle(worker.log.stop());
+  });
+
+  it("that has failed it is forgiven by a resume, which cannot move its offset", async () => {
+    const rig = new LogRig();
+    const worker = await rig.worker();
+    const failedBefore = bugTally.get("partition").failed;
+    const apply = vi.spyOn(worker.node.actor, "apply").mockImplementation(bug);
+    const resume = (order) => rig.settle(worker.log.resume({ partition: 0, newGeneration: false, ...order }));
+    rig.produce([adding("a", 1)]);
+    await rig.until(() => worker.partition()?.state === "failed");
+    expect(takeBugs()).toHaveLength(5);
+    apply.mockRestore();
+    expect(await resume({ offset: 1 })).toMatchObject({ code: "CONFLICT" });
+    const resumed = await resume();
+    await rig.drained();
+    expect(resumed).toEqual({ resumed: true, offset: 0, generation: worker.partition().generation });
+    expect([rig.stored("a"), bugTally.get("partition").failed]).toEqual([{ n: 1 }, failedBefore]);
+    expect(await resume()).toMatchObject({ code: "CONFLICT" });
   });
 });
