@@ -1,7 +1,23 @@
 /** What each folder of `src` may import besides itself. */
 const LAYERS = {
-  cli: ["http", "client", "actors", "mailboxes", "storage", "lua", "model"],
-  http: ["actors", "mailboxes", "storage", "lua", "model"],
+  cli: [
+    "http",
+    "grpc",
+    "service",
+    "config",
+    "sql",
+    "client",
+    "actors",
+    "mailboxes",
+    "storage",
+    "lua",
+    "model",
+  ],
+  http: ["service", "config", "actors", "mailboxes", "storage", "lua", "model"],
+  grpc: ["service", "config", "actors", "mailboxes", "storage", "lua", "model"],
+  service: ["config", "sql", "actors", "mailboxes", "storage", "lua", "model"],
+  config: ["actors", "mailboxes", "storage", "lua", "model"],
+  sql: ["actors", "mailboxes", "storage", "lua", "model"],
   actors: ["mailboxes", "storage", "lua", "model"],
   mailboxes: ["model"],
   storage: ["model"],
@@ -40,9 +56,12 @@ function restrictionsFor(folder) {
         message: `This driver belongs in ${homes.map((home) => `src/${home}`).join(" and ")}.`,
       })),
   ];
-  if (layer === "actors" || layer === "http") {
+  if (["actors", "http", "grpc", "sql"].includes(layer)) {
     const regex = `^(\\.\\./)+(${ADAPTERS.join("|")})/`;
-    restrictions.push({ regex, message: "Only src/cli chooses an adapter. Use the Store or Log interface." });
+    restrictions.push({
+      regex,
+      message: "Only the configuration chooses an adapter. Use the Store or Log interface.",
+    });
   }
   return restrictions;
 }

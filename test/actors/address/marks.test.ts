@@ -262,7 +262,7 @@ test("a script that uses up its time on three tries fails for good", async () =>
 
 test("a record that this process cannot run goes by its mark", async () => {
   const rig = new Rig();
-  const unknown = { ...remove("a"), refused: invalid("no such program") };
+  const unknown = { action: "refuse", key: "a", failure: invalid("no such program") };
   await rig.node().consume(0, [add("a", 1)]);
   expect(await rig.node().consume(0, [unknown, unknown])).toEqual(["applied", "INVALID_ARGUMENT"]);
   expect([await rig.node().consume(1, [add("a", 1)]), rig.stored("a")]).toEqual([
