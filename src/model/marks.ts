@@ -22,9 +22,9 @@ export interface OpaqueMark {
   readonly undo: Undo | "lost" | undefined;
 }
 
-/** How far one source has got on one document. */
+/** How far one sequence of operations (a partition, a producer, a writer) has got on one document. */
 export interface Mark {
-  readonly source: string;
+  readonly name: string;
   readonly sequence: Sequence;
   readonly rank: number;
   readonly atMs: number;
@@ -36,14 +36,14 @@ export type Marks = readonly Mark[];
 
 export const NO_MARKS: Marks = [];
 export const NO_FAILURES: readonly MarkedFailure[] = [];
-export const LOG_SOURCE = "log:";
+export const LOG_MARK = "log:";
 
 const FORMAT_VERSION = 1;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
 type StoredUndo = [beforeBase64: string | null, resultHash: string] | "lost" | null;
 type StoredMark = [
-  source: string,
+  name: string,
   sequence: number | string,
   rank: number,
   atMs: number,
@@ -59,13 +59,13 @@ export function encodeMarks(marks: Marks): string | undefined {
   return `${text}]`;
 }
 
-function encodeMark({ source, sequence, rank, atMs, failures, opaque }: Mark): string {
+function encodeMark({ name, sequence, rank, atMs, failures, opaque }: Mark): string {
   const plain = failures.length === 0 && !opaque;
   // Nearly every mark is such, and each commit writes them all.
-  if (plain && typeof sequence === "number" && NEEDS_NO_ESCAPE.test(source)) {
-    return `["${source}",${sequence},${rank},${timeText(atMs)}]`;
+  if (plain && typeof sequence === "number" && NEEDS_NO_ESCAPE.test(name)) {
+    return `["${name}",${sequence},${rank},${timeText(atMs)}]`;
   }
-  const mark: StoredMark = [source, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
+  const mark: StoredMark = [name, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
   if (!plain) mark[4] = failures.map(({ at, code, message }) => [at, code, message]);
   if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
   return JSON.stringify(mark);
@@ -101,12 +101,11 @@ function unreadable(why: string): Failure {
   return new Failure("INTERNAL", `the document's marks ${why}`, true);
 }
 
-function decodeMark([source, sequence, rank, atMs, failures, opaque]: StoredMark): Mark {
+function decodeMark([name, sequence, rank, atMs, failures, opaque]: StoredMark): Mark {
   const whole = typeof sequence === "string" ? BigInt(sequence) : sequence;
-  if (typeof source !== "string" || !(whole >= 0 && rank >= 0 && atMs >= 0))
-    throw new TypeError("not a mark");
+  if (typeof name !== "string" || !(whole >= 0 && rank >= 0 && atMs >= 0)) throw new TypeError("not a mark");
   return {
-    source,
+    name,
     sequence: whole,
     rank,
     atMs,
@@ -125,28 +124,28 @@ function compare(a: Mark, b: Mark): number {
   return (a.opaque?.attempt ?? 0) - (b.opaque?.attempt ?? 0) || a.rank - b.rank;
 }
 
-/** The higher mark of each source. Up to its own offset, `tombstone` alone says which records failed. */
+/** The higher mark of each name. Up to its own offset, `tombstone` alone says which records failed. */
 export function mergeMarks(tombstone: Marks, document: Marks): Marks {
   if (tombstone.length === 0) return document;
   if (document.length === 0) return tombstone;
-  const merged = new Map(tombstone.map((mark) => [mark.source, mark]));
+  const merged = new Map(tombstone.map((mark) => [mark.name, mark]));
   for (const mark of document) {
-    const kept = merged.get(mark.source);
+    const kept = merged.get(mark.name);
     if (kept && compare(mark, kept) < 0) continue;
     const failures =
-      kept && mark.source.startsWith(LOG_SOURCE)
+      kept && mark.name.startsWith(LOG_MARK)
         ? [...kept.failures, ...mark.failures.filter(({ at }) => at > kept.sequence)]
         : mark.failures;
-    merged.set(mark.source, { ...mark, failures });
+    merged.set(mark.name, { ...mark, failures });
   }
   return [...merged.values()];
 }
 
-/** Whether `marks` has got further than `base` for some source. */
+/** Whether `marks` has got further than `base` under some name. */
 export function isAhead(marks: Marks, base: Marks): boolean {
-  const known = new Map(base.map((mark) => [mark.source, mark]));
+  const known = new Map(base.map((mark) => [mark.name, mark]));
   return marks.some((mark) => {
-    const kept = known.get(mark.source);
+    const kept = known.get(mark.name);
     return kept === undefined || compare(mark, kept) > 0;
   });
 }

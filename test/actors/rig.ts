@@ -103,9 +103,10 @@ export class Rig {
     this.store.outsideUpdate(address(key), this.prepared(key, { ...this.stored(key), ...fields }));
   }
 
-  operation({ action, key, document, source, returnDocument = false }) {
+  operation({ action, key, document, source, failure, returnDocument = false }) {
     const common = { action, address: address(key), returnDocument };
     if (action === "delete") return common;
+    if (action === "refuse") return { action, address: common.address, failure };
     if (action !== "merge") return { ...common, document: this.prepared(key, document) };
     return { ...common, document: this.encode(document), program: { name: "test", source } };
   }
@@ -191,7 +192,6 @@ class Node {
             tenure: operation.from ?? this.source,
             offset: offset + index,
             once: operation.once,
-            refused: operation.refused,
             observedAtMs: 0,
             alone: operation.alone ?? false,
             settle: (failure) => resolve(failure?.code ?? "applied"),

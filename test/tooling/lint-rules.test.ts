@@ -26,7 +26,7 @@ describe("the import rules", () => {
       'import "../storage/mongodb/mongo-store.js";',
       "Only the configuration chooses an adapter",
     ],
-    ["src/cli/a.ts", 'import "../support/names.js";', "imports only from src"],
+    ["src/cli/a.ts", 'import "../../test/support/names.js";', "imports only from src"],
     ["src/actors/a.ts", "export const now = Date.now();", "from Environment"],
     ["src/actors/a.ts", "setTimeout(console.log, 1);", "from Environment"],
   ])("refuse in %s: %s", async (file, source, reason) => {

@@ -131,8 +131,8 @@ export class AddressActor implements Activation {
       commits: this.commits,
       conflicts: this.conflicts,
       revision: stored?.metadata?.revision.toString("hex"),
-      marks: withoutBirths(marks).map(({ source, sequence, rank, atMs, failures }) => ({
-        source,
+      marks: withoutBirths(marks).map(({ name, sequence, rank, atMs, failures }) => ({
+        source: name,
         sequence,
         rank,
         atMs,

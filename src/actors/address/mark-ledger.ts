@@ -2,7 +2,7 @@ import type { Document } from "../../model/document.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import {
-  LOG_SOURCE,
+  LOG_MARK,
   NO_FAILURES,
   type Mark,
   type MarkedFailure,
@@ -20,7 +20,7 @@ const MESSAGE_LENGTH = 400;
 
 export interface LedgerContext {
   readonly nowMs: number;
-  /** Sets the sources of one path apart, where another path can name the same document. */
+  /** Sets the marks of one path apart, where another path can name the same document. */
   readonly scope: string;
   hash(document: Document | undefined): string;
 }
@@ -45,7 +45,7 @@ export class MarkLedger {
   constructor(marks: Marks, context: LedgerContext) {
     this.#context = context;
     for (const mark of marks) {
-      this.#marks.set(mark.source, mark);
+      this.#marks.set(mark.name, mark);
       if (typeof mark.opaque?.undo === "object") this.#undoable = true;
     }
   }
@@ -64,7 +64,7 @@ export class MarkLedger {
     if (claim?.kind === "record" && claim.once?.kind === "replay") {
       this.#move(`replay:${claim.once.identity}`, 0, 0);
     }
-    if (this.#undoable) this.#loseUndos(claim && this.#sourceOf(claim));
+    if (this.#undoable) this.#loseUndos(claim && this.#nameOf(claim));
   }
 
   /**
@@ -72,7 +72,7 @@ export class MarkLedger {
    * from before the txid, provided that nobody has changed it since.
    */
   beginOpaque(claim: TransactionClaim, document: Document | undefined): Document | undefined {
-    const mark = this.#marks.get(this.#sourceOf(claim));
+    const mark = this.#marks.get(this.#nameOf(claim));
     const undo = mark?.opaque?.undo;
     if (!mark?.opaque || mark.sequence !== claim.txid || typeof undo !== "object") return document;
     if (undo.resultHash !== this.#context.hash(document)) {
@@ -85,13 +85,13 @@ export class MarkLedger {
   /** Why an opaque repeat would be refused here. It moves no mark. */
   probeRepeat(claim: TransactionClaim, document: Document | undefined): Failure | undefined {
     this.beginOpaque(claim, document);
-    const mark = this.#marks.get(this.#sourceOf(claim));
+    const mark = this.#marks.get(this.#nameOf(claim));
     return mark && refusalOf(claim, mark);
   }
 
   /** After those operations, if any took effect: notes how to take them back. */
   endOpaque(claim: TransactionClaim, before: Document | undefined, after: Document | undefined): void {
-    const mark = this.#marks.get(this.#sourceOf(claim));
+    const mark = this.#marks.get(this.#nameOf(claim));
     if (!mark?.opaque || mark.opaque.undo === "lost") return;
     const undo = {
       before: mark.opaque.undo ? mark.opaque.undo.before : before,
@@ -102,14 +102,14 @@ export class MarkLedger {
   }
 
   #admitRecord(claim: RecordClaim): Result | undefined {
-    const source = this.#sourceOf(claim);
-    const mark = this.#marks.get(source);
+    const name = this.#nameOf(claim);
+    const mark = this.#marks.get(name);
     if (mark && claim.offset <= mark.sequence) return this.#recall(mark, claim.offset);
 
     let failures = mark?.failures ?? NO_FAILURES;
     const floor = claim.tenure.committedOffset;
     if ((failures[0]?.at ?? floor) < floor) failures = failures.filter(({ at }) => at >= floor);
-    this.#move(source, claim.offset, 0, failures);
+    this.#move(name, claim.offset, 0, failures);
 
     const { once } = claim;
     if (once === undefined) return undefined;
@@ -126,8 +126,8 @@ export class MarkLedger {
 
   #admitTransaction(claim: TransactionClaim): Result | undefined {
     const { txid, rank, attempt } = claim;
-    const source = this.#sourceOf(claim);
-    const mark = this.#marks.get(source);
+    const name = this.#nameOf(claim);
+    const mark = this.#marks.get(name);
     const refusal = mark && refusalOf(claim, mark);
     if (refusal) return failed(refusal);
 
@@ -141,7 +141,7 @@ export class MarkLedger {
       );
     }
     const opaque = claim.mode === "opaque" ? (continued?.opaque ?? { attempt, undo: undefined }) : undefined;
-    this.#move(source, txid, rank, continued?.failures, opaque);
+    this.#move(name, txid, rank, continued?.failures, opaque);
     return undefined;
   }
 
@@ -155,14 +155,14 @@ export class MarkLedger {
   }
 
   #listFailure(claim: Claim, { code, message }: Failure): void {
-    const mark = this.#marks.get(this.#sourceOf(claim));
+    const mark = this.#marks.get(this.#nameOf(claim));
     invariant(mark, "an operation is admitted before it is concluded");
     const entry: MarkedFailure = {
       at: claim.kind === "record" ? claim.offset : claim.rank,
       code,
       message: mark.failures.length < FAILURES_WITH_MESSAGE ? message.slice(0, MESSAGE_LENGTH) : "",
     };
-    this.#marks.set(mark.source, { ...mark, failures: [...mark.failures, entry] });
+    this.#marks.set(mark.name, { ...mark, failures: [...mark.failures, entry] });
   }
 
   /** A change that leaves the same bytes is still someone's write, and a repeat would erase it. */
@@ -170,24 +170,24 @@ export class MarkLedger {
     this.#undoable = false;
     for (const mark of this.#marks.values()) {
       if (typeof mark.opaque?.undo !== "object") continue;
-      if (mark.source === except) this.#undoable = true;
+      if (mark.name === except) this.#undoable = true;
       else this.#setUndo(mark, mark.opaque, "lost");
     }
   }
 
   #setUndo(mark: Mark, { attempt }: OpaqueMark, undo: OpaqueMark["undo"]): void {
-    this.#marks.set(mark.source, { ...mark, opaque: { attempt, undo } });
+    this.#marks.set(mark.name, { ...mark, opaque: { attempt, undo } });
   }
 
-  #move(source: string, sequence: Sequence, rank: number, failures = NO_FAILURES, opaque?: OpaqueMark): void {
-    invariant(sequence >= (this.#marks.get(source)?.sequence ?? 0), "a mark only rises");
-    this.#marks.set(source, { source, sequence, rank, atMs: this.#context.nowMs, failures, opaque });
+  #move(name: string, sequence: Sequence, rank: number, failures = NO_FAILURES, opaque?: OpaqueMark): void {
+    invariant(sequence >= (this.#marks.get(name)?.sequence ?? 0), "a mark only rises");
+    this.#marks.set(name, { name, sequence, rank, atMs: this.#context.nowMs, failures, opaque });
     this.advanced = true;
   }
 
-  #sourceOf(claim: Claim): string {
+  #nameOf(claim: Claim): string {
     return (
-      (claim.kind === "record" ? LOG_SOURCE + claim.tenure.name : `txn:${claim.source}`) + this.#context.scope
+      (claim.kind === "record" ? LOG_MARK + claim.tenure.name : `txn:${claim.source}`) + this.#context.scope
     );
   }
 }

@@ -211,7 +211,7 @@ describe.each([
   });
 });
 
-test("an index and its alias are different sources, and share a tombstone", async () => {
+test("an index and its alias have different marks, and share a tombstone", async () => {
   const rig = new Rig(LIKE_SEARCH);
   rig.store.alias("shop/alias", "shop/items");
   await rig.node().consume(5, [add("alias/a", 1)]);
@@ -337,14 +337,14 @@ test("marks of format version 1 stay readable", () => {
     '[1,["log:p0",7,0,5,[[6,"INVALID_ARGUMENT","no"]]],["txn:j","9007199254740993",2,5,[],[3,["BQAAAAA=","h"]]]]';
   expect(decodeMarks(text)).toEqual([
     {
-      source: "log:p0",
+      name: "log:p0",
       sequence: 7,
       rank: 0,
       atMs: 5,
       failures: [{ at: 6, code: "INVALID_ARGUMENT", message: "no" }],
     },
     {
-      ...{ source: "txn:j", sequence: 9007199254740993n, rank: 2, atMs: 5, failures: [] },
+      ...{ name: "txn:j", sequence: 9007199254740993n, rank: 2, atMs: 5, failures: [] },
       opaque: { attempt: 3, undo: { before: Buffer.from([5, 0, 0, 0, 0]), resultHash: "h" } },
     },
   ]);
