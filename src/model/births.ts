@@ -21,8 +21,8 @@ interface Place {
   readonly marks: Marks;
 }
 
-function isBirth({ source }: Mark): boolean {
-  return source.startsWith(BIRTH);
+function isBirth({ name }: Mark): boolean {
+  return name.startsWith(BIRTH);
 }
 
 function prefixOf({ store, key }: Place): string {
@@ -38,8 +38,8 @@ export function withoutBirths(marks: Marks): Marks {
 }
 
 export function withBirth(marks: Marks, place: Place, revision: Buffer, atMs: number): Marks {
-  const source = prefixOf(place) + revision.toString("base64url", 0, NAME_BYTES);
-  return [...withoutBirths(marks), { source, sequence: 0, rank: 0, atMs, failures: NO_FAILURES }];
+  const name = prefixOf(place) + revision.toString("base64url", 0, NAME_BYTES);
+  return [...withoutBirths(marks), { name, sequence: 0, rank: 0, atMs, failures: NO_FAILURES }];
 }
 
 export function withLatestBirths(marks: Marks): Marks {
@@ -51,7 +51,7 @@ export function withLatestBirths(marks: Marks): Marks {
 export function isStaleInsert(born: number | undefined, marks: Marks, place: Place): boolean {
   if (born === undefined || born >= place.edition) return false;
   const birth = marks.find(isBirth);
-  if (!birth?.source.startsWith(prefixOf(place))) return false;
-  const hasLived = place.marks.some(({ source }) => source === birth.source);
+  if (!birth?.name.startsWith(prefixOf(place))) return false;
+  const hasLived = place.marks.some(({ name }) => name === birth.name);
   return !hasLived && Math.abs(place.edition - birth.atMs) <= STALE_INSERT_WINDOW_MS;
 }
