@@ -7,6 +7,8 @@ import { transcodeAvro } from "./avro-transcoder.js";
 import { type AvroInput, FRAME_BYTES, framedSchemaId, type ReadRules } from "./value-reader.js";
 
 const CACHED_SCHEMAS = 1000;
+/** An id is a signed 32-bit integer. A registry answers a larger number as it does a wrong URL, which is an outage. */
+const MAX_SCHEMA_ID = 2 ** 31 - 1;
 
 /** Records that are bare Avro, all of one schema. */
 export function fixedAvro(text: string): AvroInput | Failure {
@@ -33,7 +35,7 @@ export class RegistryAvro implements AvroInput {
 
   load(bytes: Buffer | null): Promise<Failure | undefined> | undefined {
     const id = framedSchemaId(bytes);
-    if (id === undefined || this.#schemas.get(id)) return undefined;
+    if (id === undefined || id > MAX_SCHEMA_ID || this.#schemas.get(id)) return undefined;
     let loading = this.#loading.get(id);
     if (!loading) this.#loading.set(id, (loading = this.#fetch(id)));
     return loading;
@@ -45,6 +47,7 @@ export class RegistryAvro implements AvroInput {
       return invalid(
         "It lacks registry framing: a zero byte, then a schema id. Bare Avro needs a schema file",
       );
+    if (id > MAX_SCHEMA_ID) return invalid(`It names schema ${id}, and no id is over ${MAX_SCHEMA_ID}`);
     const schema = this.#schemas.get(id) ?? unavailable(`Schema ${id} is not loaded yet.`);
     return schema instanceof Failure ? schema : transcodeAvro(schema, bytes.subarray(FRAME_BYTES), rules);
   }

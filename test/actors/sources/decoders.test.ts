@@ -235,6 +235,16 @@ describe("a schema registry", () => {
     expect(await through({ url })("k", value)).toMatch(/^outage: .*certificate/);
   });
 
+  it.each([2 ** 31, 2 ** 32 - 1])("is not asked for the id %d, which cannot exist", async (id) => {
+    const registry = await startRegistry(answers);
+    registry.status = 404;
+    const decode = through({ url: registry.url });
+    const impossible = framed(id, Buffer.from([2]));
+    expect(await decode("k", impossible)).toMatch(/^bad: .*no id is over/);
+    expect(await decode(impossible, null)).toMatch(/^bad: .*no id is over/);
+    expect(registry.requests).toEqual([]);
+  });
+
   it.each([401, 404, 429, 500, 200, "silent"])("that answers %s is an outage", async (status) => {
     const registry = await startRegistry(answers);
     registry.status = status;
