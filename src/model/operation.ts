@@ -59,7 +59,7 @@ export type Result =
       readonly duplicate?: true;
       readonly document?: Document;
       /** The document was asked for, and the answer has no room for it. */
-      readonly documentDropped?: true;
+      readonly documentDropped?: true | Failure;
     }
   | { readonly status: "ACCEPTED"; readonly receipt: string }
   | { readonly status: "PRECONDITION_FAILED" | "FAILED"; readonly failure: Failure };

@@ -35,6 +35,13 @@ export type LoadOutcome =
   | { readonly kind: "rejected"; readonly failure: Failure }
   | { readonly kind: "unavailable"; readonly failure: Failure };
 
+/** The document was not fetched, or not kept, because the load had no room for it. */
+export interface Oversized {
+  readonly kind: "oversized";
+  /** The room that it takes, where the Store can tell. */
+  readonly bytes?: number | undefined;
+}
+
 interface Content {
   readonly address: Address;
   readonly document: Document;
@@ -94,8 +101,8 @@ export interface Store {
   readonly rows: Rows;
   /** Why this Store can never hold the address. No I/O. */
   check(address: Address): Failure | undefined;
-  /** Sees every commit that was acknowledged before the call. */
-  load(addresses: readonly Address[]): Promise<LoadOutcome[]>;
+  /** Sees every commit that was acknowledged before the call. The documents come to about `maxBytes` at most. */
+  load(addresses: readonly Address[], maxBytes?: number): Promise<(LoadOutcome | Oversized)[]>;
   /** With `visible`, answers once a search would find the writes. */
   commit(writes: readonly Write[], visible: boolean): Promise<CommitOutcome[]>;
   /** Pages through the keys of `sink://<store>/<path>`. */

@@ -51,12 +51,12 @@ export function interceptedStore(store: Store, intercept: Interceptor): Store {
     traits: store.traits,
     rows,
     check: (address) => store.check(address),
-    load(addresses) {
+    load(addresses, maxBytes) {
       const refused = (failure: Failure): LoadOutcome[] =>
         addresses.map(() => ({ kind: "unavailable", failure }));
       return intercept(
         { kind: "load", addresses },
-        { perform: () => store.load(addresses), refused, unknown: refused },
+        { perform: () => store.load(addresses, maxBytes), refused, unknown: refused },
       );
     },
     commit: (writes, visible) =>

@@ -4,6 +4,7 @@ import { type Failure, invalid } from "../../src/model/failure.js";
 import {
   type CommitOutcome,
   type LoadOutcome,
+  type Oversized,
   type Metadata,
   type Row,
   type Rows,
@@ -61,12 +62,16 @@ export class MemoryStore implements Store {
     return address.segments.length === 0 ? invalid("the address has no path") : undefined;
   }
 
-  load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+  load(addresses: readonly Address[], maxBytes = Infinity): Promise<(LoadOutcome | Oversized)[]> {
+    let roomBytes = maxBytes;
     assertOneCall(addresses);
     this.counts.loads++;
     this.counts.loaded += addresses.length;
     return Promise.resolve(
       addresses.map((address) => {
+        const bytes = this.peek(address)?.document.length ?? 0;
+        if (bytes > roomBytes) return { kind: "oversized", bytes };
+        roomBytes -= bytes;
         const home = this.#homes.get(address.path);
         return { kind: "loaded", stored: this.peek(address), ...(home !== undefined && { home }) };
       }),

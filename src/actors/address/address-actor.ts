@@ -4,18 +4,21 @@ import { withoutBirths } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
 import { sleep, type Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
-import { backoffMs } from "../../model/retry.js";
 import { nextAddressState, type AddressEvent, type AddressState } from "./address-chart.js";
 import type { AddressReport } from "../ports/store-report.js";
 import type { Snapshot } from "../commit/document-loader.js";
 import { Cycle, type Activation, type CycleOutcome, type CycleServices } from "./cycle.js";
 import { takeRun } from "./run.js";
+import { Spacing } from "./spacing.js";
 import type { Task } from "./task.js";
 
 // The actor, its address, its mailbox and the buffers' own objects, as they weigh on the heap.
 const OVERHEAD_BYTES = 1200;
 const MARK_BYTES = 200;
-const CONFLICT_BACKOFF = { firstMs: 2, maxMs: 50 };
+/** An actor that backs off holds no room, so it keeps only documents this small for inspection. */
+const INSPECTED_BYTES = 4096;
+
+const isCallers = (task: Task): boolean => !task.logged;
 
 /** The one place in this process where a document is written. It runs one cycle at a time. */
 export class AddressActor implements Activation {
@@ -23,11 +26,13 @@ export class AddressActor implements Activation {
   readonly #mailbox: Mailbox<Task>;
   #state: AddressState = "idle";
   #running = 0;
-  #callersCame = false;
+  #cycle: Cycle | undefined;
+  #spacing: Spacing | undefined;
   snapshot: Snapshot | undefined;
   base: Snapshot | undefined;
   working: Document | undefined;
   runLimit = Infinity;
+  neededBytes = 0;
   setbacks = 0;
   operations = 0;
   commits = 0;
@@ -36,7 +41,7 @@ export class AddressActor implements Activation {
 
   constructor(address: Address, mailboxCapacity: number) {
     this.address = address;
-    this.#mailbox = new Mailbox(mailboxCapacity);
+    this.#mailbox = new Mailbox(mailboxCapacity, isCallers);
   }
 
   /** The operations that are not yet final, those of the current run included. */
@@ -45,7 +50,7 @@ export class AddressActor implements Activation {
   }
 
   get hasCallers(): boolean {
-    return (this.#callersCame &&= this.#mailbox.some((task) => !task.logged));
+    return this.#mailbox.counted > 0;
   }
 
   get bytes(): number {
@@ -57,9 +62,8 @@ export class AddressActor implements Activation {
 
   /** False when the mailbox is full. Logged records are bounded by their partition's window instead. */
   receive(task: Task): boolean {
-    if (task.logged) this.#mailbox.push(task);
-    else if (!this.#mailbox.offer(task)) return false;
-    this.#callersCame ||= !task.logged;
+    if (!this.#mailbox.offer(task)) return false;
+    if (!task.logged) this.#cycle?.room.hurry();
     this.operations++;
     return true;
   }
@@ -70,10 +74,15 @@ export class AddressActor implements Activation {
 
   /** Runs one cycle over what waits now. */
   turn(services: CycleServices, done: () => void): void {
+    const { clock } = services.environment;
+    const restMs = this.#spacing?.restMs ?? 0;
+    if (restMs >= 1) return void clock.after(Math.ceil(restMs), () => this.turn(services, done));
+    // Logged records that stand before a caller's operation are in its way, and so share its rank.
+    const rank = this.hasCallers ? "caller" : "backlog";
     const run = takeRun(this.#mailbox, this.runLimit);
     if (run.length === 0) return done();
     this.#running = run.length;
-    const cycle = new Cycle(this, run, services);
+    const cycle = (this.#cycle = new Cycle(this, run, services, rank));
     const end = (): void => {
       this.#endCycle(run);
       done();
@@ -84,6 +93,7 @@ export class AddressActor implements Activation {
       for (const task of run) task.abandon(failure);
       // The state that the cycle broke off in means nothing, so the actor starts over.
       this.#state = "idle";
+      this.#vacate(cycle);
       return cycle.backOff(failure);
     };
     void cycle
@@ -92,21 +102,33 @@ export class AddressActor implements Activation {
       .then(end, (error: unknown) => crashed(error).then(end));
   }
 
-  #follow(outcome: CycleOutcome, cycle: Cycle, { clock, random }: Environment): Promise<void> | undefined {
+  #follow(outcome: CycleOutcome, cycle: Cycle, environment: Environment): Promise<void> | undefined {
+    this.#vacate(cycle);
     switch (outcome.kind) {
       case "answered":
-        this.setbacks = 0;
+        this.setbacks = this.neededBytes = 0;
+        if (this.#spacing?.committed(cycle.tookMs) === false) this.#spacing = undefined;
         return undefined;
       case "retry":
         return outcome.after && cycle.backOff(outcome.after);
       case "split":
         this.runLimit = outcome.limit;
         return undefined;
+      case "overtaken":
+        // One caller who goes from process to process also leaves stale caches, and keeps nobody out.
+        if (this.#running > 1) this.#spacing ??= new Spacing(environment, cycle.tookMs);
+        this.#spacing?.sawRival();
+        return undefined;
       case "contended":
-        if (this.setbacks++ === 0) return undefined;
         this.send("wait");
-        return sleep(clock, backoffMs(random, this.setbacks - 1, CONFLICT_BACKOFF));
+        this.#spacing ??= new Spacing(environment, cycle.tookMs);
+        return sleep(environment.clock, Math.ceil(this.#spacing.lost(cycle.tookMs)));
     }
+  }
+
+  #vacate({ room }: Cycle): void {
+    if (room.bytes > INSPECTED_BYTES) this.base = this.working = undefined;
+    room.release();
   }
 
   #endCycle(run: readonly Task[]): void {
@@ -116,7 +138,7 @@ export class AddressActor implements Activation {
       else task.release();
     }
     this.#mailbox.putBack(unfinished);
-    this.base = this.working = undefined;
+    this.base = this.working = this.#cycle = undefined;
     this.#running = 0;
     this.send("finish");
   }

@@ -12,8 +12,10 @@ import { APPLIED, failed, type Result } from "../../model/operation.js";
 import type { StoreTraits } from "../../storage/store.js";
 import type { AddressEvent } from "./address-chart.js";
 import type { StoreCounters } from "../ports/store-report.js";
-import type { Commitment, DocumentCommitter } from "../commit/document-committer.js";
-import type { DocumentLoader, Snapshot } from "../commit/document-loader.js";
+import type { Commitment } from "../commit/document-committer.js";
+import type { Snapshot } from "../commit/document-loader.js";
+import { DocumentRoom, type RoomSupply, sizeOf } from "../commit/document-room.js";
+import type { Lane, Lanes } from "../commit/lane.js";
 import type { Waiter } from "../commit/verify-write.js";
 import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
@@ -28,8 +30,8 @@ const STALE_MS = STALE_INSERT_WINDOW_MS / 6;
 export interface CycleServices {
   readonly environment: Environment;
   readonly merger: Merger;
-  readonly loader: DocumentLoader;
-  readonly committer: DocumentCommitter;
+  readonly lanes: Lanes;
+  readonly rooms: RoomSupply;
   readonly rules: DocumentRules;
   readonly traits: StoreTraits;
   readonly counters: StoreCounters;
@@ -49,6 +51,8 @@ export interface Activation {
   working: Document | undefined;
   /** Halved to find the operation that makes the backend reject a run, and doubled again afterwards. */
   runLimit: number;
+  /** The size of a folded document that was dropped for lack of memory. The next cycle waits for that much. */
+  neededBytes: number;
   /** Cycles in a row that ended in a backoff or a lost race. */
   setbacks: number;
   commits: number;
@@ -62,6 +66,8 @@ export type CycleOutcome =
   | { readonly kind: "answered" }
   /** Go round again: at once, or after a backoff when a temporary failure is the cause. */
   | { readonly kind: "retry"; readonly after?: Failure }
+  /** Another writer had changed the cached document. */
+  | { readonly kind: "overtaken" }
   /** Another writer won the race for a state that had just been loaded. */
   | { readonly kind: "contended" }
   /** The backend rejected the run for one of its operations, and a shorter run will tell which. */
@@ -77,6 +83,9 @@ const RETRY: CycleOutcome = { kind: "retry" };
  */
 export class Cycle implements Waiter {
   readonly visible: boolean;
+  /** Whoever performs the cycle releases it. */
+  readonly room: DocumentRoom;
+  readonly #lane: Lane;
   readonly #actor: Activation;
   readonly #services: CycleServices;
   readonly #startMs: number;
@@ -84,7 +93,9 @@ export class Cycle implements Waiter {
   /** The tasks that this cycle's write, and no earlier one, has put in doubt. */
   #doubted: readonly Task[] | undefined;
 
-  constructor(actor: Activation, run: readonly Task[], services: CycleServices) {
+  constructor(actor: Activation, run: readonly Task[], services: CycleServices, rank: keyof Lanes) {
+    this.room = new DocumentRoom(services.rooms, actor.address.path, rank, actor.neededBytes);
+    this.#lane = services.lanes[rank];
     this.#actor = actor;
     this.#run = run;
     this.#services = services;
@@ -94,17 +105,21 @@ export class Cycle implements Waiter {
 
   async perform(): Promise<CycleOutcome> {
     const actor = this.#actor;
-    const { committer, loader } = this.#services;
-    const { address, snapshot } = actor;
-    actor.snapshot = undefined;
+    const { committer, loader } = this.#lane;
+    const { address } = actor;
 
     const upserted = lastOfUpserts(this.#run);
     if (upserted && this.#services.mayOverwrite(address.path)) return this.#overwrite(upserted);
 
     const marked = this.#run.some((task) => task.claim);
-    const cached = snapshot && (snapshot.tombstone || !marked) ? snapshot : undefined;
-    if (!cached) actor.send("load");
-    const base = cached ?? (await loader.load(address, marked));
+    const cached = this.#takeCached(marked);
+    if (!cached) {
+      actor.send("load");
+      const held = this.room.hold();
+      if (held) await held;
+      if (held && !this.#run.some((task) => task.wanted)) return RETRY;
+    }
+    const base = cached ?? (await loader.load(address, marked, this.room));
     if (base.kind === "unavailable") return { kind: "retry", after: base.failure };
     if (base.kind === "rejected") return this.#failAll(base.failure);
     if (marked && !base.stored) this.#run = this.#run.slice(0, lengthWhenAbsent(this.#run));
@@ -116,6 +131,10 @@ export class Cycle implements Waiter {
       this.#run = this.#run.slice(0, folded.index);
       folded = await this.#fold(base, this.#run);
     }
+    if (folded.document && !this.room.keeps(folded.document.length)) {
+      actor.neededBytes = folded.document.length;
+      return RETRY;
+    }
     if (!this.#needsCommit(base, folded)) return cached ? RETRY : this.#answerUnchanged(base, folded);
 
     actor.send("commit");
@@ -126,6 +145,10 @@ export class Cycle implements Waiter {
     this.#clearDoubt();
     if (this.#run.length > 1) return this.#split();
     return cached ? RETRY : this.#rejected(base, folded, outcome.failure);
+  }
+
+  get tookMs(): number {
+    return Math.max(1, this.#services.environment.clock.nowMs() - this.#startMs);
   }
 
   pass(): boolean {
@@ -149,10 +172,21 @@ export class Cycle implements Waiter {
     return this.#run.some((task) => task.wanted);
   }
 
+  /** A cached document that finds no room is dropped, since nothing would count it while it waited. */
+  #takeCached(marked: boolean): Snapshot | undefined {
+    const { snapshot } = this.#actor;
+    this.#actor.snapshot = undefined;
+    const usable = snapshot && (snapshot.tombstone || !marked);
+    return usable && this.room.tryHold(sizeOf(snapshot.stored)) ? snapshot : undefined;
+  }
+
   async #overwrite(document: Document): Promise<CycleOutcome> {
+    this.#actor.snapshot = undefined;
+    const held = this.room.hold(document.length);
+    if (held) await held;
     this.#actor.working = document;
     this.#actor.send("commit");
-    const outcome = await this.#services.committer.overwrite(this.#actor.address, document, this);
+    const outcome = await this.#lane.committer.overwrite(this.#actor.address, document, this);
     if (outcome.kind !== "rejected") {
       return this.#conclude(outcome, { results: this.#run.map(() => APPLIED), document }, true);
     }
@@ -186,7 +220,7 @@ export class Cycle implements Waiter {
     if (!this.#run.every((task) => task.wanted)) return this.#withdrawn();
     this.#actor.snapshot = base.stored && base;
     if (!this.visible || base.stored) return this.#answer(results, document);
-    const gone = await this.#services.committer.awaitGone(this.#actor.address, this);
+    const gone = await this.#lane.committer.awaitGone(this.#actor.address, this);
     return gone.kind === "committed" ? this.#answer(results, undefined) : RETRY;
   }
 
@@ -214,7 +248,7 @@ export class Cycle implements Waiter {
    * cycle, so all that have too little time left for another one fail now.
    */
   #withdrawn(): CycleOutcome {
-    const tookMs = this.#services.environment.clock.nowMs() - this.#startMs;
+    const { tookMs } = this;
     for (const task of this.#run) task.resume(tookMs * 2);
     return RETRY;
   }
@@ -242,7 +276,7 @@ export class Cycle implements Waiter {
     const { counters, mergeMaxAttempts } = this.#services;
     actor.conflicts++;
     counters.conflicts++;
-    if (cached) return RETRY;
+    if (cached) return { kind: "overtaken" };
     for (const task of this.#run) {
       if (task.logged || task.step.action !== "merge" || ++task.attempts < mergeMaxAttempts) continue;
       actor.lastFailure = new Failure(
@@ -275,7 +309,7 @@ export class Cycle implements Waiter {
     if (!folded.changed) return this.#commitAside(base, folded);
     const [task] = this.#run;
     if (task?.step.action === "delete" && base.stored) {
-      const removed = await this.#services.committer.removeUnflagged(
+      const removed = await this.#lane.committer.removeUnflagged(
         this.#actor.address,
         base,
         base.stored,
@@ -317,7 +351,7 @@ export class Cycle implements Waiter {
     ]);
     invariant(folded.kind === "folded", "a refusal runs no script");
     this.#actor.send("commit");
-    const outcome = await this.#services.committer.commit(address, base, folded, this);
+    const outcome = await this.#lane.committer.commit(address, base, folded, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);
     this.#clearDoubt();
     return folded.changed ? this.#failAll(failure) : this.#commitAside(base, folded);
@@ -325,7 +359,7 @@ export class Cycle implements Waiter {
 
   /** The document takes no write, even unchanged, so the tombstone holds the marks. */
   async #commitAside(base: Snapshot, folded: Folded): Promise<CycleOutcome> {
-    const outcome = await this.#services.committer.markAside(this.#actor.address, base, folded.marks, this);
+    const outcome = await this.#lane.committer.markAside(this.#actor.address, base, folded.marks, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);
     this.#clearDoubt();
     return this.#answer(folded.results, folded.document);

@@ -2,17 +2,30 @@ import PQueue from "p-queue";
 import type { Address } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
+import type { MemoryBudget } from "../../model/memory-budget.js";
 import { Batcher, sendable, type Gate, type Item, type SendOutcome } from "../../storage/batcher.js";
-import type { CommitOutcome, LoadOutcome, Row, RowWrite, Store, Table, Write } from "../../storage/store.js";
+import type {
+  CommitOutcome,
+  LoadOutcome,
+  Oversized,
+  Row,
+  RowWrite,
+  Store,
+  Table,
+  Write,
+} from "../../storage/store.js";
 import type { Change, ChangeJournal } from "../ports/store-port.js";
 import type { StoreCounters } from "../ports/store-report.js";
 import type { StoreSettings } from "../ports/store-settings.js";
 import { CallWindow } from "./call-window.js";
+import { COPIES_TO_WRITE, type DocumentRoom, type SizeGuesses, sizeOf } from "./document-room.js";
 
 // These calls mostly sleep until a refresh, so they have a queue of their own, and a wide one.
 const VISIBLE_CALLS_IN_FLIGHT = 128;
-const FIRST_LOAD_DOCUMENTS = 16;
-const LOAD_BYTES_FACTOR = 4;
+/** While the budget has it, a bulk may pass its guesses by this much, which spares most wrong ones a second call. */
+const LOAD_SLACK_BYTES = 1024 * 1024;
+/** How much larger than their room documents are taken to be, when the Store could not tell. */
+const OVERSIZE_FACTOR = 4;
 
 export interface CommitOptions {
   readonly visible?: boolean | undefined;
@@ -21,7 +34,7 @@ export interface CommitOptions {
   readonly change?: Change | undefined;
 }
 
-type LoadItem = Item<Address, LoadOutcome>;
+type LoadItem = Item<Address, LoadOutcome | Oversized>;
 type GetItem = Item<string, Row | undefined | Failure>;
 type WriteItem<W> = Item<W, SendOutcome> & Pick<CommitOptions, "change">;
 
@@ -30,6 +43,8 @@ export interface BackendOptions {
   readonly environment: Environment;
   readonly settings: StoreSettings;
   readonly counters: StoreCounters;
+  readonly budget: MemoryBudget;
+  readonly guesses: SizeGuesses;
   /** After each call: why none of it worked, or undefined when some did. */
   onCall(failure: Failure | undefined): void;
   onRoom(): void;
@@ -46,14 +61,12 @@ export class Backend {
   readonly #visibleCommits: Batcher<WriteItem<Write>, boolean>;
   readonly #rowGets: Batcher<GetItem, boolean>;
   readonly #rowWrites: Batcher<WriteItem<RowWrite>, boolean>;
-  #loadLimit: number;
 
   constructor(options: BackendOptions) {
     const { settings, store } = options;
     const { clock } = options.environment;
     this.#options = options;
     this.store = store;
-    this.#loadLimit = Math.min(FIRST_LOAD_DOCUMENTS, settings.batchMaxOperations);
     this.window = new CallWindow(clock, settings.maxCallsInFlight, () => {
       for (const batcher of [this.#commits, this.#loads, this.#rowGets, this.#rowWrites]) batcher.hurry();
     });
@@ -68,8 +81,7 @@ export class Backend {
     };
     this.#loads = new Batcher({
       ...shared,
-      maxItems: () => this.#loadLimit,
-      send: (_, items) => this.#load(items),
+      send: (path, items) => this.#load(path, items),
     });
     this.#commits = new Batcher({ ...shared, send: (path, items) => this.#commit(path, items, false) });
     this.#rowGets = new Batcher({ ...shared, send: (table, items) => this.#getRows(table as Table, items) });
@@ -86,9 +98,10 @@ export class Backend {
     });
   }
 
-  /** How many documents one load asks for. Their size is not known beforehand, so it follows the last ones. */
-  get loadLimit(): number {
-    return this.#loadLimit;
+  /** How many of the path's documents one load is likely to carry. */
+  bulkOf(path: string): number {
+    const { settings, guesses } = this.#options;
+    return Math.min(settings.batchMaxOperations, Math.ceil(settings.batchMaxBytes / guesses.of(path)));
   }
 
   /** How many more items are worth queueing now: at most a bulk, and no more than a third of the widest window carries. */
@@ -99,11 +112,19 @@ export class Backend {
     return Math.min(batchMaxOperations, carried - queued);
   }
 
-  load(address: Address): Promise<LoadOutcome> {
-    const { uri } = address;
-    return new Promise((resolve) => {
-      this.#loads.add(address.path, { key: uri, bytes: uri.length, request: address, resolve });
-    });
+  /** Without a room it waits for no memory. That is for a second look at a document whose room is still held. */
+  async load(address: Address, room?: DocumentRoom): Promise<LoadOutcome> {
+    const { uri, path } = address;
+    const { guesses } = this.#options;
+    for (let bytes = room?.bytes ?? guesses.of(path); ;) {
+      const outcome = await new Promise<LoadOutcome | Oversized>((resolve) => {
+        this.#loads.add(path, { key: uri, bytes, request: address, resolve });
+      });
+      if (outcome.kind === "loaded") room?.settle(sizeOf(outcome.stored));
+      if (outcome.kind !== "oversized") return outcome;
+      await room?.widen(outcome.bytes);
+      bytes = room?.bytes ?? outcome.bytes ?? Math.max(bytes * 2, guesses.of(path));
+    }
   }
 
   commit(request: Write, { visible, gate, change }: CommitOptions = {}): Promise<SendOutcome> {
@@ -127,22 +148,20 @@ export class Backend {
     });
   }
 
-  async #load(items: LoadItem[]): Promise<boolean> {
-    const { counters, settings } = this.#options;
+  async #load(path: string, items: LoadItem[]): Promise<boolean> {
+    const { counters, budget, guesses } = this.#options;
     const { requests, places } = distinct(items);
-    const outcomes = await this.store.load(requests).catch(this.#broken);
+    const roomBytes = items.reduce((sum, item) => sum + item.bytes, 0);
+    const slackBytes = Math.min(LOAD_SLACK_BYTES, Math.max(0, budget.freeBytes("backlog")) / COPIES_TO_WRITE);
+    const outcomes = await this.store
+      .load(requests, Math.ceil(roomBytes + slackBytes))
+      .catch((error: unknown) => this.#broken(error));
     counters.loadCalls++;
     counters.loadedDocuments += requests.length;
-    let bytes = 1;
-    const answers = items.map((item, index) => {
-      const outcome = pick(outcomes, places[index], "unavailable");
-      if (outcome.kind === "loaded") bytes += outcome.stored?.document.length ?? 0;
-      item.resolve(outcome);
-      return outcome;
-    });
-    const fitting = Math.floor((settings.batchMaxBytes * LOAD_BYTES_FACTOR * items.length) / bytes);
-    const grown = Math.max(this.#loadLimit, items.length * 8);
-    this.#loadLimit = Math.max(1, Math.min(settings.batchMaxOperations, fitting, grown));
+    const answers = items.map((_, index) => pick(outcomes, places[index], "unavailable"));
+    const meanBytes = meanSize(answers, ((roomBytes + slackBytes) / items.length) * OVERSIZE_FACTOR);
+    if (meanBytes !== undefined) guesses.observe(path, meanBytes);
+    answers.forEach((outcome, index) => items[index]?.resolve(outcome));
     return this.#observe(answers);
   }
 
@@ -184,7 +203,7 @@ export class Backend {
     return this.#observe(answers);
   }
 
-  #observe(outcomes: readonly (LoadOutcome | CommitOutcome)[]): boolean {
+  #observe(outcomes: readonly (LoadOutcome | Oversized | CommitOutcome)[]): boolean {
     let failure: Failure | undefined;
     let worked = false;
     let strained = false;
@@ -205,6 +224,20 @@ export class Backend {
     this.#options.environment.logger.error({ err: error }, "a Store call threw");
     return new Failure("INTERNAL", "the Store's adapter failed; see the log", true);
   };
+}
+
+/** Of the documents whose size a load has shown, or else `unseenBytes` if some were too large to see. */
+function meanSize(outcomes: readonly (LoadOutcome | Oversized)[], unseenBytes: number): number | undefined {
+  let bytes = 0;
+  let count = 0;
+  for (const outcome of outcomes) {
+    if (outcome.kind === "loaded") bytes += sizeOf(outcome.stored);
+    else if (outcome.kind === "oversized" && outcome.bytes !== undefined) bytes += outcome.bytes;
+    else continue;
+    count++;
+  }
+  if (count > 0) return bytes / count;
+  return outcomes.some(({ kind }) => kind === "oversized") ? unseenBytes : undefined;
 }
 
 function isStrain({ code }: Failure): boolean {

@@ -7,6 +7,7 @@ import type { SendOutcome } from "../../storage/batcher.js";
 import type { LoadOutcome, Stored } from "../../storage/store.js";
 import type { StoreCounters } from "../ports/store-report.js";
 import type { Backend } from "./backend.js";
+import type { DocumentRoom } from "./document-room.js";
 import type { Tombstones, Tombstone } from "./tombstones.js";
 
 const TIDY_TRIES = 4;
@@ -40,10 +41,10 @@ export class DocumentLoader {
   }
 
   /** The tombstone is read after the document: marks only ever move in that direction, so none is missed. */
-  async load(address: Address, withTombstone: boolean): Promise<Snapshot | NotLoaded> {
+  async load(address: Address, withTombstone: boolean, room?: DocumentRoom): Promise<Snapshot | NotLoaded> {
     const { backend, tombstones, counters } = this.#options;
     for (let tries = 0; tries < TIDY_TRIES; tries++) {
-      const loaded = await backend.load(address);
+      const loaded = await backend.load(address, room);
       if (loaded.kind !== "loaded") return loaded;
       const { stored, home } = loaded;
       const own = stored ? decodeMarks(stored.metadata?.marks) : NO_MARKS;

@@ -1,8 +1,8 @@
 import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import type { DocumentCommitter } from "./document-committer.js";
-import type { DocumentLoader } from "./document-loader.js";
+import { DocumentRoom, type RoomSupply } from "./document-room.js";
+import type { Lane } from "./lane.js";
 import type { Waiter } from "./verify-write.js";
 
 const TRIES = 5;
@@ -22,14 +22,32 @@ const IMPATIENT: Waiter = {
 export async function mirror(
   address: Address,
   fetch: () => Promise<Document | undefined | Failure>,
-  { loader, committer }: { loader: DocumentLoader; committer: DocumentCommitter },
+  lane: Lane,
+  rooms: RoomSupply,
 ): Promise<Failure | undefined> {
+  for (let neededBytes = 0; ;) {
+    const room = new DocumentRoom(rooms, address.path, "backlog", neededBytes);
+    await room.hold();
+    const outcome = await copyWithin(room, address, fetch, lane).finally(() => room.release());
+    if (typeof outcome !== "number") return outcome;
+    neededBytes = outcome;
+  }
+}
+
+/** Gives the size of a source for which there is no room. */
+async function copyWithin(
+  room: DocumentRoom,
+  address: Address,
+  fetch: () => Promise<Document | undefined | Failure>,
+  { loader, committer }: Lane,
+): Promise<Failure | number | undefined> {
   let inserted: Document | undefined;
   for (let tries = 0; tries < TRIES; tries++) {
-    const base = await loader.load(address, false);
+    const base = await loader.load(address, false, room);
     if (base.kind !== "snapshot") return base.failure;
     const document = await fetch();
     if (document instanceof Failure) return document;
+    if (document && !room.keeps(document.length)) return document.length;
     if (document ? inserted?.equals(document) : !base.stored) return undefined;
 
     const outcome = await committer.commit(address, base, { document, marks: base.marks }, IMPATIENT);

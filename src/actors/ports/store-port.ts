@@ -1,12 +1,15 @@
 import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import type { Failure } from "../../model/failure.js";
+import type { Lease } from "../../model/memory-budget.js";
 import type { Operation, ReadResult, Result, Transaction } from "../../model/operation.js";
 import type { Store } from "../../storage/store.js";
 
 /** Whoever waits for a request. Setting `left` cancels the operations that have not started. */
 export interface Caller {
   readonly left: boolean;
+  /** The request's part of the memory budget. Its transport releases it once the answer is on its way. */
+  readonly memory?: Lease | undefined;
 }
 
 export interface WriteOptions {
@@ -84,8 +87,10 @@ export interface StorePort {
   /** Why writes to the path must wait for a feed. `refusal` includes it; a partition consumer asks it alone. */
   heldBack(path: string): Failure | undefined;
   write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]>;
-  /** From the Store, never from an actor's memory. */
-  read(addresses: readonly Address[]): Promise<ReadResult[]>;
+  /** From the Store, never from an actor's memory. The documents are added to `answer`. */
+  read(addresses: readonly Address[], answer?: Lease): Promise<ReadResult[]>;
+  /** Waits until a feed may read from the path. It reads into the lease, and releases it when it is done with them. */
+  roomToRead(path: string, documents: number): Promise<Lease>;
   /** Whether operations on the address are waiting or under way. */
   isBusy(address: Address): boolean;
   /** Always admits: the partition consumer's window is the bound. */

@@ -31,6 +31,8 @@ export class ActorDirectory {
   readonly turns: TurnQueue<Entry>;
   #busy = 0;
   #idleBytes = 0;
+  /** The cached documents of actors that wait for a turn. */
+  #dueBytes = 0;
   #distrusts = 0;
 
   constructor(
@@ -46,7 +48,11 @@ export class ActorDirectory {
   }
 
   get counts(): { live: number; busy: number; cachedBytes: number } {
-    return { live: this.#entries.size, busy: this.#busy, cachedBytes: this.#idleBytes };
+    return { live: this.#entries.size, busy: this.#busy, cachedBytes: this.cachedBytes };
+  }
+
+  get cachedBytes(): number {
+    return this.#idleBytes + this.#dueBytes;
   }
 
   /** False when the address's mailbox is full. */
@@ -58,7 +64,7 @@ export class ActorDirectory {
     entry.busy = true;
     if (this.#idle.delete(entry)) this.#idleBytes -= entry.bytes;
     if (this.#busy++ === 0) this.#onBusyChange(true);
-    this.turns.add(entry, task.logged ? "paced" : "prompt");
+    this.#queue(entry);
     return true;
   }
 
@@ -112,12 +118,22 @@ export class ActorDirectory {
     return entry;
   }
 
+  #queue(entry: Entry): void {
+    const { actor } = entry;
+    if (this.#dueBytes > this.#settings.actorCacheBytes) actor.snapshot = undefined;
+    entry.bytes = actor.snapshot ? actor.bytes : 0;
+    this.#dueBytes += entry.bytes;
+    this.turns.add(entry, actor.hasCallers ? "prompt" : "paced");
+  }
+
   #turn(entry: Entry): void {
+    this.#dueBytes -= entry.bytes;
     if (entry.distrusts !== this.#distrusts) entry.actor.snapshot = undefined;
     entry.distrusts = this.#distrusts;
     entry.actor.turn(this.#services, () => {
-      if (entry.actor.mailbox > 0) this.turns.add(entry, entry.actor.hasCallers ? "prompt" : "paced");
+      if (entry.actor.mailbox > 0) this.#queue(entry);
       else this.#rest(entry);
+      this.turns.wake();
     });
   }
 

@@ -38,7 +38,7 @@ export class Admission {
     if (this.operations + operations <= maxQueuedOperations && this.bytes + bytes <= maxQueuedBytes)
       return undefined;
     return overloaded(
-      `Store ${this.#name} has ${this.operations} operations of ${this.bytes} bytes queued; retry later`,
+      `Store ${this.#name} has ${this.operations} operations of ${this.bytes} bytes queued, and ${operations} more of ${bytes} bytes would pass limits.max_queued_${this.operations + operations > maxQueuedOperations ? "operations" : "bytes"}; retry later`,
     );
   }
 

@@ -3,6 +3,7 @@ import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
+import { Lease, MemoryBudget } from "../../model/memory-budget.js";
 import {
   failed,
   operationBytes,
@@ -23,14 +24,12 @@ import {
 import type { StoreSettings } from "../ports/store-settings.js";
 import { ActorDirectory } from "./actor-directory.js";
 import { Admission } from "./admission.js";
-import { Backend } from "../commit/backend.js";
-import { DocumentCommitter } from "../commit/document-committer.js";
-import { DocumentLoader } from "../commit/document-loader.js";
+import { COPIES_TO_READ, COPIES_TO_WRITE, type RoomSupply, SizeGuesses } from "../commit/document-room.js";
+import { type Lanes, openLane } from "../commit/lane.js";
 import { LoggedTask } from "./logged-task.js";
 import { mirror } from "../commit/mirror.js";
 import { OpaqueProducers } from "./opaque-producers.js";
 import { expireRows } from "../commit/row-expiry.js";
-import { Tombstones } from "../commit/tombstones.js";
 import { type Chore, chore, Supervised } from "../supervision/supervised.js";
 import { storeChart } from "./store-chart.js";
 import { readDocuments, type ReadServices } from "./sync-read.js";
@@ -45,6 +44,8 @@ export interface StoreActorOptions {
   readonly merger: Merger;
   readonly environment: Environment;
   readonly settings: StoreSettings;
+  /** The process's, which all its Stores share. */
+  readonly budget?: MemoryBudget | undefined;
   /** Told how many operations each commit held. */
   readonly onCommit?: ((operations: number) => void) | undefined;
 }
@@ -59,7 +60,8 @@ export class StoreActor implements StorePort {
   readonly #counters = newCounters();
   readonly #lifecycle: Supervised<typeof storeChart>;
   readonly #admission: Admission;
-  readonly #backend: Backend;
+  readonly #lanes: Lanes;
+  readonly #feedRooms: RoomSupply;
   readonly #services: CycleServices;
   readonly #reads: ReadServices;
   readonly #directory: ActorDirectory;
@@ -70,7 +72,15 @@ export class StoreActor implements StorePort {
   #onRest: (() => void) | undefined;
   #stopped: Promise<void> | undefined;
 
-  constructor({ name, store, merger, environment, settings, onCommit }: StoreActorOptions) {
+  constructor({
+    name,
+    store,
+    merger,
+    environment,
+    settings,
+    budget = new MemoryBudget(),
+    onCommit,
+  }: StoreActorOptions) {
     const { clock } = environment;
     const { exactlyOnce, markRetentionMs } = settings;
     const { traits } = store;
@@ -88,21 +98,18 @@ export class StoreActor implements StorePort {
     const admission = (this.#admission = new Admission(name, clock, settings));
     const onCall = (failure: Failure | undefined): void => this.#called(failure);
     const onRoom = (): void => this.#directory.turns.wake();
-    const backend = (this.#backend = new Backend({ store, environment, settings, counters, onCall, onRoom }));
-    const tombstones = new Tombstones(name, backend, clock, markRetentionMs);
-    const loader = new DocumentLoader({ backend, tombstones, clock, counters, markRetentionMs });
+    const guesses = new SizeGuesses();
+    const shared = { store, environment, settings, counters, budget, guesses, onCall, onRoom };
+    const lanes = (this.#lanes = { caller: openLane(name, shared), backlog: openLane(name, shared) });
+    const { backend } = lanes.caller;
+    const rooms = { account: budget.open("documents"), guesses, copies: COPIES_TO_WRITE };
+    // A feed reads while it holds a room, so its rooms and those of reads are on different accounts.
+    this.#feedRooms = { ...rooms, account: budget.open("feeds") };
     this.#services = {
       environment,
       merger,
-      loader,
-      committer: new DocumentCommitter({
-        backend,
-        tombstones,
-        loader,
-        environment,
-        counters,
-        markRetentionMs,
-      }),
+      lanes,
+      rooms,
       rules: this.rules,
       traits,
       counters,
@@ -119,16 +126,22 @@ export class StoreActor implements StorePort {
       maxAnswerBytes: settings.maxAnswerBytes,
       timeoutCause: () => this.#timeoutCause(),
     };
-    this.#reads = { ...host, backend, loader };
+    this.#reads = {
+      ...host,
+      lanes,
+      rooms: { account: budget.open("documents"), guesses, copies: COPIES_TO_READ },
+      maxFeedBytes: Math.min(settings.maxAnswerBytes, settings.batchMaxBytes),
+    };
     const directory = (this.#directory = new ActorDirectory(
       this.#services,
       settings,
-      () => backend.room,
+      () => (rooms.account.waiting > 0 ? 0 : lanes.backlog.backend.room),
       (busy) => this.#setBusy(busy),
     ));
     const opaqueProducers = new OpaqueProducers(name, backend, clock, markRetentionMs);
     this.#writer = new SyncWriter({ host, clock, directory, opaqueProducers });
     this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
+    budget.count("cache", () => directory.cachedBytes);
     const identity = { kind: "store", fields: { store: name }, environment };
     this.#expiry = chore(identity, (signal) => expireRows(store.rows, environment, signal));
     this.#lifecycle = new Supervised(storeChart, identity, () => ({
@@ -143,11 +156,11 @@ export class StoreActor implements StorePort {
   }
 
   follow(journal: ChangeJournal): void {
-    this.#backend.journal = journal;
+    for (const { backend } of Object.values(this.#lanes)) backend.journal = journal;
   }
 
   heldBack(path: string): Failure | undefined {
-    return this.#backend.journal?.heldBack(path);
+    return this.#lanes.caller.backend.journal?.heldBack(path);
   }
 
   refusal(operations: readonly Operation[]): Failure | undefined {
@@ -173,8 +186,15 @@ export class StoreActor implements StorePort {
     return this.#writer.write(operations, options);
   }
 
-  read(addresses: readonly Address[]): Promise<ReadResult[]> {
-    return readDocuments(addresses, this.#reads);
+  read(addresses: readonly Address[], answer?: Lease): Promise<ReadResult[]> {
+    return readDocuments(addresses, this.#reads, answer);
+  }
+
+  async roomToRead(path: string, documents: number): Promise<Lease> {
+    const { account, guesses } = this.#feedRooms;
+    const lease = new Lease(account, "backlog");
+    await lease.wait(() => guesses.of(path) * Math.min(documents, this.#lanes.backlog.backend.bulkOf(path)));
+    return lease;
   }
 
   isBusy({ uri }: Address): boolean {
@@ -195,19 +215,25 @@ export class StoreActor implements StorePort {
     address: Address,
     fetch: () => Promise<Document | undefined | Failure>,
   ): Promise<Failure | undefined> {
-    return mirror(address, fetch, this.#services);
+    return mirror(address, fetch, this.#lanes.backlog, this.#feedRooms);
   }
 
   report(): StoreReport {
     this.#lifecycle.send({ type: "look" });
     const { operations, bytes } = this.#admission;
-    const { size, max, inFlight, waiting } = this.#backend.window;
+    const callers = this.#lanes.caller.backend.window;
+    const backlog = this.#lanes.backlog.backend.window;
     const { maxQueuedOperations: maxOperations, maxQueuedBytes: maxBytes } = this.#settings;
     return {
       store: this.name,
       state: this.#lifecycle.state,
       queue: { operations, bytes, maxOperations, maxBytes, logged: this.#logged.count },
-      window: { size, max, inFlight, waiting },
+      window: {
+        size: Math.min(callers.size, backlog.size),
+        max: callers.max,
+        inFlight: callers.inFlight + backlog.inFlight,
+        waiting: callers.waiting + backlog.waiting,
+      },
       actors: this.#directory.counts,
       counters: { ...this.#counters },
       lastFailure: this.#lastFailure,

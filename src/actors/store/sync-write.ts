@@ -1,11 +1,15 @@
 import { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
+import { noRoomFor } from "../../model/memory-budget.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
 import { returnsDocument, type Step, type Task, type TransactionClaim } from "../address/task.js";
 import type { WriteOptions } from "../ports/store-port.js";
 import type { Admission, Expiring } from "./admission.js";
 
 const CANCELLED = new Failure("UNAVAILABLE", "the caller left before the operation started", true);
+
+/** A document in an answer is held as it was read, and twice over while its encoding grows. */
+export const ANSWER_COPIES = 3;
 
 export interface SyncHost {
   readonly admission: Admission;
@@ -63,6 +67,12 @@ export class SyncWrite implements Expiring {
       const { document, ...rest } = result;
       this.#answerBytes += document.length;
       if (this.#answerBytes > this.host.maxAnswerBytes) result = { ...rest, documentDropped: true };
+      else {
+        const { memory } = this.options.caller;
+        const needed = (memory?.bytes ?? 0) + document.length * ANSWER_COPIES;
+        if (memory?.tryResize(needed) === false)
+          result = { ...rest, documentDropped: noRoomFor("Returning the document", memory, needed) };
+      }
     }
     this.#results[index] = result;
     if (--this.#open > 0) return;

@@ -172,7 +172,8 @@ export function encodeAnswer(
     if (result === APPLIED) return answer.add(APPLIED_BYTES[encoding]);
     const wire = wireResult(result);
     if ("documentDropped" in result && result.documentDropped) {
-      return answer.add(encodeResult(withoutDocument(wire, answerFull(maxBytes)), encoding));
+      const cause = result.documentDropped === true ? answerFull(maxBytes) : result.documentDropped;
+      return answer.add(encodeResult(withoutDocument(wire, cause), encoding));
     }
     const document = "document" in result ? result.document : undefined;
     if (document === undefined) return answer.add(encodeResult(wire, encoding));
