@@ -25,6 +25,9 @@ export interface MergeOptions extends WriteOptions {
   readonly program: ProgramInput;
 }
 
+/** Both forms of a call: `(key, document, options)` and `(entries, options)`. */
+type Call<Value, Options> = [target: KeyInput | readonly Entry<Value>[], second?: unknown, options?: Options];
+
 type Succeeded<T> = Exclude<WriteResult<T>, { failure: Failure }>;
 
 /**
@@ -48,48 +51,28 @@ export class Dataset<T extends object, Incoming extends object = Partial<T>> {
   /** Fails where the document exists. */
   create(key: KeyInput, document: T, options?: WriteOptions): Promise<Succeeded<T>>;
   create(entries: readonly Entry<T>[], options?: WriteOptions): Promise<Succeeded<T>[]>;
-  create(
-    target: KeyInput | readonly Entry<T>[],
-    second?: T | WriteOptions,
-    options?: WriteOptions,
-  ): Promise<unknown> {
-    return this.#each(target, second, options, (entry: Entry<T>) => ({ ...entry, action: "create" }));
+  create(...call: Call<T, WriteOptions>): Promise<unknown> {
+    return this.#each(call, (entry) => ({ ...entry, action: "create" }));
   }
 
   /** Fails where the document does not exist. */
   replace(key: KeyInput, document: T, options?: WriteOptions): Promise<Succeeded<T>>;
   replace(entries: readonly Entry<T>[], options?: WriteOptions): Promise<Succeeded<T>[]>;
-  replace(
-    target: KeyInput | readonly Entry<T>[],
-    second?: T | WriteOptions,
-    options?: WriteOptions,
-  ): Promise<unknown> {
-    return this.#each(target, second, options, (entry: Entry<T>) => ({ ...entry, action: "replace" }));
+  replace(...call: Call<T, WriteOptions>): Promise<unknown> {
+    return this.#each(call, (entry) => ({ ...entry, action: "replace" }));
   }
 
   upsert(key: KeyInput, document: T, options?: WriteOptions): Promise<Succeeded<T>>;
   upsert(entries: readonly Entry<T>[], options?: WriteOptions): Promise<Succeeded<T>[]>;
-  upsert(
-    target: KeyInput | readonly Entry<T>[],
-    second?: T | WriteOptions,
-    options?: WriteOptions,
-  ): Promise<unknown> {
-    return this.#each(target, second, options, (entry: Entry<T>) => ({ ...entry, action: "upsert" }));
+  upsert(...call: Call<T, WriteOptions>): Promise<unknown> {
+    return this.#each(call, (entry) => ({ ...entry, action: "upsert" }));
   }
 
   merge(key: KeyInput, incoming: Incoming, options: MergeOptions): Promise<Succeeded<T>>;
   merge(entries: readonly Entry<Incoming>[], options: MergeOptions): Promise<Succeeded<T>[]>;
-  merge(
-    target: KeyInput | readonly Entry<Incoming>[],
-    second: Incoming | MergeOptions,
-    options?: MergeOptions,
-  ): Promise<unknown> {
-    const { program } = options ?? (second as MergeOptions);
-    return this.#each(target, second, options, (entry: Entry<Incoming>) => ({
-      ...entry,
-      action: "merge",
-      program,
-    }));
+  merge(...call: Call<Incoming, MergeOptions>): Promise<unknown> {
+    const { program } = (call[2] ?? call[1]) as MergeOptions;
+    return this.#each(call, (entry) => ({ ...entry, action: "merge", program }));
   }
 
   /** Deleting nothing succeeds. */
@@ -142,11 +125,8 @@ export class Dataset<T extends object, Incoming extends object = Partial<T>> {
     return { uri: address.uri, action: change.action, encoding, document, program };
   }
 
-  /** Serves both forms of a call: `(key, document, options)` and `(entries, options)`. */
   #each<Value>(
-    target: KeyInput | readonly Entry<Value>[],
-    second: unknown,
-    options: WriteOptions | undefined,
+    [target, second, options]: Call<Value, WriteOptions>,
     changeOf: (entry: Entry<Value>) => Change<T, Incoming>,
   ): Promise<unknown> {
     if (isList(target)) return this.write(target.map(changeOf), second as WriteOptions | undefined);

@@ -4,7 +4,7 @@ import { ByteWriter } from "../model/codec/byte-writer.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import type { PreparedOperation } from "./prepared-operation.js";
 
-const scratch = new ByteWriter(16 * 1024);
+const out = new ByteWriter(16 * 1024);
 
 /** The body of a write or of a writer's batch: `head`, the programs, and the operations, all in `encoding`. */
 export function encodeRequest(
@@ -17,18 +17,13 @@ export function encodeRequest(
   for (const { program } of operations)
     if (program?.source !== undefined) programs[program.name] = program.source;
   const fields = Object.keys(programs).length > 0 ? { ...head, programs } : head;
-  scratch.reset();
-  if (encoding === "json") writeJson(scratch, fields, operations, returnDocument);
-  else writeBson(scratch, fields, operations, returnDocument);
-  return scratch.take();
+  out.reset();
+  if (encoding === "json") writeJson(fields, operations, returnDocument);
+  else writeBson(fields, operations, returnDocument);
+  return out.take();
 }
 
-function writeJson(
-  out: ByteWriter,
-  fields: object,
-  operations: readonly PreparedOperation[],
-  returnDocument: boolean,
-): void {
+function writeJson(fields: object, operations: readonly PreparedOperation[], returnDocument: boolean): void {
   out.text(`${JSON.stringify(fields).slice(0, -1)},"operations":[`);
   operations.forEach(({ uri, action, program, document }, index) => {
     // A canonical URI needs no escapes.
@@ -42,12 +37,7 @@ function writeJson(
   out.text("]}");
 }
 
-function writeBson(
-  out: ByteWriter,
-  fields: object,
-  operations: readonly PreparedOperation[],
-  returnDocument: boolean,
-): void {
+function writeBson(fields: object, operations: readonly PreparedOperation[], returnDocument: boolean): void {
   out.copy(serialize(fields).subarray(0, -1));
   out.element(ARRAY, "operations");
   const list = out.open();

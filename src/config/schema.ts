@@ -1,14 +1,6 @@
 import type { z } from "zod";
 import { isLoopback } from "./access.js";
-import {
-  actorsSection,
-  batchingSection,
-  bundleSection,
-  consumersSection,
-  marksSection,
-  mergeSection,
-  writersSection,
-} from "./actor-sections.js";
+import { actorSections } from "./actor-sections.js";
 import { feedsSection } from "./feeds-section.js";
 import type { ConfigFiles } from "./files.js";
 import { httpSection } from "./http-section.js";
@@ -31,13 +23,7 @@ export const configSchema = section({
   programs: text.optional(),
   lua: luaSection.prefault({}),
   limits: limitsSection.prefault({}),
-  batching: batchingSection.prefault({}),
-  merge: mergeSection.prefault({}),
-  actors: actorsSection.prefault({}),
-  marks: marksSection.prefault({}),
-  bundle: bundleSection.prefault({}),
-  consumers: consumersSection.prefault({}),
-  writers: writersSection.prefault({}),
+  ...actorSections,
   gateway: gatewaySection.prefault({}),
   memory: memorySection.prefault({}),
   shutdown: shutdownSection.prefault({}),

@@ -63,19 +63,6 @@ export function keyOfDocument(document: Document): Key | undefined {
   return id && keyOfId(document, id.type, id.valueStart);
 }
 
-export function sameKey(a: Key, b: Key): boolean {
-  switch (a.kind) {
-    case "string":
-      return b.kind === "string" && a.text === b.text;
-    case "int64":
-      return b.kind === "int64" && a.value === b.value;
-    case "bytes":
-      return b.kind === "bytes" && a.bytes.equals(b.bytes);
-    case "opaque":
-      return b.kind === "opaque" && a.type === b.type && a.bytes.equals(b.bytes);
-  }
-}
-
 function integerKey(value: bigint): Key | undefined {
   return BigInt.asIntN(64, value) === value ? { kind: "int64", value } : undefined;
 }

@@ -2,7 +2,7 @@ import { type Key, keySegment } from "./address.js";
 import { BadInput, tooBig } from "./codec/bad-input.js";
 import { BsonWalker } from "./codec/bson-walker.js";
 import { ByteWriter } from "./codec/byte-writer.js";
-import { canBeId, keyOfId, sameKey, writeIdElement } from "./document-id.js";
+import { canBeId, keyOfId, writeIdElement } from "./document-id.js";
 import type { Document, DocumentRules } from "./document.js";
 import { Failure, invalid } from "./failure.js";
 import { valueToJson } from "./codec/json-writer.js";
@@ -54,7 +54,7 @@ function checkFields(
     }
     if (!hasId || !field.nameIs("_id")) continue;
     const given = keyOfId(document, field.type, field.valueStart);
-    if (given === undefined || !sameKey(given, key)) {
+    if (given === undefined || keySegment(given) !== keySegment(key)) {
       const text = valueToJson(document, field.type, field.valueStart, "bson").slice(0, 80);
       return invalid(
         `Field "_id" is ${text}, but the address has the key ${quote(keySegment(key))}; make them equal or leave _id out`,

@@ -155,17 +155,10 @@ export async function replay(
   return { replayed, refused, refusals: shown };
 }
 
-function filterOf({
-  origin,
-  name,
-  code,
-  uri_prefix,
-  since,
-  until,
-}: z.output<typeof filterShape>): LetterFilter {
+function filterOf({ uri_prefix, since, until, ...same }: z.output<typeof filterShape>): LetterFilter {
   const msOf = (time: string | undefined): number | undefined =>
     time === undefined ? undefined : Date.parse(time);
-  return { origin, name, code, uriPrefix: uri_prefix, sinceMs: msOf(since), untilMs: msOf(until) };
+  return { ...same, uriPrefix: uri_prefix, sinceMs: msOf(since), untilMs: msOf(until) };
 }
 
 function letterJson({ position, note, firstFailedAtMs, copies, valueBytes }: LetterSummary): LetterJson {

@@ -85,19 +85,13 @@ export function partitionEntries(log: StoreLog): ActorEntry[] {
   }));
 }
 
-export function blockerJson({
-  waitsFor,
-  offset,
-  uri,
-  waitedMs,
-  failure,
-}: Blocker): z.output<typeof blockerShape> {
+export function blockerJson(blocker: Blocker): z.output<typeof blockerShape> {
   return {
-    waits_for: waitsFor,
-    offset: offset ?? null,
-    uri: uri ?? null,
-    waited_ms: waitedMs ?? null,
-    failure: failureOrNull(failure),
+    waits_for: blocker.waitsFor,
+    offset: blocker.offset ?? null,
+    uri: blocker.uri ?? null,
+    waited_ms: blocker.waitedMs ?? null,
+    failure: failureOrNull(blocker.failure),
   };
 }
 

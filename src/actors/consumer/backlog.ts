@@ -1,6 +1,7 @@
 import type { Assignment, LogRecord, RecordBatch, Watermarks } from "../../mailboxes/log.js";
 import { RECORD_OVERHEAD_BYTES, recordBytes } from "../../mailboxes/record-size.js";
 import type { Life } from "../supervision/life.js";
+import type { LiveContext } from "./consumer-context.js";
 import type { IngestWindow } from "./ingest-window.js";
 import { detached } from "./detached-record.js";
 
@@ -34,17 +35,11 @@ export class Backlog {
   #dropped = false;
   #closed = false;
 
-  constructor(
-    assignment: Assignment,
-    offset: number,
-    window: IngestWindow,
-    life: Life,
-    listener: BacklogListener,
-  ) {
+  constructor(context: LiveContext, assignment: Assignment, offset: number, listener: BacklogListener) {
     this.#assignment = assignment;
     this.#end = offset;
-    this.#window = window;
-    this.#life = life;
+    this.#window = context.window;
+    this.#life = context.environment;
     this.#listener = listener;
   }
 

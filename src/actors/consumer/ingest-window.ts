@@ -1,19 +1,15 @@
 import { invariant } from "../../model/invariant.js";
 
-export interface WindowLimits {
-  /** Records that are decoded and not yet resolved. */
-  readonly maxRecords: number;
-  readonly maxBytes: number;
-  /** Records that are fetched and not yet decoded. */
-  readonly maxReadAheadBytes: number;
-}
-
 /** With its address actor and its commit, a record in flight takes several times the bytes that count here. */
-export const DEFAULT_WINDOW_LIMITS: WindowLimits = {
+export const DEFAULT_WINDOW_LIMITS = {
+  /** Records that are decoded and not yet resolved. */
   maxRecords: 30_000,
   maxBytes: 44 * 1024 * 1024,
+  /** Records that are fetched and not yet decoded. */
   maxReadAheadBytes: 8 * 1024 * 1024,
 };
+
+export type WindowLimits = Readonly<typeof DEFAULT_WINDOW_LIMITS>;
 
 /**
  * Bounds what all the partition consumers of a process hold, however many they are. The limits go to whoever comes

@@ -72,7 +72,7 @@ export class PartitionTenure implements SettlingTenure {
     this.#detacher = new Detacher(window);
     this.#bundles = new Bundles(settings.bundleMaxRecords);
     this.#intake = new Intake(context, this.#place, this.#wake);
-    this.#backlog = new Backlog(assignment, start.offset, window, environment, {
+    this.#backlog = new Backlog(context, assignment, start.offset, {
       arrived: this.#wake,
       outOfRange: (position, watermarks) => this.#mustStop(stopAt(position, watermarks)),
     });

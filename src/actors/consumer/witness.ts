@@ -60,10 +60,7 @@ export class WitnessKeeper {
   /** The group's offset was still there, so what has been seen is of this generation's topic. */
   async committed(): Promise<void> {
     this.#due = this.#seen;
-    if (!this.#storing) await this.#storeWhileDue();
-  }
-
-  async #storeWhileDue(): Promise<void> {
+    if (this.#storing) return;
     this.#storing = true;
     for (let due = this.#due; due && !this.#signal.aborted; due = this.#due) {
       if ((await this.#store(due)) && due === this.#due) this.#due = undefined;

@@ -79,8 +79,8 @@ export class DeadLetterReader {
       }
       if (step.unreadable) unreadable++;
       if (!step.letter) continue;
-      const { position, note, firstFailedAtMs, copies, valueBytes } = step.letter;
-      letters.push({ position, note, firstFailedAtMs, copies, valueBytes });
+      const { record, ...summary } = step.letter;
+      letters.push(summary);
     }
     return { letters, unreadable, next: undefined };
   }

@@ -1,7 +1,13 @@
 import { keyText, type Key } from "../../model/address.js";
 import { documentToBson } from "../../model/codec/bson-export.js";
 import * as Bson from "../../model/codec/bson-types.js";
-import { binaryData, BsonWalker, findElement, int32At } from "../../model/codec/bson-walker.js";
+import {
+  binaryData,
+  type BsonWalker,
+  findElement,
+  firstElement,
+  int32At,
+} from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { canBeId, writeIdElement } from "../../model/document-id.js";
 import { withoutField } from "../../model/codec/document-rewrite.js";
@@ -49,7 +55,7 @@ export class EventEncoder {
     const start = scratch.open();
     writeIdElement(scratch, canBeId(key) ? key : { kind: "string", text: keyText(key) });
     scratch.close(start);
-    return this.#encodeKey(only(scratch.take()), "bson", "the document's key");
+    return this.#encodeKey(firstElement(scratch.take()), "bson", "the document's key");
   }
 
   eventKey(key: Key, selected: Document): Buffer | Failure {
@@ -121,13 +127,6 @@ export class EventEncoder {
   }
 }
 
-/** A walker on a document's first element. Its type is 0 when there is none. */
-function only(document: Document): BsonWalker {
-  const element = new BsonWalker(document);
-  element.next();
-  return element;
-}
-
 /** What goes in a slot, as the one element of a document of its own. */
 function fill(slot: Slot, selected: Document): BsonWalker {
   const write = (name: string, member: Slot): void => {
@@ -145,7 +144,7 @@ function fill(slot: Slot, selected: Document): BsonWalker {
   const start = scratch.open();
   write(typeof slot === "string" ? slot : "key", slot);
   scratch.close(start);
-  return only(scratch.take());
+  return firstElement(scratch.take());
 }
 
 /** Gives the document in the dialect whose text is that encoding. */
@@ -164,7 +163,7 @@ function encodeObject(object: Document, dialect: Dialect, encoding: ValueEncodin
 function spell(element: BsonWalker, dialect: Dialect, as: "text" | "json" | "extjson"): Buffer | Failure {
   const converted = convert(element.bytes, dialect, as === "text" ? "json" : as);
   if (converted instanceof Failure) return converted;
-  const value = only(converted);
+  const value = firstElement(converted);
   if (as === "text" && value.type === Bson.STRING) return Buffer.from(value.string());
   return Buffer.from(
     valueToJson(converted, value.type, value.valueStart, as === "extjson" ? "bson" : "json"),

@@ -28,31 +28,21 @@ export interface AddressReport {
 export type AddressOrder = "operations" | "mailbox" | "commits" | "conflicts";
 
 /** Totals since the process started. */
-export interface StoreCounters {
-  operations: number;
-  commits: number;
-  conflicts: number;
-  verifications: number;
-  ghosts: number;
-  duplicates: number;
-  loadCalls: number;
-  loadedDocuments: number;
-  commitCalls: number;
-  committedDocuments: number;
-  retiredActors: number;
-}
+export const newCounters = () => ({
+  operations: 0,
+  commits: 0,
+  conflicts: 0,
+  verifications: 0,
+  ghosts: 0,
+  duplicates: 0,
+  loadCalls: 0,
+  loadedDocuments: 0,
+  commitCalls: 0,
+  committedDocuments: 0,
+  retiredActors: 0,
+});
 
-export function newCounters(): StoreCounters {
-  const documents = { operations: 0, commits: 0, conflicts: 0, verifications: 0, ghosts: 0, duplicates: 0 };
-  return {
-    ...documents,
-    loadCalls: 0,
-    loadedDocuments: 0,
-    commitCalls: 0,
-    committedDocuments: 0,
-    retiredActors: 0,
-  };
-}
+export type StoreCounters = ReturnType<typeof newCounters>;
 
 export interface StoreReport {
   readonly store: string;

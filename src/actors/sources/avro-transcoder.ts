@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import avro from "avsc";
 import { BadInput, tooBig, tooDeep } from "../../model/codec/bad-input.js";
 import * as Bson from "../../model/codec/bson-types.js";
-import { BsonWalker } from "../../model/codec/bson-walker.js";
+import { type BsonWalker, firstElement } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Failure } from "../../model/failure.js";
 import {
@@ -35,9 +35,7 @@ const out = new ByteWriter(16 * 1024);
 /** One Avro value as a BSON element, of whatever type. */
 export function transcodeAvro(schema: AvroSchema, bytes: Buffer, rules: ReadRules): BsonWalker | Failure {
   try {
-    const element = new BsonWalker(new Transcoding(schema, bytes, rules).document());
-    element.next();
-    return element;
+    return firstElement(new Transcoding(schema, bytes, rules).document());
   } catch (error) {
     out.reset();
     return BadInput.failure(error);

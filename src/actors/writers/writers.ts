@@ -91,13 +91,7 @@ export class Writers {
       return invalid(`Writers rest on marks, and the Store ${this.#store.name} has \`exactly_once: false\`.`);
     }
     // A URL cannot carry a dot segment, and a lone surrogate has no UTF-8.
-    if (
-      id === "" ||
-      id === "." ||
-      id === ".." ||
-      Buffer.byteLength(id) > MAX_ID_BYTES ||
-      /\p{Cc}|\p{Cs}/u.test(id)
-    ) {
+    if (/^\.{0,2}$|\p{Cc}|\p{Cs}/u.test(id) || Buffer.byteLength(id) > MAX_ID_BYTES) {
       return invalid(
         `A writer id must be 1 to ${MAX_ID_BYTES} bytes of printable text, other than "." and "..".`,
       );

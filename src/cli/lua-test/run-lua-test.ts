@@ -3,6 +3,7 @@ import type { LuaEngineName } from "../../lua/limits.js";
 import type { Merger } from "../../lua/merger.js";
 import type { Key } from "../../model/address.js";
 import { findElement } from "../../model/codec/bson-walker.js";
+import { withoutField } from "../../model/codec/document-rewrite.js";
 import { keyOfDocument } from "../../model/document-id.js";
 import { checkIncoming, preparePut } from "../../model/document-rules.js";
 import type { Dialect, Document, DocumentRules } from "../../model/document.js";
@@ -127,20 +128,11 @@ async function merge(
   if (document === undefined) throw new Error("A Merge that succeeded left no document");
   // The Store adds `_id`, so a case need not expect it.
   const keepsId = rules.dialect === "json" || hasId(expected ?? keyed);
-  return { result: keepsId ? document : withoutId(document), expected };
+  return { result: keepsId ? document : withoutField(document, "_id"), expected };
 }
 
 function readDocument(path: string, { dialect, maxDepth, maxBytes }: DocumentRules): Document {
   return orThrow(documentFromJson(readFile(path), dialect, maxDepth, maxBytes), path);
-}
-
-function withoutId(document: Document): Document {
-  const rest = Buffer.concat([
-    document.subarray(0, 4),
-    document.subarray(findElement(document, "_id")?.end ?? 4),
-  ]);
-  rest.writeInt32LE(rest.length);
-  return rest;
 }
 
 function orThrow<Value>(value: Value | Failure, file?: string): Value {

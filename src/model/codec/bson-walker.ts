@@ -127,6 +127,13 @@ export class BsonWalker {
   }
 }
 
+/** A walker that stands on a document's first element. Its type is 0 when there is none. */
+export function firstElement(document: Buffer): BsonWalker {
+  const element = new BsonWalker(document);
+  element.next();
+  return element;
+}
+
 /** A walker that stands on the field of that name. */
 export function findElement(bytes: Buffer, name: string, documentStart = 0): BsonWalker | undefined {
   for (const element = new BsonWalker(bytes, documentStart); element.next();) {

@@ -1,6 +1,6 @@
 import { BadInput } from "./bad-input.js";
 import * as Bson from "./bson-types.js";
-import { BsonWalker, findElement, int32At, int64At } from "./bson-walker.js";
+import { BsonWalker, findElement, firstElement, int32At, int64At } from "./bson-walker.js";
 import { type ByteWriter, copyOf } from "./byte-writer.js";
 import { exactDecimal, nearestDouble } from "./json-number.js";
 import { type JsonScanner, QUOTE } from "./json-scanner.js";
@@ -76,8 +76,7 @@ export function unwrap(keyword: string, out: ByteWriter, start: number): number 
   if (wrapper === undefined) throw new Error(`${keyword} is no wrapper`);
   const object = copyOf(out.bytes, start, out.length);
   out.length = start;
-  const value = new BsonWalker(object);
-  value.next();
+  const value = firstElement(object);
   const companion = wrapper.companion === undefined ? undefined : findElement(object, wrapper.companion);
   const alone = fieldCount(object, 0) === (companion === undefined ? 1 : 2);
   const type = alone ? wrapper.write(out, value, companion) : undefined;

@@ -5,15 +5,11 @@ import { Failure } from "../failure.js";
 import { readAddress, targetOf } from "./operation-reader.js";
 import { type Encoding, type RequestContext, type RequestLimits, RequestProblem } from "./request-context.js";
 
-interface ReadRequest {
-  readonly addresses: (Address | Failure)[];
-}
-
 export function parseReadRequest(
   body: Buffer,
   encoding: Encoding,
   context: RequestContext,
-): ReadRequest | RequestProblem {
+): { readonly addresses: (Address | Failure)[] } | RequestProblem {
   const list = readUris(body, encoding, context.limits, (reader) => {
     const address = readAddress(reader);
     const target = address instanceof Failure ? address : targetOf(address, context);

@@ -6,17 +6,13 @@ import type { Program } from "../operation.js";
 /** How a whole request or answer is written: `application/json` or `application/bson`. */
 export type Encoding = "json" | "bson";
 
-export interface RequestLimits {
-  readonly maxOperations: number;
-  readonly maxRequestBytes: number;
-  readonly maxProgramBytes: number;
-}
-
-export const DEFAULT_REQUEST_LIMITS: RequestLimits = {
+export const DEFAULT_REQUEST_LIMITS = {
   maxOperations: 1000,
   maxRequestBytes: 64 * 1024 * 1024,
   maxProgramBytes: 64 * 1024,
 };
+
+export type RequestLimits = Readonly<typeof DEFAULT_REQUEST_LIMITS>;
 
 /** A Store, as far as validation needs it. */
 export interface Target {

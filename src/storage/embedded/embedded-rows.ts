@@ -33,13 +33,9 @@ export class EmbeddedRows implements Rows {
   list(table: Table, prefix: string, after: string | undefined, limit: number): Promise<Row[] | Failure> {
     const start = slotOf(table, after !== undefined && after >= prefix ? `${after}\0` : prefix);
     const range = { start, end: slotOf(table, `${prefix}\x7f`), limit };
-    return Promise.resolve(
-      this.#file.read(() => [
-        ...this.#file.rows
-          .getRange(range)
-          .map(({ key, value }) => decodeRow(key.toString("latin1", table.length + 1), value)),
-      ]),
-    );
+    const rowOf = ({ key, value }: { key: Buffer; value: Buffer }): Row =>
+      decodeRow(key.toString("latin1", table.length + 1), value);
+    return Promise.resolve(this.#file.read(() => [...this.#file.rows.getRange(range).map(rowOf)]));
   }
 
   async expire(table: Table, nowMs: number, limit: number): Promise<number | Failure> {

@@ -58,7 +58,7 @@ class EmbeddedStore implements Store {
     return undefined;
   }
 
-  load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+  async load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
     const prefix = pathPrefix(addresses[0]?.path ?? "");
     let bytes = 0;
     const loadOne = (address: Address): LoadOutcome => {
@@ -68,11 +68,8 @@ class EmbeddedStore implements Store {
       return { kind: "loaded", stored };
     };
     const outcomes = this.#file.read(() => addresses.map(loadOne));
-    return Promise.resolve(
-      outcomes instanceof Failure
-        ? addresses.map(() => ({ kind: "unavailable", failure: outcomes }))
-        : outcomes,
-    );
+    if (!(outcomes instanceof Failure)) return outcomes;
+    return addresses.map(() => ({ kind: "unavailable", failure: outcomes }));
   }
 
   commit(writes: readonly Write[]): Promise<CommitOutcome[]> {

@@ -1,4 +1,4 @@
-import type { MongoClient, ServerDescriptionChangedEvent } from "mongodb";
+import type { MongoClient } from "mongodb";
 
 export type Deployment = "standalone" | "replica set" | "sharded";
 
@@ -18,8 +18,9 @@ export class FreshReads {
 
   constructor(client: MongoClient, deployment: Deployment) {
     this.#deployment = deployment;
-    client.on("serverDescriptionChanged", (event) => {
-      if (isNewPrimary(event)) this.#reign++;
+    client.on("serverDescriptionChanged", ({ previousDescription: was, newDescription: is }) => {
+      const isNew = was.type !== is.type || !is.electionId?.equals(was.electionId);
+      if (is.type === "RSPrimary" && isNew) this.#reign++;
     });
   }
 
@@ -37,11 +38,4 @@ export class FreshReads {
     this.#provenReign = Math.max(this.#provenReign, reign);
     return reply;
   }
-}
-
-function isNewPrimary({
-  previousDescription: was,
-  newDescription: is,
-}: ServerDescriptionChangedEvent): boolean {
-  return is.type === "RSPrimary" && (was.type !== is.type || !is.electionId?.equals(was.electionId));
 }

@@ -1,10 +1,4 @@
-import {
-  type ClientSession,
-  type Document as Command,
-  type Long,
-  type MongoClient,
-  type Timestamp,
-} from "mongodb";
+import type { ClientSession, Document as Command, Long, MongoClient, Timestamp } from "mongodb";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { Deployment, FreshReads } from "./fresh-reads.js";
 import { type ItemError, judgeCommand } from "./mongo-errors.js";

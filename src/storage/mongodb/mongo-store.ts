@@ -30,7 +30,7 @@ export interface MongoStoreOptions {
 const COURTESY_MS = 2000;
 
 export async function openMongoStore(options: MongoStoreOptions): Promise<Store | Failure> {
-  const { name, uri, metadataField, internalDatabase, timeoutMs, maxConnections } = options;
+  const { uri, metadataField, internalDatabase, timeoutMs, maxConnections } = options;
   if (/^(_id|\d*)$|^\$|[.\0]/.test(metadataField)) {
     return invalid(
       `the metadata field ${quote(metadataField)} cannot be _id or a number, start with "$" or hold "."`,
@@ -41,7 +41,7 @@ export async function openMongoStore(options: MongoStoreOptions): Promise<Store 
 
   const connection = await connect(uri, timeoutMs, maxConnections);
   if (connection instanceof Failure) return connection;
-  const store = new MongoStore(connection, name, metadataField, internalDatabase);
+  const store = new MongoStore(connection, options);
   // Missing credentials or privileges are better told now than with the first write.
   const probe = await store.rows.get("sides", ["probe"]);
   if (!(probe instanceof Failure)) return store;
@@ -62,7 +62,7 @@ class MongoStore implements Store {
   /** `check` runs for every operation, and nearly always on the path of the one before. */
   #lastPath: { readonly path: string; readonly namespace: Namespace | Failure } | undefined;
 
-  constructor(connection: Connection, name: string, metadataField: string, internalDatabase: string) {
+  constructor(connection: Connection, { name, metadataField, internalDatabase }: MongoStoreOptions) {
     this.#connection = connection;
     this.#metadataField = metadataField;
     this.#internalDatabase = internalDatabase;

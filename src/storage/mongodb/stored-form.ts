@@ -1,5 +1,5 @@
 import * as Bson from "../../model/codec/bson-types.js";
-import { BsonWalker, findElement, int32At, int64At } from "../../model/codec/bson-walker.js";
+import { BsonWalker, findElement, firstElement, int32At, int64At } from "../../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { type Failure, unavailable } from "../../model/failure.js";
@@ -83,11 +83,7 @@ export function laterFormat(what: string, format: number | undefined): Failure {
 }
 
 /** A walker that stands on the first field, which MongoDB and Sluice both make `_id`. */
-export function idOf(document: Buffer): BsonWalker {
-  const id = new BsonWalker(document);
-  id.next();
-  return id;
-}
+export const idOf = firstElement;
 
 /** Of any width, since a tool that reads a document and writes it back may change that. */
 export function numberAt({ bytes, type, valueStart }: BsonWalker): number | undefined {

@@ -9,10 +9,10 @@ import {
   classifyReply,
   classifyWrite,
   garbled,
-  notNow,
   rejected,
   type ServerError,
   type Suspect,
+  untilChanged,
 } from "./search-failures.js";
 import { indexUrl, PROBE_ID } from "./search-names.js";
 import { hasPosition, type Position, routedBy, routingOf, termOf, versionOf } from "./search-version.js";
@@ -188,7 +188,7 @@ function outcomeOf(target: BulkTarget, item: BulkItem, reply: ItemReply | undefi
     return classifyWrite(target.name, reply.status, reply.error);
   }
   if (reply.result === "noop") {
-    return notNow(unavailable(`an ingest pipeline of the index "${target.index}" dropped the document`));
+    return untilChanged(`an ingest pipeline of the index "${target.index}" dropped the document`);
   }
   if (reply._index !== target.index || !hasPosition(reply)) return { kind: "unknown", failure: garbled() };
   if (item.action === "delete") return COMMITTED;

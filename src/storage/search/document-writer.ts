@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Failure, invalid, unavailable } from "../../model/failure.js";
+import { Failure, invalid } from "../../model/failure.js";
 import type { CommitOutcome, Write } from "../store.js";
 import type { BulkItem } from "./bulk-frames.js";
 import type { BulkOutcome, BulkSender, BulkTarget } from "./bulk-sender.js";
 import type { IndexCatalog } from "./index-catalog.js";
 import type { IndexLayout } from "./index-layout.js";
 import type { RefreshWaiters } from "./refresh-waiters.js";
-import { notNow, type Refusal, rejected } from "./search-failures.js";
+import { notNow, type Refusal, rejected, untilChanged } from "./search-failures.js";
 import { checkKey, idOfKey, PROBE_ID } from "./search-names.js";
 import { conditionOf, IMPOSSIBLE_CONDITION, routedBy } from "./search-version.js";
 import { hasState, type SourceCodec } from "./source-codec.js";
@@ -41,7 +41,7 @@ export class DocumentWriter {
     const items = writes.map((write) => this.#itemOf(write, layout));
     const target = this.#targetOf(layout, visible);
     const outcomes = await this.#bulks.send(target, items);
-    if (!outcomes.some(isSuspect)) return outcomes as CommitOutcome[];
+    if (!outcomes.some(({ kind }) => kind === "suspect")) return outcomes as CommitOutcome[];
 
     const excuses = await this.#excuses(layout.index, writes, outcomes);
     // The mapping may have been mended between the write and the probes, so only a refusal after them is final.
@@ -87,14 +87,8 @@ export class DocumentWriter {
 
   /** The concrete index: were the alias to move now, a condition could match a stranger in the next one. */
   #targetOf(layout: IndexLayout, visible: boolean): BulkTarget {
-    const { index, uuid, shards } = layout;
-    return {
-      name: index,
-      index,
-      uuid,
-      shards,
-      visibly: visible ? (send) => this.#waiters.run(layout, send) : undefined,
-    };
+    const target = { ...layout, name: layout.index };
+    return visible ? { ...target, visibly: (send) => this.#waiters.run(layout, send) } : target;
   }
 
   /** Lets the cluster create a missing index first, so that what its templates made is checked before any write. */
@@ -110,7 +104,7 @@ export class DocumentWriter {
     }
     if (layout instanceof Failure) return notNow(layout);
     if (layout.kind !== "missing") return layout.kind === "index" ? layout : layout.refusal;
-    return { kind: "missing", refusal: refusal ?? notNow(unavailable(`the index "${name}" does not exist`)) };
+    return { kind: "missing", refusal: refusal ?? untilChanged(`the index "${name}" does not exist`) };
   }
 
   #itemOf(write: Write, { uuid }: IndexLayout): BulkItem | CommitOutcome {
@@ -172,7 +166,7 @@ export class DocumentWriter {
       case "rejected":
         return outcome;
       case "suspect":
-        return notNow(unavailable(advice + outcome.failure.message));
+        return untilChanged(advice + outcome.failure.message);
       default:
         return notNow(outcome.failure);
     }
@@ -181,10 +175,6 @@ export class DocumentWriter {
 
 function mayCreate(write: Write): boolean {
   return write.kind === "insert" || write.kind === "overwrite";
-}
-
-function isSuspect(outcome: BulkOutcome): boolean {
-  return outcome.kind === "suspect";
 }
 
 function whyNotVisible({ index, refreshListeners }: IndexLayout): Refusal | undefined {

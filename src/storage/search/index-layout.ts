@@ -1,5 +1,5 @@
-import { invalid, unavailable } from "../../model/failure.js";
-import { notNow, type Refusal, rejected } from "./search-failures.js";
+import { invalid } from "../../model/failure.js";
+import { type Refusal, rejected, untilChanged } from "./search-failures.js";
 import { OWN_PREFIX } from "./search-names.js";
 
 /** What a name stands for on the cluster, as far as it bears on keeping one document per key. */
@@ -154,8 +154,4 @@ function sourceMode({ mappings, settings = {} }: Description): string | undefine
 
 function never(message: string): Refusal {
   return rejected(invalid(message));
-}
-
-function untilChanged(message: string): Refusal {
-  return notNow(unavailable(message));
 }

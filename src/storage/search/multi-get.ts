@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { Failure, invalid, overloaded, tooLarge, unavailable } from "../../model/failure.js";
+import { Failure, invalid, overloaded, tooLarge } from "../../model/failure.js";
 import type { IndexCatalog } from "./index-catalog.js";
 import type { Layout } from "./index-layout.js";
 import { endOfValue, parseJson } from "./json-spans.js";
@@ -14,6 +14,7 @@ import {
   type Refusal,
   rejected,
   type ServerError,
+  untilChanged,
 } from "./search-failures.js";
 import { indexUrl } from "./search-names.js";
 import { hasPosition, type Position, versionOf } from "./search-version.js";
@@ -60,7 +61,7 @@ export class MultiGet {
     let layout = await this.#catalog.recent(name);
     if (!(layout instanceof Failure) && layout.kind === "unusable") layout = await this.#catalog.fresh(name);
     let items: Item[] = [];
-    if (isReadable(layout)) {
+    if (!(layout instanceof Failure) && layout.kind !== "unusable") {
       items = await this.#itemsOnceStarted(name, ids, layout);
       const known = layout;
       if (!items.every((item) => agrees(item, known))) layout = await this.#catalog.fresh(name);
@@ -140,10 +141,6 @@ function readItems(body: Buffer): Item[] | undefined {
   return parsed.docs as Item[];
 }
 
-function isReadable(layout: Layout | Failure): layout is Layout {
-  return !(layout instanceof Failure) && layout.kind !== "unusable";
-}
-
 function isMissingIndex(item: Item): boolean {
   return item.error?.type === "index_not_found_exception";
 }
@@ -161,13 +158,11 @@ function resultOf(name: string, item: Item, layout: Layout): Fetched {
   if (isMissingIndex(item)) return ABSENT;
   if (item.error) return classifyRead(name, item.error);
   if (layout.kind !== "index" || item._index !== layout.index) {
-    return notNow(unavailable(`"${name}" came to stand for another index during the read`));
+    return untilChanged(`"${name}" came to stand for another index during the read`);
   }
   if (item.found === false) return ABSENT;
   if (!(item._source instanceof Buffer) || !hasPosition(item)) {
-    return notNow(
-      unavailable(`the index "${layout.index}" gave a document without its _source or its _seq_no`),
-    );
+    return untilChanged(`the index "${layout.index}" gave a document without its _source or its _seq_no`);
   }
   return { kind: "found", source: item._source, version: versionOf(layout.uuid, item) };
 }

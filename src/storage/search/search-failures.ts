@@ -10,28 +10,18 @@ export interface ServerError {
   readonly shard?: string;
 }
 
+interface Failed<Kind> {
+  readonly kind: Kind;
+  readonly failure: Failure;
+}
+
 /** Permanent for the operation. Nothing was written. */
-interface Rejected {
-  readonly kind: "rejected";
-  readonly failure: Failure;
-}
-
+type Rejected = Failed<"rejected">;
 /** Temporary. Nothing was written. */
-interface Unavailable {
-  readonly kind: "unavailable";
-  readonly failure: Failure;
-}
-
-interface Unknown {
-  readonly kind: "unknown";
-  readonly failure: Failure;
-}
-
+type Unavailable = Failed<"unavailable">;
+type Unknown = Failed<"unknown">;
 /** Nothing was written, and the fault is the document's if the index proves to take a blameless one. */
-export interface Suspect {
-  readonly kind: "suspect";
-  readonly failure: Failure;
-}
+export type Suspect = Failed<"suspect">;
 
 export type Refusal = Rejected | Unavailable;
 
@@ -72,6 +62,10 @@ export function notNow(failure: Failure): Unavailable {
   return { kind: "unavailable", failure };
 }
 
+export function untilChanged(message: string): Unavailable {
+  return notNow(unavailable(message));
+}
+
 export function garbled(): Failure {
   return unavailable("the search cluster's reply does not line up with the request");
 }
@@ -80,7 +74,7 @@ export function garbled(): Failure {
 export function classifyReply(reply: Reply): Unavailable | Unknown {
   switch (reply.kind) {
     case "unsent":
-      return notNow(unavailable(`cannot reach the search cluster: ${reply.cause}`));
+      return untilChanged(`cannot reach the search cluster: ${reply.cause}`);
     case "lost": {
       const message = `no reply from the search cluster: ${reply.cause}`;
       return {
@@ -98,14 +92,12 @@ export function classifyReply(reply: Reply): Unavailable | Unknown {
 function classifyStatus(status: number, error: ServerError | undefined): Unavailable | Unknown {
   // The reason is left out: whoever refuses credentials may quote them.
   if (status === 401) {
-    return notNow(
-      unavailable(
-        "the search cluster refused the credentials (401): check the username and password, or the API key",
-      ),
+    return untilChanged(
+      "the search cluster refused the credentials (401): check the username and password, or the API key",
     );
   }
   const message = `the search cluster answered ${status}${error ? `: ${describe(error)}` : ""}`;
-  if (TURNED_AWAY.has(error?.type ?? "")) return notNow(unavailable(message));
+  if (TURNED_AWAY.has(error?.type ?? "")) return untilChanged(message);
   if (status === 429) return notNow(overloaded(message));
   // A proxy may answer 408 or 499 after it has passed the request on.
   const refused = status >= 300 && status < 500 && status !== 408 && status !== 499;
@@ -121,19 +113,17 @@ export function classifyWrite(
   const type = error.type ?? "";
   if (type === "version_conflict_engine_exception") return { kind: "conflict" };
   if (type === "index_not_found_exception") {
-    return notNow(
-      unavailable(
-        `the index "${index}" does not exist, and the cluster will not create it: ${describe(error)}`,
-      ),
+    return untilChanged(
+      `the index "${index}" does not exist, and the cluster will not create it: ${describe(error)}`,
     );
   }
   const message = `the index "${index}" refused the write: ${describe(error)}`;
   if (NAME_ERRORS.has(type)) return rejected(invalid(message));
   if (status === 400 && CONTENT_ERRORS.has(type)) return { kind: "suspect", failure: invalid(message) };
   // A full disk blocks an index with 429. That is no reason to slow the writes to other indices.
-  if (TURNED_AWAY.has(type)) return notNow(unavailable(message));
+  if (TURNED_AWAY.has(type)) return untilChanged(message);
   if (status === 429) return notNow(overloaded(message));
-  if (status >= 400 && status < 500) return notNow(unavailable(message));
+  if (status >= 400 && status < 500) return untilChanged(message);
   // A primary that is lost, or slow to answer, may have taken the write first.
   return {
     kind: "unknown",

@@ -78,13 +78,7 @@ export class SearchRows implements Rows {
       if (checked instanceof Failure) return notNow(checked);
       return { kind: checked[checks.indexOf(write.key)] ? "conflict" : "committed" };
     });
-    const target = {
-      name: this.#alias,
-      index: layout.index,
-      uuid: layout.uuid,
-      shards: layout.shards,
-      query: "&require_alias=true",
-    };
+    const target = { ...layout, name: this.#alias, query: "&require_alias=true" };
     const outcomes = await this.#parts.bulks.send(target, entries);
     // Our own mapping takes every row, so an error about content means that someone has changed the index.
     return outcomes.map((outcome) =>
