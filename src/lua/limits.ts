@@ -11,9 +11,9 @@ export const DEFAULT_LUA_LIMITS = {
   timeMs: 100,
   /** All the memory that Lua has, compiled programs included. At least `MIN_HEAP_BYTES`. */
   heapBytes: 64 * 1024 * 1024,
-  /** The source of one program or expression. */
+  /** The text of one program or expression. */
   programBytes: 64 * 1024,
-  /** How many compiled programs are kept, and how much source they may come to. */
+  /** How many compiled programs are kept, and how much text they may come to. */
   cachedPrograms: 256,
   cachedBytes: 1024 * 1024,
 };
