@@ -5,6 +5,7 @@ import { ROUTES } from "../http/routes.js";
 import { HttpServer, type ServerSettings } from "../http/server.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
 import type { Environment } from "../model/environment.js";
+import { MemoryBudget } from "../model/memory-budget.js";
 import { unavailable } from "../model/failure.js";
 import type { HealthCheck } from "../service/health.js";
 import { Metrics } from "../service/metrics/metrics.js";
@@ -32,7 +33,7 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
   const gateway =
     duty.role === "gateway" ? new Gateway(gatewaySettings(config, duty), environment) : undefined;
   const core = gateway
-    ? await gatewayCore(gateway, metrics)
+    ? await gatewayCore(config, gateway, metrics)
     : await openCore(config, duty, metrics, environment);
   const self = { role: duty.role, version: VERSION, metrics, environment };
   const services = assembleServices(config, core, systemMemory, self);
@@ -49,7 +50,7 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
   return { url, services, server, stop };
 }
 
-async function gatewayCore(gateway: Gateway, metrics: Metrics): Promise<Core> {
+async function gatewayCore(config: Config, gateway: Gateway, metrics: Metrics): Promise<Core> {
   sampleGateway(metrics, gateway);
   await gateway.start();
   const checks = [...gateway.stores.values()].map(({ name, engines }): HealthCheck => ({
@@ -60,6 +61,7 @@ async function gatewayCore(gateway: Gateway, metrics: Metrics): Promise<Core> {
   }));
   return {
     stores: new Map(),
+    budget: new MemoryBudget(config.memory.budget),
     requestContext: {
       target: () => undefined,
       program: () => undefined,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DEFAULT_BUDGET_BYTES } from "../model/memory-budget.js";
 import { clientTls } from "./connections.js";
 import { bearerToken } from "./http-section.js";
 import { delay, duration, section, size } from "./values.js";
@@ -6,10 +7,12 @@ import { delay, duration, section, size } from "./values.js";
 const LOW_WATERMARK_SHARE = 0.8;
 
 export const memorySection = section({
+  budget: size.default(DEFAULT_BUDGET_BYTES),
   high_watermark: size.prefault("288MiB"),
   low_watermark: size.optional(),
 })
-  .transform(({ high_watermark, low_watermark }) => ({
+  .transform(({ budget, high_watermark, low_watermark }) => ({
+    budget,
     high_watermark,
     low_watermark: low_watermark ?? Math.floor(high_watermark * LOW_WATERMARK_SHARE),
   }))

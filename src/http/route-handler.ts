@@ -1,7 +1,10 @@
+import type { Socket } from "node:net";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { Failure } from "../model/failure.js";
+import type { Lease } from "../model/memory-budget.js";
 import { RequestProblem } from "../model/wire/request-context.js";
 import { NOT_ON_A_WORKER } from "../service/admission.js";
+import { PACED_BYTES } from "../service/paced-coding.js";
 import type { Services } from "../service/services.js";
 import type { Access } from "./access.js";
 import type { Gateway } from "./gateway/gateway.js";
@@ -23,6 +26,8 @@ export class RouteHandler {
   readonly #gateway: Gateway | undefined;
   readonly #access: Access;
   readonly #transfers: Transfers;
+  /** A large body is parsed over many turns, so the requests that are pipelined behind it wait for its answer. */
+  readonly #behindLarge = new WeakMap<Socket, (() => void)[]>();
 
   constructor(services: Services, gateway: Gateway | undefined, access: Access, transfers: Transfers) {
     this.#services = services;
@@ -35,6 +40,10 @@ export class RouteHandler {
   refusal(route: Route, request: FastifyRequest): Problem | undefined {
     const refusal = this.#access.refusal(request.headers, route.scope) ?? this.#notAdmitted(route, 0);
     if (refusal) return refusal;
+    const declared = route.bringsWork && Number(request.headers["content-length"]);
+    const overBudget = declared && declared > PACED_BYTES && this.#services.admission.forecast(declared);
+    if (overBudget && declared <= this.#services.requestContext.limits.maxRequestBytes)
+      return problemOf(overBudget);
     const noRoom = route.bringsWork && this.#transfers.refusal();
     if (noRoom) this.#services.admission.refused.transfers++;
     if (noRoom || !(route.body ?? route.rawBody)) return noRoom;
@@ -67,16 +76,42 @@ export class RouteHandler {
   }
 
   handle(route: Route, request: FastifyRequest, reply: FastifyReply): void {
-    const { admission } = this.#services;
-    const answer =
-      this.#notAdmitted(route, request.bytes.length) ?? this.#dispatch(route, routeRequest(route, request));
-    if (!(answer instanceof Promise)) return this.send(reply, answer);
-    const awaited = admission.enter(route);
+    const { length } = request.bytes;
+    const refusal = this.#notAdmitted(route, length);
+    if (refusal) return this.send(reply, refusal);
+    const memory = route.bringsWork && this.#services.admission.reserve(length);
+    if (memory instanceof Failure) return this.send(reply, memory);
+    this.#start(route, request, reply, memory, this.#services.admission.enter(route));
+  }
+
+  #start(
+    route: Route,
+    request: FastifyRequest,
+    reply: FastifyReply,
+    memory: Lease | undefined,
+    awaited: boolean,
+  ): void {
+    const { socket } = request.raw;
+    const held = this.#behindLarge.get(socket);
+    if (held) return void held.push(() => this.#start(route, request, reply, memory, awaited));
+    const followers: (() => void)[] | undefined = request.bytes.length > PACED_BYTES ? [] : undefined;
+    if (followers) this.#behindLarge.set(socket, followers);
     const finish = (settled: Answer): void => {
+      memory?.release();
       this.send(reply, settled);
-      if (awaited) admission.leave();
+      if (awaited) this.#services.admission.leave();
+      if (!followers) return;
+      this.#behindLarge.delete(socket);
+      for (const start of followers) start();
     };
-    answer.then(finish, (error: unknown) => finish(this.#bug(error, route)));
+    let answer;
+    try {
+      answer = this.#dispatch(route, routeRequest(route, request, memory));
+    } catch (error) {
+      answer = this.#bug(error, route);
+    }
+    if (answer instanceof Promise) answer.then(finish, (error: unknown) => finish(this.#bug(error, route)));
+    else finish(answer);
   }
 
   /** For what a step threw or refused, and what Fastify itself cannot route or read. */

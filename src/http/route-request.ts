@@ -3,6 +3,7 @@ import { closest } from "fastest-levenshtein";
 import type { FastifyRequest, FastifySchemaCompiler } from "fastify";
 import { z } from "zod";
 import type { Caller } from "../actors/ports/store-port.js";
+import type { Lease } from "../model/memory-budget.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import { BSON_TYPE, type RouteRequest } from "./message.js";
 import { Problem } from "./problem.js";
@@ -41,9 +42,11 @@ export function bodyEncoding(route: Route, { headers }: FastifyRequest): Encodin
 
 /** Looks at the connection when it is asked, which costs nothing for the callers that stay. */
 class ConnectedCaller implements Caller {
+  readonly memory: Lease | undefined;
   readonly #socket: Socket;
 
-  constructor(socket: Socket) {
+  constructor(socket: Socket, memory: Lease | undefined) {
+    this.memory = memory;
     this.#socket = socket;
   }
 
@@ -52,12 +55,12 @@ class ConnectedCaller implements Caller {
   }
 }
 
-export function routeRequest({ method }: Route, request: FastifyRequest): RouteRequest {
+export function routeRequest({ method }: Route, request: FastifyRequest, memory?: Lease): RouteRequest {
   const { params, query, body, bytes, encoding, url } = request;
   const { accept, authorization } = request.headers;
   const asks = (type: string): boolean => accept?.includes(type) === true;
   const answerEncoding = asks(BSON_TYPE) ? "bson" : asks("application/json") ? "json" : encoding;
-  const caller = new ConnectedCaller(request.raw.socket);
+  const caller = new ConnectedCaller(request.raw.socket, memory);
   return { params, query, body, bytes, encoding, answerEncoding, method, url, authorization, caller };
 }
 

@@ -41,7 +41,7 @@ export class HttpServer {
   constructor(routes: readonly Route[], services: Services, settings: ServerSettings, gateway?: Gateway) {
     const { clock } = services.environment;
     const arrivals = new Arrivals(clock);
-    const transfers = (this.transfers = new Transfers(settings, clock));
+    const transfers = (this.transfers = new Transfers(settings, clock, services.admission.budget));
     const handler = new RouteHandler(services, gateway, new Access(settings, services.tokens), transfers);
     const help = "Half-received bodies and half-sent answers";
     services.metrics.sample(() => [transfers]).as([["http_transfer_bytes", help, ({ bytes }) => bytes]]);

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../model/environment.js";
 import { overloaded } from "../model/failure.js";
+import type { MemoryBudget } from "../model/memory-budget.js";
 import { Problem, problemOf } from "./problem.js";
 
 export interface TransferSettings {
@@ -20,6 +21,8 @@ interface Transfer {
 const SLOW_MS = 2000;
 /** The kernel takes an answer of this size at once. */
 const SMALL_ANSWER_BYTES = 64 * 1024;
+/** A body past this size gives way to an older one when the memory budget could not hold it whole. */
+const LARGE_BODY_BYTES = 4 * 1024 * 1024;
 const EMPTY = Buffer.alloc(0);
 
 const NO_ROOM = problemOf(
@@ -29,16 +32,25 @@ const NO_ROOM = problemOf(
   503,
 );
 
+const OVER_BUDGET = problemOf(
+  overloaded(
+    "Other work leaves no memory for a body this large (memory.budget). Nothing was written; try again.",
+  ),
+);
+
 /** Bounds the memory that slow and stalled clients can hold. A body that arrives in one piece never counts. */
 export class Transfers {
   readonly #settings: TransferSettings;
   readonly #clock: Clock;
+  readonly #budget: MemoryBudget;
   readonly #tooLarge: Problem;
   /** Oldest first. */
   readonly #open = new Set<Transfer>();
   #bytes = 0;
 
-  constructor(settings: TransferSettings, clock: Clock) {
+  constructor(settings: TransferSettings, clock: Clock, budget: MemoryBudget) {
+    this.#budget = budget;
+    budget.count("transfers", () => this.#bytes);
     this.#settings = settings;
     this.#clock = clock;
     this.#tooLarge = new Problem(
@@ -89,6 +101,7 @@ export class Transfers {
       }
       // Each chunk is an object of its own, which a body sent byte by byte would otherwise get for free.
       if (!this.#grow(transfer, Math.max(chunk.length, 256)) && chunks !== undefined) finish(NO_ROOM);
+      if (chunks !== undefined && this.#crowdedOut(transfer)) finish(OVER_BUDGET);
     });
     request.on("end", () => {
       if (chunks !== undefined) finish(received === 0 ? EMPTY : Buffer.concat(chunks, received));
@@ -109,6 +122,15 @@ export class Transfers {
     response.once("finish", close);
     socket.once("close", close);
     this.#grow(transfer, bytes);
+  }
+
+  /** Its pieces are joined at the end, which takes as much again. */
+  #crowdedOut(transfer: Transfer): boolean {
+    if (transfer.bytes <= LARGE_BODY_BYTES || transfer.bytes <= this.#budget.freeBytes("request"))
+      return false;
+    // The oldest large one goes on, so that of many that come at once one arrives.
+    for (const other of this.#open) if (other.bytes > LARGE_BODY_BYTES) return other !== transfer;
+    return false;
   }
 
   #overLimit(maxBytes: number): Problem {

@@ -42,6 +42,10 @@ export class MemoryBudget {
     return bytes;
   }
 
+  get waiting(): number {
+    return [...this.queued].reduce((sum, { waiting }) => sum + waiting, 0);
+  }
+
   get uses(): { use: string; bytes: number }[] {
     const totals = new Map<string, number>();
     for (const { use, bytes } of [...this.#accounts, ...this.#gauges])

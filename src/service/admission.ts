@@ -1,6 +1,7 @@
 import type { Scope } from "../config/access.js";
 import type { Clock } from "../model/environment.js";
 import { type Failure, invalid, overloaded, unavailable } from "../model/failure.js";
+import { type Account, Lease, type MemoryBudget, noRoomFor } from "../model/memory-budget.js";
 import type { MemoryWatch } from "./memory-watch.js";
 import { Refusal } from "./refusal.js";
 import type { Role } from "./wiring/plan.js";
@@ -27,24 +28,31 @@ const SHORT_OF_MEMORY = overloaded(
 
 /** A larger body may itself have taken memory over the watermark. Refused for that, it would be on every try. */
 const LARGE_BODY_BYTES = 4 * 1024 * 1024;
+/** A request holds its body, and about as much again in what is parsed from it. */
+const BODY_COPIES = 2;
 
 /**
  * Lets new work into the process or turns it away, and knows when all that it let in has been answered. A transport asks
  * `refusal` before it receives a body and again after, since the drain may have begun or memory run short meanwhile.
- * It then calls `enter`, and if that gives true, `leave` once the answer is on its way.
+ * It then calls `reserve`, and gives the lease to the service as its `Caller`'s `memory`. Last it calls `enter`. Once the
+ * answer is on its way it releases the lease, and calls `leave` if `enter` gave true.
  */
 export class Admission {
   readonly memory: MemoryWatch;
-  readonly refused = { draining: 0, memory: 0, transfers: 0 };
+  readonly budget: MemoryBudget;
+  readonly refused = { draining: 0, memory: 0, budget: 0, transfers: 0 };
   /** Readiness fails from here on, so that a load balancer can turn away before work is refused. */
   leaving = false;
+  readonly #requests: Account;
   readonly #role: Role;
   readonly #clock: Clock;
   #closed = false;
   #admitted = 0;
   #onDrained: (() => void) | undefined;
 
-  constructor(role: Role, memory: MemoryWatch, clock: Clock) {
+  constructor(role: Role, memory: MemoryWatch, budget: MemoryBudget, clock: Clock) {
+    this.budget = budget;
+    this.#requests = budget.open("requests");
     this.#role = role;
     this.memory = memory;
     this.#clock = clock;
@@ -68,6 +76,20 @@ export class Admission {
     if (!this.memory.isShort(this.#clock.elapsedMs()) || receivedBytes > LARGE_BODY_BYTES) return undefined;
     this.refused.memory++;
     return SHORT_OF_MEMORY;
+  }
+
+  /** Takes room for a body that is about to be parsed. A request never waits for memory. */
+  reserve(bodyBytes: number): Lease | Failure {
+    const lease = new Lease(this.#requests, "request");
+    if (lease.tryResize(bodyBytes * BODY_COPIES)) return lease;
+    this.refused.budget++;
+    return noRoomFor("This request", lease, bodyBytes * BODY_COPIES);
+  }
+
+  /** Why a body of this size would be refused now, and so is not worth receiving. */
+  forecast(bodyBytes: number): Failure | undefined {
+    const lease = this.reserve(bodyBytes);
+    return lease instanceof Lease ? void lease.release() : lease;
   }
 
   /** Whether a drain now waits for the request. It also does for a flush that began before it. */

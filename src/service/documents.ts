@@ -14,10 +14,14 @@ import { write } from "./write.js";
 
 // One document at a time. With no neighbours to succeed, its failure is that of the whole request.
 
-export async function getDocument(services: Services, address: Address): Promise<Document | Failure> {
+export async function getDocument(
+  services: Services,
+  address: Address,
+  caller?: Caller,
+): Promise<Document | Failure> {
   const actor = actorOf(services, address);
   if (actor instanceof Failure) return actor;
-  const [result] = (await actor.read([address])) as [ReadResult];
+  const [result] = (await actor.read([address], caller?.memory)) as [ReadResult];
   services.metrics.reads.count(address.store, result);
   if (result.status === "NOT_FOUND")
     return new Failure("NOT_FOUND", `There is no document at ${address.uri}.`);

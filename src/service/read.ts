@@ -1,3 +1,4 @@
+import type { Caller } from "../actors/ports/store-port.js";
 import type { Address } from "../model/address.js";
 import type { Failure } from "../model/failure.js";
 import type { ReadResult } from "../model/operation.js";
@@ -10,9 +11,12 @@ const itself = (address: Address): Address => address;
 export async function read(
   services: Services,
   addresses: readonly (Address | Failure)[],
+  caller?: Caller,
 ): Promise<ReadResult[] | Failure> {
   const parts = partsByStore(services, addresses, itself);
-  const results = await gather(addresses, parts, failedRead, ({ store, items }) => store.actor.read(items));
+  const results = await gather(addresses, parts, failedRead, ({ store, items }) =>
+    store.actor.read(items, caller?.memory),
+  );
   const [first] = results;
   if (first?.status === "FAILED" && results.every(isOverloaded)) return first.failure;
   services.metrics.reads.countAll(addresses, itself, results);

@@ -3,6 +3,7 @@ import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
+import type { Lease } from "../../model/memory-budget.js";
 import { invariant } from "../../model/invariant.js";
 import type { StorePort } from "../ports/store-port.js";
 
@@ -31,8 +32,19 @@ export class FeedView {
     this.#clock = clock;
   }
 
-  async latest(addresses: readonly Address[]): Promise<Shown[]> {
-    const results = await this.#store.read(addresses);
+  /** Waits for memory, which counts the documents until `use` is done with them. */
+  async withLatest<T>(addresses: readonly Address[], use: (shown: Shown[]) => Promise<T>): Promise<T> {
+    const room = await this.#store.roomToRead(addresses[0]?.path ?? "", addresses.length);
+    try {
+      return await use(await this.latest(addresses, room));
+    } finally {
+      room.release();
+    }
+  }
+
+  /** Without `room`, the caller must hold room for them. */
+  async latest(addresses: readonly Address[], room?: Lease): Promise<Shown[]> {
+    const results = await this.#store.read(addresses, room);
     // A document with no answer would look absent, and be published as deleted.
     invariant(results.length === addresses.length, "the Store answers for every address");
     const found = results.map((result) => (result.status === "FOUND" ? result.document : undefined));

@@ -1,4 +1,4 @@
-import type { OutgoingRecord } from "../../mailboxes/log.js";
+import type { OutgoingRecord, TopicInfo } from "../../mailboxes/log.js";
 import { recordBytes, recordTooLarge } from "../../mailboxes/record-size.js";
 import { keySegment } from "../../model/address.js";
 import { Failure, unavailable } from "../../model/failure.js";
@@ -30,10 +30,19 @@ export class TopicTarget implements FeedTarget {
   }
 
   async deliver(keys: readonly Pending[], tenure: PublisherTenure): Promise<Delivery | Failure> {
-    const topic = this.#topic;
-    const info = await topic.open();
+    const info = await this.#topic.open();
     if (info instanceof Failure) return info;
-    const shown = await this.#view.latest(keys.map(({ address }) => address));
+    const addresses = keys.map(({ address }) => address);
+    return this.#view.withLatest(addresses, (shown) => this.#publish(keys, shown, info, tenure));
+  }
+
+  async #publish(
+    keys: readonly Pending[],
+    shown: readonly Shown[],
+    info: TopicInfo,
+    tenure: PublisherTenure,
+  ): Promise<Delivery | Failure> {
+    const topic = this.#topic;
     const epoch = await tenure.confirm();
     if (epoch instanceof Failure) return epoch;
 

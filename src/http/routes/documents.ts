@@ -30,7 +30,7 @@ export const documentRoutes: Route[] = [
     bringsWork: true,
     answer: documentShape,
     handle: atAddress(async (request, services, address) => {
-      const document = await getDocument(services, address);
+      const document = await getDocument(services, address, request.caller);
       if (document instanceof Failure) return document;
       const dialect = dialectOf(services, address);
       if (request.answerEncoding === "json") return new Encoded(documentToJson(document, dialect));

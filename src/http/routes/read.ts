@@ -4,6 +4,7 @@ import { encodeAnswer } from "../../model/wire/answers.js";
 import { parseReadRequest } from "../../model/wire/read-request.js";
 import { RequestProblem } from "../../model/wire/request-context.js";
 import { dialectOf } from "../../service/by-store.js";
+import { encodeIfLarge } from "../../service/paced-coding.js";
 import { read } from "../../service/read.js";
 import { documentShape, failureShape, uriShape } from "../../service/shapes.js";
 import { readAtGateway } from "../gateway/scatter.js";
@@ -27,13 +28,15 @@ export const readRoutes: Route[] = [
         }),
       ),
     }),
-    async handle({ bytes, encoding, answerEncoding }, services) {
+    async handle({ bytes, encoding, answerEncoding, caller }, services) {
       const parsed = parseReadRequest(bytes, encoding, services.requestContext);
       if (parsed instanceof RequestProblem) return parsed;
-      const results = await read(services, parsed.addresses);
+      const results = await read(services, parsed.addresses, caller);
       if (results instanceof Failure) return results;
       const dialectAt = (place: number) => dialectOf(services, parsed.addresses[place]);
-      const body = encodeAnswer(results, answerEncoding, dialectAt, services.maxAnswerDocumentBytes);
+      const body =
+        (await encodeIfLarge(services, results, answerEncoding, dialectAt)) ??
+        encodeAnswer(results, answerEncoding, dialectAt, services.maxAnswerDocumentBytes);
       return new Encoded(body, MEDIA_TYPES[answerEncoding]);
     },
     handleAtGateway: readAtGateway,

@@ -2,13 +2,14 @@ import { z } from "zod";
 import { Failure } from "../../model/failure.js";
 import { COMPLETION_MODES } from "../../model/operation.js";
 import { encodeWriteAnswer } from "../../model/wire/answers.js";
-import { RequestProblem } from "../../model/wire/request-context.js";
-import { parseWriteRequest } from "../../model/wire/write-request.js";
+import { parseWriteRequest, type WriteRequest } from "../../model/wire/write-request.js";
 import { dialectOf } from "../../service/by-store.js";
+import { encodeIfLarge, whenParsed } from "../../service/paced-coding.js";
+import type { Services } from "../../service/services.js";
 import { documentShape, failureShape, operationShape, programsShape } from "../../service/shapes.js";
 import { write } from "../../service/write.js";
 import { writeAtGateway } from "../gateway/scatter.js";
-import { Encoded, MEDIA_TYPES } from "../message.js";
+import { type Answer, Encoded, MEDIA_TYPES, type RouteRequest } from "../message.js";
 import { defineRoute, type Route } from "../route.js";
 
 const SHORT_ANSWER_BYTES = 256;
@@ -44,22 +45,36 @@ export const writeRoutes: Route[] = [
         }),
       ),
     }),
-    handle({ bytes, encoding, answerEncoding, caller }, services) {
-      const parsed = parseWriteRequest(bytes, encoding, services.requestContext);
-      if (parsed instanceof RequestProblem) return parsed;
-      const written = write(services, parsed, caller);
-      if (written instanceof Failure) return written;
-      const dialectAt = (place: number) => {
-        const operation = parsed.operations[place];
-        return dialectOf(services, operation instanceof Failure ? operation : operation?.address);
-      };
-      return written.then((results) => {
-        const body = encodeWriteAnswer(results, answerEncoding, dialectAt, services.maxAnswerDocumentBytes);
-        // Node sends text in one write with its headers, and bytes in a costlier gathered one.
-        const short = answerEncoding === "json" && body.length <= SHORT_ANSWER_BYTES;
-        return new Encoded(short ? body.toString() : body, MEDIA_TYPES[answerEncoding]);
-      });
+    handle(request, services) {
+      const { bytes, encoding } = request;
+      return whenParsed(
+        services,
+        request,
+        (unread) => parseWriteRequest(bytes, encoding, services.requestContext, unread),
+        (parsed) => answerWrite(request, services, parsed),
+      );
     },
     handleAtGateway: writeAtGateway,
   }),
 ];
+
+function answerWrite(
+  { answerEncoding, caller }: RouteRequest,
+  services: Services,
+  parsed: WriteRequest,
+): Answer | Promise<Answer> {
+  const written = write(services, parsed, caller);
+  if (written instanceof Failure) return written;
+  const dialectAt = (place: number) => {
+    const operation = parsed.operations[place];
+    return dialectOf(services, operation instanceof Failure ? operation : operation?.address);
+  };
+  return written.then((results) => {
+    const large = encodeIfLarge(services, results, answerEncoding, dialectAt);
+    if (large) return large.then((body) => new Encoded(body, MEDIA_TYPES[answerEncoding]));
+    const body = encodeWriteAnswer(results, answerEncoding, dialectAt, services.maxAnswerDocumentBytes);
+    // Node sends text in one write with its headers, and bytes in a costlier gathered one.
+    const short = answerEncoding === "json" && body.length <= SHORT_ANSWER_BYTES;
+    return new Encoded(short ? body.toString() : body, MEDIA_TYPES[answerEncoding]);
+  });
+}

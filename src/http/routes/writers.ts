@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { RequestProblem } from "../../model/wire/request-context.js";
 import { parseWriterBatch } from "../../model/wire/write-request.js";
+import { whenParsed } from "../../service/paced-coding.js";
 import { operationShape, programsShape } from "../../service/shapes.js";
 import { closeWriter, openWriter, publish } from "../../service/writers.js";
 import { storeOfBatch } from "../gateway/writer-batch-store.js";
@@ -53,9 +53,14 @@ export const writerRoutes: Route[] = [
     forward: {
       store: ({ query, bytes, encoding }) => query.store ?? storeOfBatch(bytes, encoding),
     },
-    handle({ params, query, bytes, encoding }, services) {
-      const batch = parseWriterBatch(bytes, encoding, services.requestContext);
-      return batch instanceof RequestProblem ? batch : publish(services, query.store, params.id, batch);
+    handle(request, services) {
+      const { params, query, bytes, encoding } = request;
+      return whenParsed(
+        services,
+        request,
+        (unread) => parseWriterBatch(bytes, encoding, services.requestContext, unread),
+        (batch) => publish(services, query.store, params.id, batch),
+      );
     },
   }),
   defineRoute({

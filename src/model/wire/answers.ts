@@ -60,18 +60,25 @@ const APPLIED_BYTES = { json: encodeResult(APPLIED, "json"), bson: encodeResult(
 
 /** Builds `{ results: [...] }`, one answer at a time. */
 export class AnswerWriter {
-  readonly #out = new ByteWriter(16 * 1024);
+  readonly #out: ByteWriter;
+  readonly #once: boolean;
   readonly #json: boolean;
   #count = 0;
   #listStart = 0;
 
-  constructor(readonly encoding: Encoding) {
+  /** With `expectedBytes` it is for one answer, which it then need not copy. */
+  constructor(
+    readonly encoding: Encoding,
+    expectedBytes?: number,
+  ) {
+    this.#out = new ByteWriter(expectedBytes ?? 16 * 1024);
+    this.#once = expectedBytes !== undefined;
     this.#json = encoding === "json";
   }
 
   begin(): void {
     const out = this.#out;
-    out.reset();
+    if (!this.#once) out.reset();
     this.#count = 0;
     if (this.#json) return out.text('{"results":[');
     out.open();
@@ -127,7 +134,7 @@ export class AnswerWriter {
       out.close(this.#listStart);
       out.close(0);
     }
-    return out.take();
+    return this.#once ? out.lend() : out.take();
   }
 
   #separate(): void {
@@ -142,6 +149,8 @@ const writers = { json: new AnswerWriter("json"), bson: new AnswerWriter("bson")
 /** The usual answer, by its number of results. Callers keep to a few batch sizes. */
 const allApplied = new Map<number, Buffer>();
 const MAX_KEPT_ANSWERS = 32;
+/** What a result usually takes besides its document. */
+const RESULT_BYTES = 256;
 
 /** `dialectAt` is asked only for results that have a document. The buffer may be shared, so never change it. */
 export function encodeWriteAnswer(
@@ -166,9 +175,40 @@ export function encodeAnswer(
   maxBytes = MAX_ANSWER_DOCUMENT_BYTES,
 ): Buffer {
   const answer = writers[encoding];
-  let roomBytes = maxBytes;
   answer.begin();
-  results.forEach((result, index) => {
+  results.forEach(resultAdder(answer, dialectAt, maxBytes));
+  return answer.end();
+}
+
+/** The same a result at a time, so that other work can run between them. */
+export function* answerInSteps(
+  results: readonly (Result | ReadResult)[],
+  encoding: Encoding,
+  dialectAt: (index: number) => Dialect,
+  maxBytes: number,
+  documentBytes: number,
+): Generator<void, Buffer> {
+  const answer = new AnswerWriter(
+    encoding,
+    Math.min(documentBytes, maxBytes) + results.length * RESULT_BYTES,
+  );
+  const add = resultAdder(answer, dialectAt, maxBytes);
+  answer.begin();
+  for (const [index, result] of results.entries()) {
+    add(result, index);
+    yield;
+  }
+  return answer.end();
+}
+
+function resultAdder(
+  answer: AnswerWriter,
+  dialectAt: (index: number) => Dialect,
+  maxBytes: number,
+): (result: Result | ReadResult, index: number) => void {
+  const { encoding } = answer;
+  let roomBytes = maxBytes;
+  return (result, index) => {
     if (result === APPLIED) return answer.add(APPLIED_BYTES[encoding]);
     const wire = wireResult(result);
     if ("documentDropped" in result && result.documentDropped) {
@@ -187,6 +227,5 @@ export function encodeAnswer(
     answer.add(
       encodeResult(withoutDocument(wire, taken === "full" ? answerFull(maxBytes) : taken), encoding),
     );
-  });
-  return answer.end();
+  };
 }

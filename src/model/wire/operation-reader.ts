@@ -38,6 +38,7 @@ export class OperationDraft {
   #put: Document | Failure | undefined;
   /** A document that came before the address, which decides how it is read. */
   #unread: Piece | undefined;
+  #skipsDocument = false;
   #returnDocument = false;
 
   /** With `borrowsUpsert`, an Upsert's document may hold only until the next document is read. */
@@ -47,8 +48,9 @@ export class OperationDraft {
     if (address !== undefined) this.#locate(address);
   }
 
-  /** Consumes the reader's next value, whatever is wrong with it. */
-  read(reader: EnvelopeReader): this {
+  /** Consumes the reader's next value, whatever is wrong with it. With `skipsDocument`, `finish` reads that. */
+  read(reader: EnvelopeReader, skipsDocument = false): this {
+    this.#skipsDocument = skipsDocument;
     if (reader.kind() === "object") {
       reader.enter();
       return this.readFields(reader, FIELDS);
@@ -168,7 +170,7 @@ export class OperationDraft {
   #readDocument(reader: EnvelopeReader): void {
     if (reader.kind() !== "object") this.#fail('"document" must be an object');
     if (this.#failure !== undefined) return reader.skip();
-    if (this.#target === undefined) {
+    if (this.#target === undefined || this.#skipsDocument) {
       const start = reader.at;
       reader.skip();
       this.#unread = reader.pieceFrom(start);

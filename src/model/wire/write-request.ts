@@ -43,20 +43,25 @@ const WRITE_FIELDS = ["completion_mode", "operations", "programs", "transaction"
 const BATCH_FIELDS = ["epoch", "sequence", "operations", "programs"] as const;
 const TRANSACTION_FIELDS = ["source", "txid", "mode"] as const;
 
+/** Reads one operation, whose document has so far only been skipped. */
+export type Unread = () => Operation | Failure;
+
+/** With `unread`, the operations are put there in order, and the request's own list is left for the caller to fill. */
 export function parseWriteRequest(
   body: Buffer,
   encoding: Encoding,
   context: RequestContext,
+  unread?: Unread[],
 ): WriteRequest | RequestProblem {
   const envelope = readWriteEnvelope(body, encoding, context.limits, (reader) =>
-    new OperationDraft(context).read(reader),
+    new OperationDraft(context).read(reader, unread !== undefined),
   );
   if (envelope instanceof RequestProblem) return envelope;
   const { mode, transaction, scripts, list } = envelope;
   return {
     mode,
     transaction,
-    operations: finish(list.items, scripts, encoding, context, mode === "RETURN_AFTER_ACCEPTED"),
+    operations: finish(list.items, scripts, encoding, context, mode === "RETURN_AFTER_ACCEPTED", unread),
   };
 }
 
@@ -100,6 +105,7 @@ export function parseWriterBatch(
   body: Buffer,
   encoding: Encoding,
   context: RequestContext,
+  unread?: Unread[],
 ): WriterBatch | RequestProblem {
   const { limits } = context;
   return readBody(body, encoding, limits.maxRequestBytes, (reader) => {
@@ -109,7 +115,9 @@ export function parseWriterBatch(
     const fields = new KnownFields(reader, BATCH_FIELDS);
     for (let name = fields.next(); name !== undefined && fields.fault === undefined; name = fields.next()) {
       if (name === "operations") {
-        const list = readList(reader, name, limits, () => new OperationDraft(context).read(reader));
+        const list = readList(reader, name, limits, () =>
+          new OperationDraft(context).read(reader, unread !== undefined),
+        );
         if (list instanceof RequestProblem) return list;
         drafts = list.items;
       } else if (name === "programs") {
@@ -130,7 +138,7 @@ export function parseWriterBatch(
     if (sequence === undefined)
       return badField("sequence", "is missing; start at the next_sequence that opening the writer gave");
     if (drafts === undefined) return badField("operations", "is missing; send an array of operations");
-    return { epoch, sequence, operations: finish(drafts, scripts, encoding, context, true) };
+    return { epoch, sequence, operations: finish(drafts, scripts, encoding, context, true, unread) };
   });
 }
 
@@ -140,13 +148,16 @@ function finish(
   encoding: Encoding,
   context: RequestContext,
   logged: boolean,
+  unread: Unread[] | undefined,
 ): (Operation | Failure)[] {
   let programs: Map<string, Program | Failure> | undefined;
   if (scripts !== undefined) {
     programs = new Map();
     for (const [name, script] of scripts) programs.set(name, inlineProgram(name, script, context));
   }
-  return drafts.map((draft) => draft.finish(encoding, programs, logged));
+  if (!unread) return drafts.map((draft) => draft.finish(encoding, programs, logged));
+  for (const draft of drafts) unread.push(() => draft.finish(encoding, programs, logged));
+  return [];
 }
 
 function readMode(reader: EnvelopeReader): CompletionMode | RequestProblem {

@@ -10,7 +10,7 @@ import type { Core } from "./core.js";
 /** Puts tokens, admission and health before a core. It binds no port: any number of transports can share the result. */
 export function assembleServices(
   { memory, http, limits }: Config,
-  { stores, requestContext, checks }: Core,
+  { stores, requestContext, checks, budget }: Core,
   gauge: MemoryGauge,
   process: Pick<Services, "role" | "version" | "metrics" | "environment">,
 ): Services {
@@ -22,7 +22,12 @@ export function assembleServices(
     requestContext,
     maxAnswerDocumentBytes: limits.max_answer_bytes,
     tokens: new Tokens(http.tokens ?? []),
-    admission: new Admission(role, new MemoryWatch(watermarks, gauge, environment), environment.clock),
+    admission: new Admission(
+      role,
+      new MemoryWatch(watermarks, gauge, environment),
+      budget,
+      environment.clock,
+    ),
     health: new Health(checks, environment),
   };
   sampleProcess(services);

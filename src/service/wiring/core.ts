@@ -6,6 +6,7 @@ import { sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/act
 import type { Metrics } from "../metrics/metrics.js";
 import type { ServedStore } from "../services.js";
 import type { Environment } from "../../model/environment.js";
+import { MemoryBudget } from "../../model/memory-budget.js";
 import type { RequestContext, Target } from "../../model/wire/request-context.js";
 import type { Config } from "../../config/schema.js";
 import { openBackends } from "./backends.js";
@@ -20,6 +21,7 @@ import { addSources } from "./sources.js";
 export interface Core {
   readonly stores: ReadonlyMap<string, ServedStore>;
   readonly requestContext: RequestContext;
+  readonly budget: MemoryBudget;
   readonly checks: readonly HealthCheck[];
   /** Begins the work that no request asks for. It is called once the port is bound, when a start can no longer fail. */
   start(): void;
@@ -54,6 +56,8 @@ export async function openCore(
     maxBytes: config.consumers.max_bytes,
     maxReadAheadBytes: config.consumers.max_read_ahead_bytes,
   });
+  const budget = new MemoryBudget(config.memory.budget);
+  budget.count("records", () => window.bytes + window.readAheadBytes);
   const opened = new Map<string, OpenStore>();
   for (const { planned, store, log } of backends.stores) {
     const { name } = planned;
@@ -64,6 +68,7 @@ export async function openCore(
       name,
       store,
       settings: storeSettings(config, planned),
+      budget,
       onCommit,
     });
     const settings = planned.log && logSettings(config, name, planned.log);
@@ -109,6 +114,7 @@ export async function openCore(
   return {
     stores,
     requestContext,
+    budget,
     checks: [
       ...actors.map(({ name, store }) => ({
         store: name,
