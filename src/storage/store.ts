@@ -1,6 +1,7 @@
 import type { Address } from "../model/address.js";
 import type { Dialect, Document } from "../model/document.js";
 import type { Failure } from "../model/failure.js";
+import type { Native } from "./native.js";
 
 /** What Sluice keeps with a document, in the metadata field. */
 export interface Metadata {
@@ -99,6 +100,8 @@ export interface ScanPage {
 export interface Store {
   readonly traits: StoreTraits;
   readonly rows: Rows;
+  /** Where the backend has a query language of its own. */
+  readonly native?: Native | undefined;
   /** Why this Store can never hold the address. No I/O. */
   check(address: Address): Failure | undefined;
   /** Sees every commit that was acknowledged before the call. The documents come to about `maxBytes` at most. */
