@@ -81,6 +81,24 @@ export function storeContract(subject: StoreSubject): void {
       expect((await put(blind)).document).toEqual(blind.document);
     });
 
+    test("a load keeps no more than its room, calls nothing absent for lack of it, and gets on with more", async () => {
+      const addresses = ["s:a", "s:b", "s:c", "s:d"].map((key) => at(path, key));
+      await store.commit(
+        addresses.map((address) => insert(address, { text: "x".repeat(100_000) })),
+        false,
+      );
+      const outcomes = await store.load(addresses, 250_000);
+      const kept = outcomes.filter((outcome) => outcome.kind !== "oversized");
+      expect(kept.length).toBeLessThanOrEqual(2);
+      for (const outcome of kept) expect(outcome).toMatchObject({ stored: { document: expect.any(Buffer) } });
+
+      const [alone] = await store.load(addresses.slice(0, 1), 1000);
+      expect(alone!.kind).toBe("oversized");
+      const told = (alone!.kind === "oversized" && alone!.bytes) || 101_000;
+      expect(kinds(await store.load(addresses.slice(0, 1), told))).toEqual(["loaded"]);
+      expect(kinds(await store.load([at(path, "s:absent")], 0))).toEqual(["loaded"]);
+    });
+
     test("keys of different type, case or width name different documents", async () => {
       const addresses = TYPED_KEYS.map((key) => at(path, key));
       const writes = addresses.map((address, n) => insert(address, { n }));

@@ -1,13 +1,12 @@
 import { type Address, parseAddress } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
-import { LOAD_OVERFLOW, MAX_LOAD_BYTES } from "../load-limit.js";
 import {
   type CommitOutcome,
   type LoadOutcome,
+  type Oversized,
   sameVersion,
   type ScanPage,
   type Store,
-  type Stored,
   type StoreTraits,
   type Write,
 } from "../store.js";
@@ -58,14 +57,17 @@ class EmbeddedStore implements Store {
     return undefined;
   }
 
-  async load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+  async load(addresses: readonly Address[], maxBytes = Infinity): Promise<(LoadOutcome | Oversized)[]> {
     const prefix = pathPrefix(addresses[0]?.path ?? "");
     let bytes = 0;
-    const loadOne = (address: Address): LoadOutcome => {
-      if (bytes > MAX_LOAD_BYTES) return { kind: "unavailable", failure: LOAD_OVERFLOW };
-      const stored = this.#stored(slotOf(prefix, typedKeyOf(address)));
-      bytes += stored?.document.length ?? 0;
-      return { kind: "loaded", stored };
+    const loadOne = (address: Address): LoadOutcome | Oversized => {
+      // lmdb lends this buffer only until its next call.
+      const borrowed = this.#file.documents.getBinaryFast(slotOf(prefix, typedKeyOf(address)));
+      if (!borrowed) return { kind: "loaded", stored: undefined };
+      if (bytes + borrowed.length > maxBytes) return { kind: "oversized", bytes: borrowed.length };
+      bytes += borrowed.length;
+      const { document, metadata } = decodeRecord(Buffer.from(borrowed.subarray(0, borrowed.length)));
+      return { kind: "loaded", stored: { document, metadata, version: metadata.revision } };
     };
     const outcomes = this.#file.read(() => addresses.map(loadOne));
     if (!(outcomes instanceof Failure)) return outcomes;
@@ -109,14 +111,6 @@ class EmbeddedStore implements Store {
 
   close(): Promise<void> {
     return this.#file.close();
-  }
-
-  #stored(slot: Buffer): Stored | undefined {
-    // lmdb lends this buffer only until its next call.
-    const borrowed = this.#file.documents.getBinaryFast(slot);
-    if (!borrowed) return undefined;
-    const { document, metadata } = decodeRecord(Buffer.from(borrowed.subarray(0, borrowed.length)));
-    return { document, metadata, version: metadata.revision };
   }
 
   #apply(prefix: string, write: Write): CommitOutcome {

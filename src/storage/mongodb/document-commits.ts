@@ -137,7 +137,8 @@ export class DocumentCommits {
     );
     suspects.forEach(({ index }, at) => {
       const outcome = loaded[at];
-      if (outcome && outcome.kind !== "loaded") outcomes[index] = outcome;
+      if (outcome?.kind === "oversized") outcomes[index] = CONFLICT;
+      else if (outcome && outcome.kind !== "loaded") outcomes[index] = outcome;
       else if (outcome?.stored) outcomes[index] = CONFLICT;
     });
   }

@@ -3,35 +3,48 @@ import { type Address, type Key, keySegment } from "../../model/address.js";
 import * as Bson from "../../model/codec/bson-types.js";
 import { keyOfId } from "../../model/document-id.js";
 import { Failure } from "../../model/failure.js";
-import { LOAD_OVERFLOW, MAX_LOAD_BYTES } from "../load-limit.js";
 import { splitBySize } from "../size-split.js";
-import type { LoadOutcome } from "../store.js";
+import type { LoadOutcome, Oversized } from "../store.js";
 import { type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
 import { fromStored, idOf } from "./stored-form.js";
 
 const MAX_QUERY_BYTES = 4 * 1024 * 1024;
 const MAX_QUERY_KEYS = 10_000;
+/** For a commit that looks at its own documents again. Other writers may have made them any size since. */
+const SECOND_LOOK_BYTES = 32 * 1024 * 1024;
 const ABSENT: LoadOutcome = { kind: "loaded", stored: undefined };
+const UNREACHED: Oversized = { kind: "oversized" };
 
+/** The server ends a batch at 16 MiB. What passes `maxBytes` is not copied out of it, and no further batch is fetched. */
 export async function loadDocuments(
   call: MongoCall,
   addresses: readonly Address[],
   field: string,
-): Promise<LoadOutcome[]> {
-  const found = new Map<string, LoadOutcome>();
+  maxBytes = SECOND_LOOK_BYTES,
+): Promise<(LoadOutcome | Oversized)[]> {
+  const found = new Map<string, LoadOutcome | Oversized>();
   let bytes = 0;
-  const take = (batch: Buffer[]): boolean => {
+  let stopped = false;
+  const keep = (raw: Buffer): LoadOutcome | Oversized => {
+    if (bytes + raw.length > maxBytes) return { kind: "oversized", bytes: raw.length };
+    bytes += raw.length;
+    const stored = fromStored(raw, field);
+    return stored instanceof Failure ? failed(stored) : { kind: "loaded", stored };
+  };
+  const take = (batch: Buffer[], last: boolean): boolean => {
+    let full = false;
     for (const raw of batch) {
       const key = keyOfStored(raw);
-      const stored = fromStored(raw, field);
-      bytes += raw.length;
-      if (key)
-        found.set(keySegment(key), stored instanceof Failure ? failed(stored) : { kind: "loaded", stored });
+      if (!key) continue;
+      const outcome = keep(raw);
+      found.set(keySegment(key), outcome);
+      full ||= outcome.kind === "oversized";
     }
-    return bytes <= MAX_LOAD_BYTES;
+    stopped = full && !last;
+    return !stopped;
   };
 
-  const outcomes: LoadOutcome[] = [];
+  const outcomes: (LoadOutcome | Oversized)[] = [];
   for (const part of splitBySize(addresses, ({ uri }) => uri.length, MAX_QUERY_BYTES, MAX_QUERY_KEYS)) {
     const ids = part.map(({ key }) => idValue(key));
     const query = {
@@ -41,9 +54,8 @@ export async function loadDocuments(
       batchSize: ids.length + 1,
       collation: SIMPLE_COLLATION,
     };
-    let failure = bytes > MAX_LOAD_BYTES ? undefined : await call.read(query, take);
-    if (bytes > MAX_LOAD_BYTES) failure ??= LOAD_OVERFLOW;
-    const missing = failure ? failed(failure) : ABSENT;
+    const failure = stopped ? undefined : await call.read(query, take);
+    const missing = failure ? failed(failure) : stopped ? UNREACHED : ABSENT;
     for (const { key } of part) outcomes.push((found.size > 0 && found.get(keySegment(key))) || missing);
   }
   return outcomes;

@@ -78,7 +78,10 @@ export class MongoCall {
    * Hands each batch of a cursor to `take`, which says whether it wants more. The bytes are the reply's own. Unless
    * the command has a read concern, it sees every write that was acknowledged before, and none that can be undone.
    */
-  async read(command: Command, take: (batch: Buffer[]) => boolean): Promise<Failure | undefined> {
+  async read(
+    command: Command,
+    take: (batch: Buffer[], last: boolean) => boolean,
+  ): Promise<Failure | undefined> {
     let session: ClientSession | undefined;
     try {
       session = this.connection.client.startSession({ causalConsistency: false });
@@ -86,7 +89,7 @@ export class MongoCall {
       let { cursor } = await (command.readConcern
         ? open(command.readConcern)
         : this.connection.freshReads.run(open));
-      while (take(batchOf({ cursor })) && !cursor.id.isZero()) {
+      while (take(batchOf({ cursor }), cursor.id.isZero()) && !cursor.id.isZero()) {
         ({ cursor } = await this.command<CursorReply>(
           { getMore: cursor.id, collection: this.collection },
           session,

@@ -2,7 +2,7 @@ import type { Address } from "../../model/address.js";
 import { canBeId } from "../../model/document-id.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
-import type { CommitOutcome, LoadOutcome, ScanPage, Store, StoreTraits, Write } from "../store.js";
+import type { CommitOutcome, LoadOutcome, Oversized, ScanPage, Store, StoreTraits, Write } from "../store.js";
 import { CollectionCheck } from "./collection-check.js";
 import { scanKeys } from "./collection-scan.js";
 import { DocumentCommits } from "./document-commits.js";
@@ -86,11 +86,11 @@ class MongoStore implements Store {
       : invalid("MongoDB has no opaque key but an ObjectId; write oid:<24 hex digits>");
   }
 
-  async load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+  async load(addresses: readonly Address[], maxBytes = Infinity): Promise<(LoadOutcome | Oversized)[]> {
     if (!addresses[0]) return [];
     const call = this.#callOn(addresses[0]);
     if (call instanceof Failure) return addresses.map(() => ({ kind: "rejected", failure: call }));
-    return loadDocuments(call, addresses, this.#metadataField);
+    return loadDocuments(call, addresses, this.#metadataField, maxBytes);
   }
 
   async commit(writes: readonly Write[]): Promise<CommitOutcome[]> {

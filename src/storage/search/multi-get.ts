@@ -26,6 +26,8 @@ type Fetched =
   | Refusal;
 
 interface Fetch {
+  /** The reply passed `maxBytes`, and so there are no results. */
+  readonly oversized?: true;
   readonly layout: Layout | undefined;
   readonly results: readonly Fetched[];
 }
@@ -41,6 +43,9 @@ interface Item extends Position {
   readonly refusal?: Refusal;
 }
 
+/** What a reply says of a document besides its source and its names, or the error in its place. */
+const ITEM_BYTES = 1024;
+const OVERSIZED = notNow(overloaded("the documents of one read are too large to hold at once"));
 const SOURCE_MEMBER = Buffer.from(',"_source":');
 const ABSENT: Fetched = { kind: "absent" };
 /** A shard of an index this new is about to start, so a read waits for it. One of an older index is lost. */
@@ -57,12 +62,14 @@ export class MultiGet {
     this.#catalog = catalog;
   }
 
-  async fetch(name: string, ids: readonly string[]): Promise<Fetch> {
+  async fetch(name: string, ids: readonly string[], maxBytes = Infinity): Promise<Fetch> {
     let layout = await this.#catalog.recent(name);
     if (!(layout instanceof Failure) && layout.kind === "unusable") layout = await this.#catalog.fresh(name);
     let items: Item[] = [];
     if (!(layout instanceof Failure) && layout.kind !== "unusable") {
-      items = await this.#itemsOnceStarted(name, ids, layout);
+      items = await this.#itemsOnceStarted(name, ids, layout, maxBytes + ids.length * ITEM_BYTES);
+      if (maxBytes < Infinity && items.some((item) => item.refusal === OVERSIZED))
+        return { layout, results: [], oversized: true };
       const known = layout;
       if (!items.every((item) => agrees(item, known))) layout = await this.#catalog.fresh(name);
     }
@@ -74,10 +81,15 @@ export class MultiGet {
     return { layout, results: items.map((item) => resultOf(name, item, final)) };
   }
 
-  async #itemsOnceStarted(name: string, ids: readonly string[], layout: Layout): Promise<Item[]> {
+  async #itemsOnceStarted(
+    name: string,
+    ids: readonly string[],
+    layout: Layout,
+    maxBytes: number,
+  ): Promise<Item[]> {
     const isNew = layout.kind !== "index" || Math.abs(Date.now() - layout.createdAtMs) < NEW_INDEX_MS;
     for (let waits = 0; ; waits++) {
-      const items = await this.#items(name, ids, { bytes: MAX_REPLY_BYTES });
+      const items = await this.#items(name, ids, { bytes: MAX_REPLY_BYTES, maxBytes });
       const waitMs = isNew ? SHARD_WAITS_MS[waits] : undefined;
       if (waitMs === undefined || !items.some((item) => isShardStarting(item.error))) return items;
       await delay(waitMs);
@@ -85,16 +97,20 @@ export class MultiGet {
   }
 
   /** Halves a request that is too large, or whose reply is, until the one document at fault stands alone. */
-  async #items(name: string, ids: readonly string[], budget: { bytes: number }): Promise<Item[]> {
+  async #items(
+    name: string,
+    ids: readonly string[],
+    budget: { bytes: number; maxBytes: number },
+  ): Promise<Item[]> {
     const all = (refusal: Refusal): Item[] => ids.map(() => ({ refusal }));
-    if (budget.bytes <= 0)
-      return all(notNow(overloaded("the documents of one read are too large to hold at once")));
+    if (budget.bytes <= 0) return all(OVERSIZED);
     // No filter_path here: the cluster would parse each _source and write it anew.
     const reply = await this.#cluster.send({
       method: "POST",
       path: indexUrl(name, "/_mget"),
       body: JSON.stringify({ ids }),
       repeatable: true,
+      maxReplyBytes: Math.min(budget.maxBytes, MAX_REPLY_BYTES),
     });
     let alone: Refusal;
     if (reply.kind === "answered" && reply.status === 200) {
@@ -109,6 +125,7 @@ export class MultiGet {
       }
       alone = rejected(invalid("the stored _source cannot be read: it is not plain JSON"));
     } else if (reply.kind === "oversized") {
+      if (budget.maxBytes < MAX_REPLY_BYTES) return all(OVERSIZED);
       alone = rejected(tooLarge(`the stored document is over ${MAX_REPLY_BYTES} bytes`));
     } else {
       alone = notNow(classifyReply(reply).failure);

@@ -12,6 +12,8 @@ export interface SearchRequest {
   readonly repeatable: boolean;
   /** Added to the time limit. */
   readonly extraTimeMs?: number;
+  /** A successful reply that is longer is cut off as it arrives. */
+  readonly maxReplyBytes?: number;
 }
 
 export type Reply =
@@ -86,7 +88,8 @@ export class SearchEndpoint {
         { method, path, querystring: query, body: payload },
         { headers, signal, asStream: true, meta: true },
       );
-      return this.#redacted(await collect(reply.statusCode, reply.body));
+      const maxBytes = reply.statusCode === 200 ? request.maxReplyBytes : undefined;
+      return this.#redacted(await collect(reply.statusCode, reply.body, maxBytes ?? MAX_REPLY_BYTES));
     } catch (error) {
       const reason: unknown = signal.aborted ? signal.reason : error;
       const cause = `${this.label}: ${reason instanceof Error ? reason.message || "cannot connect" : String(reason)}`;
@@ -109,12 +112,12 @@ function credentialOf(auth: SearchAuth): string {
   return "apiKey" in auth ? auth.apiKey : Buffer.from(`${auth.username}:${auth.password}`).toString("base64");
 }
 
-async function collect(status: number, stream: AsyncIterable<Buffer>): Promise<Reply> {
+async function collect(status: number, stream: AsyncIterable<Buffer>, maxBytes: number): Promise<Reply> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of stream) {
     bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) return { kind: "oversized" };
+    if (bytes > maxBytes) return { kind: "oversized" };
     chunks.push(chunk);
   }
   return {

@@ -1,6 +1,15 @@
 import { type Address, escapeSegment, parsePath } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
-import type { CommitOutcome, LoadOutcome, Rows, ScanPage, Store, StoreTraits, Write } from "../store.js";
+import type {
+  CommitOutcome,
+  LoadOutcome,
+  Oversized,
+  Rows,
+  ScanPage,
+  Store,
+  StoreTraits,
+  Write,
+} from "../store.js";
 import { BulkSender } from "./bulk-sender.js";
 import { DocumentWriter } from "./document-writer.js";
 import { IndexCatalog } from "./index-catalog.js";
@@ -58,13 +67,14 @@ class SearchStore implements Store {
     return this.#checkPath(address) ?? checkKey(address);
   }
 
-  async load(addresses: readonly Address[]): Promise<LoadOutcome[]> {
+  async load(addresses: readonly Address[], maxBytes?: number): Promise<(LoadOutcome | Oversized)[]> {
     const [first] = addresses;
     if (!first) return [];
     const badPath = this.#checkPath(first);
     if (badPath) return addresses.map(() => rejected(badPath));
     const ids = addresses.map((address) => idOfKey(address.key));
-    const { layout, results } = await this.#gets.fetch(first.segments[0] as string, ids);
+    const { layout, results, oversized } = await this.#gets.fetch(first.segments[0] as string, ids, maxBytes);
+    if (oversized) return addresses.map(() => ({ kind: "oversized" }));
     const home = layout?.kind === "index" ? escapeSegment(layout.index) : first.path;
     const absent: LoadOutcome = { kind: "loaded", stored: undefined, home };
     return results.map((result): LoadOutcome => {

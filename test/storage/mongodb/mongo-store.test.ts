@@ -418,9 +418,11 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
           const addresses = Array.from({ length: 8 }, (_, n) => key(`i:${n}`));
           const outcomes = await commitAll(...addresses.map((address) => insert(address, padded(12 * MIB))));
           expect(new Set(kinds(outcomes))).toEqual(new Set(["committed"]));
-          const loaded = await mongo.store().load(addresses);
-          expect(kinds(loaded)).toEqual([...addresses.slice(1).map(() => "loaded"), "unavailable"]);
-          expect(loaded.at(-1)).toMatchObject({ failure: { code: "RESOURCE_EXHAUSTED", retryable: true } });
+          const loaded = await mongo.store().load(addresses, 40 * MIB);
+          expect(kinds(loaded)).toEqual(addresses.map((_, n) => (n < 3 ? "loaded" : "oversized")));
+          // The first that did not fit was seen, and the batches after it were never fetched.
+          expect(loaded[3]).toEqual({ kind: "oversized", bytes: expect.any(Number) });
+          expect(loaded.at(-1)).toEqual({ kind: "oversized" });
           expect((await load(addresses.at(-1)!))?.document.length).toBeGreaterThan(12 * MIB);
         });
       }
