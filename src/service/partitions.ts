@@ -47,6 +47,10 @@ export const resumeOrderShape = z.strictObject({
   partition: z.int().min(0),
   offset: z.int().min(0).optional().describe("By default the first unread offset that the topic holds"),
   new_generation: z.boolean().default(false).describe("The topic was made again, so its offsets are new"),
+  continue_from: z
+    .string()
+    .optional()
+    .describe("The former group, whose offset and marks this one takes over"),
 });
 
 /** Of the named Store, or of all. */
@@ -61,13 +65,11 @@ export async function listPartitions(
   return { partitions: reports.flat().map(partitionJson) };
 }
 
-export async function resumePartition(
-  services: Services,
-  { store, new_generation: newGeneration, ...order }: z.output<typeof resumeOrderShape>,
-) {
+export async function resumePartition(services: Services, given: z.output<typeof resumeOrderShape>) {
+  const { store, new_generation: newGeneration, continue_from: continueFrom, ...order } = given;
   const log = logOf(services, store);
   if (log instanceof Failure) return log;
-  const outcome = await log.resume({ ...order, newGeneration });
+  const outcome = await log.resume({ ...order, newGeneration, continueFrom });
   if (outcome instanceof Failure) return outcome;
   const { resumed, offset, generation } = outcome;
   return { status: resumed ? "RESUMED" : "REQUESTED", offset, generation };

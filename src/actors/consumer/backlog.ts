@@ -56,6 +56,11 @@ export class Backlog {
     return this.next?.offset ?? this.#end;
   }
 
+  /** Every record below this offset has been fetched. */
+  get end(): number {
+    return this.#end;
+  }
+
   start(): void {
     if (this.#closed) return;
     const delivery = ++this.#delivery;

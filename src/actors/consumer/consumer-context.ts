@@ -4,6 +4,7 @@ import type { LogSettings } from "../ports/log-settings.js";
 import type { StorePort } from "../ports/store-port.js";
 import type { Life } from "../supervision/life.js";
 import type { ConsumedTopic } from "../topics/consumed-topic.js";
+import type { Definitions } from "./definitions.js";
 import type { IngestWindow } from "./ingest-window.js";
 import type { LogCounters } from "./partition-report.js";
 import type { TopicView } from "../topics/topic-view.js";
@@ -11,6 +12,10 @@ import type { TopicView } from "../topics/topic-view.js";
 /** What the partition consumers of one topic share. */
 export interface ConsumerContext {
   readonly consumed: ConsumedTopic;
+  /** Of a source whose records leave marks. The Store's own Log needs none, since its keys are the addresses. */
+  readonly definitions: Definitions | undefined;
+  /** The groups under which this process reads a topic of that name into the Store, its own included. */
+  groupsOnTopic(): string[];
   readonly view: TopicView;
   readonly store: StorePort;
   readonly deadLetters: DeadLetterSender;

@@ -49,11 +49,11 @@ export class Intake {
   }
 
   /** Undefined means wait for `wake`, and then offer the same record again. */
-  offer(record: LogRecord): Admissible | undefined {
+  offer(record: LogRecord, decoder: RecordDecoder): Admissible | undefined {
     if (this.#waiting) return undefined;
-    const { consumed, store, environment } = this.#context;
+    const { store, environment } = this.#context;
     const { offset } = record;
-    const decoded = this.#decoded ?? decodeSafely(consumed.decoder, record, this.#place);
+    const decoded = this.#decoded ?? decodeSafely(decoder, record, this.#place);
     this.#decoded = undefined;
     if (decoded instanceof Promise) {
       this.#waiting = true;

@@ -10,10 +10,12 @@ import { RowTable } from "../../storage/row-table.js";
 import type { Rows, Version } from "../../storage/store.js";
 import { digestOf } from "../topics/digest.js";
 
+const ROWS_PER_PAGE = 100;
+
 const offset = z.int().nonnegative();
 
 const stopSchema = z.object({
-  cause: z.enum(["no_committed_offset", "offsets_lost", "past_the_end", "other_records"]),
+  cause: z.enum(["no_committed_offset", "offsets_lost", "past_the_end", "other_records", "another_group"]),
   message: z.string(),
 });
 
@@ -72,22 +74,53 @@ export const NO_COMMITTED_OFFSET: Stop = {
     "resume with a new generation. If only the group's offsets were lost, resume at an offset.",
 };
 
+interface Place {
+  readonly cluster: string;
+  readonly group: string;
+  readonly topic: string;
+  readonly partition: number;
+}
+
 /** The row in which the Store keeps one partition's generation, and whether it has stopped. */
 export class PartitionRegistry {
+  readonly place: Place;
+  readonly key: string;
+  readonly #rows: Rows;
   readonly #table: RowTable<Registration>;
-  readonly #key: string;
+  readonly #prefix: string;
   readonly #label: string;
 
-  constructor(rows: Rows, place: { cluster: string; group: string; topic: string; partition: number }) {
+  constructor(rows: Rows, place: Place) {
     const { cluster, group, topic, partition } = place;
+    this.place = place;
+    this.#rows = rows;
     this.#table = new RowTable(rows, {
       table: "partitions",
       name: "The row",
-      schemas: { 1: registrationSchema },
+      schemas: { 1: registrationSchema, 2: registrationSchema },
+      versionFor: ({ stop }) => (stop?.cause === "another_group" ? 2 : 1),
     });
-    this.#key = `${topic}/${partition}/${digestOf([cluster, group], 16)}`;
+    this.#prefix = `${topic}/${partition}/`;
+    this.key = this.#prefix + digestOf([cluster, group], 16);
     // Every marked document holds this name, so it is kept short.
     this.#label = `${topic.slice(0, 24)}/${partition}`;
+  }
+
+  ofGroup(group: string): PartitionRegistry {
+    return new PartitionRegistry(this.#rows, { ...this.place, group });
+  }
+
+  /** By key, the rows of this partition of every topic of this name, whatever their cluster and group. */
+  async ofAllGroups(): Promise<Map<string, Registered> | Failure> {
+    const all = new Map<string, Registered>();
+    for await (const page of this.#table.list(this.#prefix, ROWS_PER_PAGE)) {
+      if (page instanceof Failure) return page;
+      for (const { key, state, version } of page) {
+        if (state instanceof Failure) return state;
+        all.set(key, { registration: state, version });
+      }
+    }
+    return all;
   }
 
   markName(random: Buffer): string {
@@ -95,13 +128,13 @@ export class PartitionRegistry {
   }
 
   async read(): Promise<Registered | undefined | Failure> {
-    const row = await this.#table.read(this.#key, `The row of ${this.#label}`);
+    const row = await this.#table.read(this.key, `The row of ${this.#label}`);
     return !row || row instanceof Failure ? row : { registration: row.state, version: row.version };
   }
 
   /** Gives false when someone else has changed the row. */
   async write(registration: Registration, over: Registered | undefined): Promise<boolean | Failure> {
-    const outcome = await this.#table.write(this.#key, registration, over);
+    const outcome = await this.#table.write(this.key, registration, over);
     return "failure" in outcome ? outcome.failure : outcome.kind === "committed";
   }
 }

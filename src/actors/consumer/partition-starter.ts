@@ -2,6 +2,7 @@ import type { Assignment } from "../../mailboxes/log.js";
 import { Failure } from "../../model/failure.js";
 import type { PartitionPlace } from "../topics/consumed-topic.js";
 import type { LiveContext } from "./consumer-context.js";
+import { enrol, stopByFormerGroup } from "./former-groups.js";
 import { type PartitionRegistry, type Registration, type Stop, stopAt } from "./partition-registry.js";
 import { nextGeneration, type Standing, standingOf } from "./partition-standing.js";
 import { stopByWitness } from "./witness.js";
@@ -25,6 +26,8 @@ export class PartitionStarter {
   #registry: PartitionRegistry | undefined;
   /** The committed offset that looked wrong on the last look. */
   #suspect: { readonly committed: number | undefined } | undefined;
+  /** The groups that came to the partition before ours, once ours is listed among them. */
+  #earlierGroups: string[] | undefined;
   registration: Registration | undefined;
   /** A stop that the Store does not know of yet. */
   foundStop: Stop | undefined;
@@ -42,11 +45,12 @@ export class PartitionStarter {
     if (this.#context.environment.signal.aborted) return AGAIN;
     const { registry, registered, partitions, committed, watermarks } = standing;
     this.#registry = registry;
-    if (!registered) {
-      const offset = committed ?? watermarks.start;
-      const failure = committed === undefined ? await this.#assignment.commit(offset) : undefined;
-      return failure ?? this.#register(standing, nextGeneration(this.#context, standing, offset));
+    if (!this.#earlierGroups) {
+      const earlier = await enrol(this.#context, standing);
+      if (earlier instanceof Failure) return earlier;
+      this.#earlierGroups = earlier;
     }
+    if (!registered) return this.#firstRegistration(standing, this.#earlierGroups);
 
     const registration = (this.registration = registered.registration);
     const { stop, resume_at: resumeAt, ...running } = registration;
@@ -82,6 +86,15 @@ export class PartitionStarter {
     const row = await this.#registry?.read();
     if (row instanceof Failure) return true;
     return row?.registration.stop !== undefined && row.registration.resume_at === undefined;
+  }
+
+  async #firstRegistration(standing: Standing, earlierGroups: readonly string[]): Promise<Found | Failure> {
+    const { committed, watermarks } = standing;
+    const offset = committed ?? watermarks.start;
+    const stop = await stopByFormerGroup(this.#context, standing, earlierGroups);
+    if (stop instanceof Failure) return stop;
+    const failure = committed === undefined && !stop ? await this.#assignment.commit(offset) : undefined;
+    return failure ?? this.#register(standing, { ...nextGeneration(this.#context, standing, offset), stop });
   }
 
   async #register({ registry, registered }: Standing, registration: Registration): Promise<Found | Failure> {

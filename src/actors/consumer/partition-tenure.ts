@@ -20,6 +20,7 @@ import { NO_COMMITTED_OFFSET, type Stop, stopAt } from "./partition-registry.js"
 import type { Blocker, Progress } from "./partition-report.js";
 import type { Start } from "./partition-starter.js";
 import { OperationInFlight, RecordInFlight, type SettlingTenure } from "./record-in-flight.js";
+import { type DecodedRange, Reservation } from "./reservation.js";
 import { WitnessKeeper } from "./witness.js";
 
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
@@ -52,6 +53,9 @@ export class PartitionTenure implements SettlingTenure {
   readonly #committer: OffsetCommitter;
   readonly #failed: FailedRecords;
   readonly #witness: WitnessKeeper;
+  readonly #reservation: Reservation | undefined;
+  /** The offsets that may be taken now, and their decoder. */
+  #range: DecodedRange;
   #taken = 0;
   #turnDue = false;
   #tickDue = false;
@@ -84,6 +88,19 @@ export class PartitionTenure implements SettlingTenure {
       },
       vanished: () => this.#mustStop(NO_COMMITTED_OFFSET),
     });
+    const { definitions, consumed, store } = context;
+    this.#range = { end: definitions ? 0 : Infinity, decoder: consumed.decoder };
+    this.#reservation =
+      definitions &&
+      new Reservation({
+        rows: store.store.rows,
+        definitions,
+        markName: start.markName,
+        life: environment,
+        signal,
+        committedOffset: () => this.committedOffset,
+        wake: this.#wake,
+      });
     this.#failed = new FailedRecords(context, start.partition, this, signal, (entry) => {
       counters.deadLetters++;
       this.#resolve(entry);
@@ -100,6 +117,7 @@ export class PartitionTenure implements SettlingTenure {
 
   takeNoMore(): void {
     this.#backlog.close();
+    this.#reservation?.giveBack(this.#backlog.position);
     this.#wake();
   }
 
@@ -147,6 +165,9 @@ export class PartitionTenure implements SettlingTenure {
       const { waitsFor, offset, uri, heldBy } = oldest;
       return { waitsFor, offset, uri, waitedMs, failure: heldBy };
     }
+    const { next } = this.#backlog;
+    if (next && next.offset >= this.#range.end)
+      return { waitsFor: "store", offset: next.offset, failure: this.#reservation?.failure };
     return (
       this.#intake.blocker ??
       (this.#chart.state === "paused" ? { waitsFor: "window", offset: this.#backlog.position } : undefined)
@@ -163,6 +184,7 @@ export class PartitionTenure implements SettlingTenure {
     this.#turnDue = false;
     if (this.revoked) return;
     const nowMs = this.#context.environment.clock.elapsedMs();
+    if (this.#backlog.next) this.#reservation?.cover(this.#backlog.end);
     const paused = !this.#take(nowMs);
     if (this.revoked) return;
     const { state } = this.#chart;
@@ -173,7 +195,8 @@ export class PartitionTenure implements SettlingTenure {
     if (oldest?.waitsFor === "marker" && !this.#passingMarker)
       this.#passMarker(oldest).catch(this.#context.environment.crash);
     this.#closeBundles(state === "draining");
-    if (state === "draining" && !oldest && !this.#backlog.next && !this.#committer.busy)
+    const writing = this.#committer.busy || this.#reservation?.busy;
+    if (state === "draining" && !oldest && !this.#backlog.next && !writing)
       this.#chart.send({ type: "drained", stop: this.#stop });
   };
 
@@ -185,12 +208,18 @@ export class PartitionTenure implements SettlingTenure {
         this.#wake();
         return true;
       }
+      if (record.offset >= this.#range.end) {
+        const range = this.#reservation?.rangeAt(record.offset);
+        // The wait for one write is too ordinary to count as a pause.
+        if (!range) return !this.#reservation?.failure;
+        this.#range = range;
+      }
       if (!this.#share.hasRoom) {
         this.#context.window.wait(this.#wake);
         return false;
       }
       if (markerHops(record) === undefined) {
-        const decoded = this.#intake.offer(record);
+        const decoded = this.#intake.offer(record, this.#range.decoder);
         if (!decoded) return false;
         this.#admit(record, decoded, nowMs);
         this.#bundles.add(record.offset);

@@ -20,7 +20,7 @@ function witnessOf(record: LogRecord): Witness {
 export async function stopByWitness(
   { log, topic }: ConsumedTopic,
   partition: number,
-  { registered, watermarks }: Standing,
+  { registered, watermarks }: Pick<Standing, "registered" | "watermarks">,
 ): Promise<Stop | Failure | undefined> {
   const witness = registered?.registration.witness;
   if (!witness || witness.offset < watermarks.start) return undefined;

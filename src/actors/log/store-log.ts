@@ -13,6 +13,7 @@ import { forwardMarker } from "../topics/forward-marker.js";
 import { LogTopics } from "../topics/log-topics.js";
 import { receiptStatus, type ReceiptStatus } from "../acceptance/receipt-status.js";
 import type { ConsumedTopic, Marker } from "../topics/consumed-topic.js";
+import { type DecoderRecipe, Definitions } from "../consumer/definitions.js";
 import type { IngestWindow } from "../consumer/ingest-window.js";
 import { LogDecoder } from "../consumer/log-decoder.js";
 import type { LogCounters, PartitionReport } from "../consumer/partition-report.js";
@@ -47,7 +48,10 @@ export interface StoreLogOptions {
 }
 
 /** A topic that other programs fill. */
-export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder">;
+export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder"> & {
+  /** Without one, the decoder must be the same in every process, for good. */
+  readonly recipe?: DecoderRecipe;
+};
 
 interface TopicChoice {
   readonly topic?: string | undefined;
@@ -131,9 +135,12 @@ export class StoreLog {
 
   /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
   addSource(source: Source): void {
-    const { name, log, topic, group, fold, decoder } = source;
+    const { name, log, topic, group, fold, decoder, recipe } = source;
+    const { store } = this.#options;
     const passMarker = (marker: Marker): Promise<Failure | undefined> => forwardMarker(this.topics, marker);
-    this.#addConsumer({ origin: "source", name, log, topic, group, fold, decoder, passMarker });
+    const definitions =
+      recipe && store.exactlyOnce ? new Definitions(store.store.rows, recipe, decoder) : undefined;
+    this.#addConsumer({ origin: "source", name, log, topic, group, fold, decoder, passMarker }, definitions);
   }
 
   /** Call it before `consume`, and in every role. */
@@ -245,11 +252,16 @@ export class StoreLog {
     };
   }
 
-  #addConsumer(consumed: ConsumedTopic): TopicConsumer {
+  #addConsumer(consumed: ConsumedTopic, definitions?: Definitions): TopicConsumer {
     const { store, window, settings, environment } = this.#options;
     const view = new TopicView(consumed.log, consumed.topic, consumed.group);
     const consumer = new TopicConsumer({
       consumed,
+      definitions,
+      groupsOnTopic: () =>
+        this.#consumers
+          .map(({ context }) => context.consumed)
+          .flatMap(({ topic, group }) => (topic === consumed.topic ? group : [])),
       view,
       store,
       window,

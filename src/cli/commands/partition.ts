@@ -1,14 +1,24 @@
 import type { Command } from "commander";
 import type { PartitionJson } from "../../service/partitions.js";
+import { CommandError } from "../command-error.js";
 import { formatTable, print, printable } from "../output.js";
-import { callServer, remoteCommand, type RemoteOptions, show, wholeNumber, withQuery } from "../remote.js";
+import {
+  callServer,
+  remoteCommand,
+  type RemoteOptions,
+  ServerRefusal,
+  show,
+  wholeNumber,
+  withQuery,
+} from "../remote.js";
 
 interface ResumeOptions extends RemoteOptions {
   readonly topic?: string;
   readonly source?: string;
-  readonly partition: number;
+  readonly partition: number | "all";
   readonly offset?: number;
   readonly newGeneration?: boolean;
+  readonly continueFrom?: string;
 }
 
 export function addPartitionCommand(program: Command): void {
@@ -24,7 +34,9 @@ export function addPartitionCommand(program: Command): void {
 
   remoteCommand(parent, "resume <store>")
     .description("restart a partition that has stopped")
-    .requiredOption("--partition <number>", "which partition", wholeNumber)
+    .requiredOption("--partition <number>", "which partition, or `all` for each that has stopped", (text) =>
+      text === "all" ? text : wholeNumber(text),
+    )
     .option("--topic <name>", "its topic (default: the Store's Log)")
     .option("--source <name>", "instead of the topic, the source that reads it")
     .option(
@@ -33,16 +45,44 @@ export function addPartitionCommand(program: Command): void {
       wholeNumber,
     )
     .option("--new-generation", "the topic was made again, so its offsets say nothing of what was applied")
-    .action(async (store: string, options: ResumeOptions) => {
-      const { topic, source, partition, offset, newGeneration } = options;
-      const body = { store, topic, source, partition, offset, new_generation: newGeneration };
-      const text = await callServer(options, "POST", "/v1/partitions/resume", body);
-      const answer = JSON.parse(text) as { status: string; offset: number; generation: number };
-      const place = `at offset ${answer.offset} of generation ${answer.generation}`;
-      if (options.json) print(text);
-      else if (answer.status === "RESUMED") print(`Partition ${partition} has resumed ${place}.`);
-      else print(`Partition ${partition} will resume ${place} once a worker holds it.`);
-    });
+    .option(
+      "--continue-from <group>",
+      "the source was renamed or its group changed: go on where that group is",
+    )
+    .action((store: string, options: ResumeOptions) =>
+      options.partition === "all" ? resumeAll(store, options) : resume(store, options.partition, options),
+    );
+}
+
+async function resume(store: string, partition: number, options: ResumeOptions): Promise<void> {
+  const { topic, source, offset, newGeneration: new_generation, continueFrom: continue_from } = options;
+  const body = { store, topic, source, partition, offset, new_generation, continue_from };
+  const text = await callServer(options, "POST", "/v1/partitions/resume", body);
+  const answer = JSON.parse(text) as { status: string; offset: number; generation: number };
+  const place = `at offset ${answer.offset} of generation ${answer.generation}`;
+  if (options.json) print(text);
+  else if (answer.status === "RESUMED") print(`Partition ${partition} has resumed ${place}.`);
+  else print(`Partition ${partition} will resume ${place} once a worker holds it.`);
+}
+
+/** A process does not know the state of the partitions that others hold, so each is tried. */
+async function resumeAll(store: string, options: ResumeOptions): Promise<void> {
+  const { topic, source = topic === undefined ? null : undefined } = options;
+  const answer = await callServer(options, "GET", withQuery("/v1/actors/partitions", { store }));
+  const chosen = (JSON.parse(answer) as { partitions: PartitionJson[] }).partitions.filter(
+    (entry) => entry.topic === (topic ?? entry.topic) && (source === undefined || entry.source === source),
+  );
+  let resumed = 0;
+  for (const { partition } of chosen) {
+    try {
+      await resume(store, partition, options);
+      resumed++;
+    } catch (error) {
+      if (!(error instanceof ServerRefusal && error.status === 409)) throw error;
+      process.stderr.write(`${printable(error.message)}\n`);
+    }
+  }
+  if (resumed === 0) throw new CommandError("No such partition has stopped.");
 }
 
 function formatList(answer: string): string {

@@ -5,7 +5,7 @@ import { DeferredUpsert } from "./deferred-upsert.js";
 import type { Dialect } from "../document.js";
 import { Failure, invalid } from "../failure.js";
 import { writeJsonDocument } from "../codec/json-writer.js";
-import { inlineProgram, parseRecordValue, ProgramRefusal } from "../wire/operation-reader.js";
+import { inlineProgram, parseRecordValue } from "../wire/operation-reader.js";
 import type { Operation, Program } from "../operation.js";
 import { quote } from "../quote.js";
 import type { RequestContext } from "../wire/request-context.js";
@@ -52,7 +52,7 @@ export interface RecordedOperation {
   readonly acceptedAtMs: number | undefined;
 }
 
-/** The record may be sound: a later Sluice, or one with other programs, might run it. */
+/** The record may be sound: a later Sluice, or one with other programs or limits, might run it. */
 export class Unsupported {
   constructor(
     readonly address: Address,
@@ -105,8 +105,9 @@ export class LogRecordReader {
       const message = `The record has format version ${version}, and this Sluice reads ${LOG_RECORD_VERSION}.`;
       return new Unsupported(address, invalid(`${message} Upgrade it, and replay the record.`));
     }
-    if (operation instanceof ProgramRefusal) return new Unsupported(address, operation);
-    if (operation instanceof Failure) return operation;
+    // Limits and reserved names change, so whether the record has been applied is for its document's marks to say.
+    if (operation instanceof Failure)
+      return this.#context.target(this.#store)?.check(address) ?? new Unsupported(address, operation);
     if (version !== undefined && version < 1) return invalid(`"version" is ${version}; the first is 1`);
     const acceptedAtMs = typeof acceptedAt === "string" ? (parseRfc3339(acceptedAt) ?? NaN) : acceptedAt;
     if (acceptedAtMs !== undefined && !(acceptedAtMs >= 0 && fitsRfc3339(acceptedAtMs))) {

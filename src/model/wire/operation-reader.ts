@@ -11,13 +11,6 @@ import { type Encoding, type RequestContext, RequestProblem, type Target } from 
 const FIELDS = ["uri", "action", "program", "document", "return_document", "source"] as const;
 const RECORD_FIELDS = [...FIELDS, "version", "accepted_at"] as const;
 
-/** The program is not configured, or may not be brought along. The cause lies in the settings, which can change. */
-export class ProgramRefusal extends Failure {
-  constructor(message: string) {
-    super("INVALID_ARGUMENT", message);
-  }
-}
-
 /** Finds a program of the request's own. */
 export type InlinePrograms = ReadonlyMap<string, Program | Failure> | undefined;
 
@@ -196,7 +189,7 @@ export class OperationDraft {
     return (
       programs?.get(name) ??
       this.#context.program(name) ??
-      new ProgramRefusal(
+      invalid(
         `There is no program ${quote(name)}; add it to "programs", or to the configured folder of programs`,
       )
     );
@@ -210,9 +203,7 @@ export class OperationDraft {
 
 export function inlineProgram(name: string, source: string, context: RequestContext): Program | Failure {
   if (!context.inlinePrograms) {
-    return new ProgramRefusal(
-      `This Sluice runs configured programs only; name one, and send no Lua for ${quote(name)}`,
-    );
+    return invalid(`This Sluice runs configured programs only; name one, and send no Lua for ${quote(name)}`);
   }
   const { maxProgramBytes } = context.limits;
   if (source.length * 3 > maxProgramBytes && Buffer.byteLength(source) > maxProgramBytes) {
@@ -244,7 +235,6 @@ export function targetOf(address: Address, context: RequestContext): Target | Fa
 }
 
 export interface RecordValue {
-  /** Its failure is a `ProgramRefusal` where other settings would let it run. */
   readonly operation: Operation | Failure;
   /** Given also when the operation is bad, since a later format explains any fault. */
   readonly version: number | undefined;

@@ -1,8 +1,6 @@
 import { closest } from "fastest-levenshtein";
-import { SourceDecoder, type SourceSettings } from "../../actors/sources/source-decoder.js";
+import { HttpSchemaRegistry, type SchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { KEEP_COLUMNS } from "../../actors/sources/unavailable-columns.js";
-import type { AvroInput } from "../../actors/sources/value-reader.js";
-import { HttpSchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { Failure } from "../../model/failure.js";
 import type { Program } from "../../model/operation.js";
 import { ConfigError } from "../../config/config-error.js";
@@ -10,36 +8,23 @@ import { readPems } from "../../config/connections.js";
 import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
 import { sourceGroupOf } from "../../config/stream-rules.js";
-import type { OpenLog } from "../../config/drivers/driver.js";
 import { prepareBrokers } from "./drivers.js";
 import { type StreamParts, targetOf } from "./open-store.js";
+import { buildDecoder, type SourceInputs } from "./source-decoder.js";
+import { defineSource } from "./source-definition.js";
 
-/** Finds the source's program and reads its files. */
+const FORMER_REGISTRY_TIMEOUT_MS = 10_000;
+
+/** Finds the source's program and reads its files, as a start would. */
 export async function prepareSource(
   config: Config,
   name: string,
   source: SourceConfig,
   programs: ReadonlyMap<string, Program>,
-): Promise<{ settings: SourceSettings; openBrokers: OpenLog | undefined }> {
-  const key = `sources.${name}`;
-  const { uri: template, format, action, key_format: keyFormat, unavailable_value: placeholder } = source;
-  const program = source.program === undefined ? undefined : programs.get(source.program);
-  if (source.program !== undefined && !program) {
-    const hint = programs.size > 0 ? ` Did you mean "${closest(source.program, [...programs.keys()])}"?` : "";
-    throw new ConfigError(`${key}.program: the \`programs\` folder has no ${source.program}.lua.${hint}`);
-  }
-  return {
-    settings: {
-      template,
-      format,
-      action,
-      program,
-      keyFormat,
-      placeholder,
-      ...(await avroOf(config, key, source)),
-    },
-    openBrokers: prepareBrokers(config, key, source),
-  };
+): Promise<void> {
+  const inputs = inputsOf(config, name, source, programs);
+  await buildDecoder(source, inputs);
+  prepareBrokers(config, inputs.key, source);
 }
 
 /** In every role, since a replay needs the source's decoder. */
@@ -51,40 +36,54 @@ export async function addSources(
   for (const [name, source] of Object.entries(config.sources)) {
     const { actor, log } = parts.stores.get(source.uri.store) ?? {};
     if (!actor || !log) continue;
-    const { settings, openBrokers } = await prepareSource(config, name, source, programs);
+    const inputs = inputsOf(config, name, source, programs);
+    const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
+    const openBrokers = prepareBrokers(config, inputs.key, source);
     // A replay carries this program through the Log, where perhaps only configured ones may run.
     if (source.format === "debezium") programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
     log.addSource({
       name,
-      log: openBrokers ? await parts.backends.connect(openBrokers, `sources.${name}`) : log.topics.log,
+      log: openBrokers ? await parts.backends.connect(openBrokers, inputs.key) : log.topics.log,
       topic: source.topic,
       group: sourceGroupOf(name, source),
       fold: source.fold,
-      decoder: new SourceDecoder(settings, targetOf(actor)),
+      ...defined,
     });
   }
 }
 
-async function avroOf(
+function inputsOf(
   { files }: Config,
-  key: string,
-  source: SourceConfig,
-): Promise<Pick<SourceSettings, "avro" | "keyAvro">> {
-  const { schema, key_schema: keySchema, registry, format } = source;
-  if (!schema && !keySchema && !registry) return { avro: undefined, keyAvro: undefined };
-  const { fixedAvro, RegistryAvro } = await import("../../actors/sources/avro-input.js");
-  const fromFile = (file: string, setting: string): AvroInput => {
-    const input = fixedAvro(files.read(file, setting));
-    if (input instanceof Failure)
-      throw new ConfigError(`${setting}: ${files.path(file)} is no Avro schema: ${input.message}`);
-    return input;
-  };
+  name: string,
+  { registry }: SourceConfig,
+  programs: ReadonlyMap<string, Program>,
+): SourceInputs {
+  const key = `sources.${name}`;
   const tls = registry?.tls && readPems(registry.tls, `${key}.registry.tls`, files);
-  const framed =
-    registry && new RegistryAvro(new HttpSchemaRegistry({ ...registry, tls, timeoutMs: registry.timeout }));
-  const framedValues = format === "avro" || format === "debezium" ? framed : undefined;
+  const configured = registry && new HttpSchemaRegistry({ ...registry, tls, timeoutMs: registry.timeout });
   return {
-    avro: schema ? fromFile(schema, `${key}.schema`) : framedValues,
-    keyAvro: keySchema ? fromFile(keySchema, `${key}.key_schema`) : framed,
+    key,
+    file: (file, setting) => files.read(file, setting),
+    pathOf: (file) => files.path(file),
+    program(wanted) {
+      const program = programs.get(wanted);
+      if (program) return program.source;
+      const hint = programs.size > 0 ? ` Did you mean "${closest(wanted, [...programs.keys()])}"?` : "";
+      throw new ConfigError(`${key}.program: the \`programs\` folder has no ${wanted}.lua.${hint}`);
+    },
+    registry: (url) => (configured && url === registry.url ? configured : formerRegistry(url, configured)),
   };
+}
+
+/**
+ * The registry of an earlier definition. Today's credentials are not for it, so it gets none. If it gives no answer it
+ * has moved or was mistyped, and today's stands in for it.
+ */
+function formerRegistry(url: string, today: SchemaRegistry | undefined): SchemaRegistry {
+  const former = new HttpSchemaRegistry({ url, timeoutMs: FORMER_REGISTRY_TIMEOUT_MS });
+  const ask = async <Answer>(question: (registry: SchemaRegistry) => Promise<Answer>): Promise<Answer> => {
+    const answer = await question(former);
+    return today && answer instanceof Failure && answer.retryable ? question(today) : answer;
+  };
+  return { avroSchema: (id) => ask((registry) => registry.avroSchema(id)) };
 }

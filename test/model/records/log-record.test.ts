@@ -69,7 +69,7 @@ describe.each(["json", "bson"])("a record for a %s Store", (dialect) => {
       }),
     );
     const reserved = Buffer.from('{"action":"upsert","document":{"__sink":1}}');
-    expect(messageOf(reader.read(key, reserved))).toMatch(/reserved/);
+    expect(messageOf(reader.read(key, reserved).failure)).toMatch(/reserved/);
   });
 
   it("gives back its operation, byte for byte, and its time", () => {
@@ -156,15 +156,15 @@ describe("another producer's record", () => {
     [null, "sink://json/closed/s:k", "closed"],
     ["", undefined, "value is empty"],
     ["\0\0\0\0\x01abc", undefined, "registry framing (schema 1)"],
-    ["[]", undefined, "JSON object"],
-    ['{"action":"delete","uri":"sink://json/a/s:other"}', undefined, "the record's key"],
     ['{"action":"delete","version":0}', undefined, '"version"'],
     ['{"action":"delete","accepted_at":-1}', undefined, '"accepted_at"'],
-    ['{"action":"upsert","document":{},"return_document":true}', undefined, "return_document"],
   ])("is refused: %j under %j", (value, key, cause) => expect(messageOf(read(value, key))).toContain(cause));
 
   it.each([
     ['{"version":2,"action":"teleport"}', {}, "format version 2"],
+    ["[]", {}, "JSON object"],
+    ['{"action":"delete","uri":"sink://json/a/s:other"}', {}, "the record's key"],
+    ['{"action":"upsert","document":{},"return_document":true}', {}, "return_document"],
     [merge({ program: "absent" }), {}, 'no program "absent"'],
     [merge({ source: "x".repeat(101) }), {}, "larger than the limit"],
     [merge({ program: "add", source: "own" }), { inlinePrograms: false }, "configured programs only"],
@@ -173,7 +173,7 @@ describe("another producer's record", () => {
       { inlinePrograms: false },
       "configured programs only",
     ],
-  ])("keeps its address where another process might run it: %s", (value, changes, cause) => {
+  ])("keeps its address, since another process may have judged it otherwise: %s", (value, changes, cause) => {
     expect(read(value, undefined, changes)).toMatchObject({
       address: { uri: uriOf("json") },
       failure: { message: expect.stringContaining(cause) },

@@ -12,7 +12,7 @@ import {
 import { Failure, unavailable, withUnknownOutcome } from "../../../src/model/failure.js";
 import { documentFromJson } from "../../../src/model/codec/json-reader.js";
 import { documentToJson } from "../../../src/model/codec/json-writer.js";
-import { parseRecordValue, ProgramRefusal } from "../../../src/model/wire/operation-reader.js";
+import { parseRecordValue } from "../../../src/model/wire/operation-reader.js";
 import { APPLIED, failed, type Result } from "../../../src/model/operation.js";
 import { parseReadRequest } from "../../../src/model/wire/read-request.js";
 import { RequestProblem } from "../../../src/model/wire/request-context.js";
@@ -150,8 +150,8 @@ describe.each(["json", "bson"] as const)("requests in %s", (encoding) => {
     const body = request(operations, { programs: { own: "x" }, completion_mode: "RETURN_AFTER_ACCEPTED" });
     expect(accepted(parse(body, { ...context, inlinePrograms: false })).operations).toMatchObject([
       { program: { source: "configured" } },
-      expect.any(ProgramRefusal),
-      expect.any(ProgramRefusal),
+      { message: expect.stringContaining("configured programs only") },
+      { message: expect.stringContaining("configured programs only") },
       { message: expect.stringContaining("return_document") },
     ]);
   });
