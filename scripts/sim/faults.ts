@@ -3,11 +3,43 @@ import { GROUP, TOPIC, type World } from "./world.js";
 
 type Fault = (world: World, place: number) => Promise<void> | void;
 
+/** It restarts every node in turn, so it begins only when no other fault is under way. */
+const ROLLING = "rolling deploy";
+
+async function crash(world: World, place: number): Promise<void> {
+  world.nodes[place]?.crash();
+  await world.pause(500);
+  world.startNode(place);
+}
+
+async function restart(world: World, place: number): Promise<void> {
+  const node = world.nodes[place];
+  await node?.call(({ storeLog, actor }) => storeLog.stop().then(() => actor.stop()));
+  node?.crash();
+  world.startNode(place);
+}
+
+function replace(world: World, place: number): Promise<void> {
+  return world.random.pick([crash, restart])(world, place);
+}
+
 const FAULTS: Record<string, Fault> = {
-  async crash(world, place) {
-    world.nodes[place]?.crash();
-    await world.pause(500);
-    world.startNode(place);
+  crash,
+  restart,
+
+  reconfigure(world, place) {
+    world.configuration++;
+    return replace(world, place);
+  },
+
+  "roll back"(world, place) {
+    world.configuration = Math.max(0, world.configuration - 1);
+    return replace(world, place);
+  },
+
+  async [ROLLING](world) {
+    world.configuration++;
+    for (const place of world.nodes.keys()) await replace(world, place);
   },
 
   /** Past its session timeout, so that it wakes as a stale member. */
@@ -23,13 +55,6 @@ const FAULTS: Record<string, Fault> = {
     await world.pause(800);
     node.log.rejoin();
     node.expelled = false;
-  },
-
-  async restart(world, place) {
-    const node = world.nodes[place];
-    await node?.call(({ storeLog, actor }) => storeLog.stop().then(() => actor.stop()));
-    node?.crash();
-    world.startNode(place);
   },
 
   rebalance(world) {
@@ -60,14 +85,17 @@ export async function injectFaults(world: World): Promise<void> {
     const place = random.between(0, world.nodes.length - 1);
     if (chosen.length === 0 || healing.has(place)) return;
     const [name, fault] = random.pick(chosen);
+    if (name === ROLLING && healing.size > 0) return;
     world.record(`fault: ${name}, at place ${place}`);
     world.reached(`fault ${name}`);
     const healed = sleep(world.clock, 0).then(() => fault(world, place));
-    healing.set(
-      place,
-      healed.then(() => void healing.delete(place)),
-    );
+    for (const struck of name === ROLLING ? world.nodes.keys() : [place])
+      healing.set(
+        struck,
+        healed.then(() => void healing.delete(struck)),
+      );
   });
   network.faultRate = 0;
   await Promise.all(healing.values());
+  world.healing = false;
 }

@@ -69,6 +69,24 @@ export const MUTATIONS: readonly Mutation[] = [
     put: "",
   },
   {
+    name: "first-definition",
+    file: "src/actors/consumer/reservation.ts",
+    find: /definitions\.decoderOf\(definition\)/,
+    put: "definitions.decoderOf(this.#parts.definitions.id)",
+  },
+  {
+    name: "inherited-offsets",
+    file: "src/actors/consumer/reservation.ts",
+    find: /Math\.max\(untaken, this\.#inherited\)/,
+    put: "untaken",
+  },
+  {
+    name: "former-group",
+    file: "src/actors/consumer/partition-starter.ts",
+    find: /await stopByFormerGroup\(this\.#context, standing, earlierGroups\)/,
+    put: "undefined",
+  },
+  {
     name: "open-row",
     file: "src/actors/feeds/feed-journal.ts",
     find: /feed\.rows\.plan\(keys, \{ open: true \}\)/,

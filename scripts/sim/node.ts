@@ -129,6 +129,8 @@ function loggerOf(world: World, name: string): Logger {
   const trace = (fields: object, message: string): void =>
     world.trace(() => `${name}: ${message} ${JSON.stringify(fields)}`);
   const error = (fields: object, message: string): void => {
+    // A changed group is meant to stop until the operator has chosen.
+    if ("cause" in fields && fields.cause === "another_group") return trace(fields, message);
     world.violation(
       `${name} logged an error: ${message} ${"err" in fields ? String(fields.err) : JSON.stringify(fields)}`,
     );

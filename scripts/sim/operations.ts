@@ -13,7 +13,7 @@ export const PATH = "sim/docs";
 export type Ids = readonly string[] | undefined;
 
 const APPEND = "c = c or { ids = json.array() } table.insert(c.ids, i.id) return c";
-const MERGES = {
+export const MERGES = {
   append: `return function(c, i) ${APPEND} end`,
   appendIfPresent: `return function(c, i) assert(c) ${APPEND} end`,
   appendIfEven: `return function(c, i) local odd = c and #c.ids % 2 == 1 if odd then c.ids[1] = "junk" error("odd") end ${APPEND} end`,

@@ -13,6 +13,7 @@ import {
 } from "./workloads/documents.js";
 import { feeds } from "./workloads/feeds.js";
 import { flushes } from "./workloads/flushes.js";
+import { sources } from "./workloads/sources.js";
 import { opaqueTransactions, strictTransactions } from "./workloads/transactions.js";
 import { writers } from "./workloads/writers.js";
 import { GROUP, TOPIC, World, type WorldOptions } from "./world.js";
@@ -24,7 +25,13 @@ const PROGRESS_MS = 120_000;
 
 const ALWAYS: readonly WorkloadFactory[] = [loggedWrites, readers];
 const AT_TIMES: readonly WorkloadFactory[] = [synchronousWrites, outsideWrites, flushes, feeds];
-const WITH_MARKS: readonly WorkloadFactory[] = [strictTransactions, opaqueTransactions, writers, replays];
+const WITH_MARKS: readonly WorkloadFactory[] = [
+  strictTransactions,
+  opaqueTransactions,
+  writers,
+  replays,
+  sources,
+];
 
 export interface Outcome {
   readonly violations: readonly string[];

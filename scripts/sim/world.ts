@@ -47,6 +47,10 @@ export class World {
   readonly paths = new Map<string, number>();
   /** Clients send new work and faults happen. Afterwards they only finish what they began. */
   stormy = true;
+  /** Some fault may still be under way. */
+  healing = true;
+  /** Numbers the configuration that a node starts with. Running nodes keep theirs, and workloads say what each means. */
+  configuration = 0;
   readonly #print: WorldOptions["print"];
   readonly #digest = createHash("sha256");
   #ids = 0;
