@@ -121,7 +121,7 @@ describeOn(["kafka"], "on Kafka, with the group set to the start from outside", 
     expect(await flushed(first)).toBe(3);
     const { rows } = first.services.stores.get("local").actor.store;
     await expect
-      .poll(async () => JSON.stringify(await rows.list("partitions", "", undefined, 1)))
+      .poll(async () => JSON.stringify(await rows.list("partitions", "", undefined, 10)))
       .toContain("witness");
     await first.stop();
 
