@@ -15,6 +15,7 @@ const LAUNCHERS: Record<ServerName, (shared: SharedPlace) => Promise<ServerProce
   kafka: async (shared) => (await launchKafka({ shared })).nodes[0]!.process,
   opensearch: async (shared) => (await launchOpenSearch({ shared })).process,
   elasticsearch: async (shared) => (await launchElasticsearch({ shared })).process,
+  elasticsearch9: async (shared) => (await launchElasticsearch({ major: 9, shared })).process,
 };
 
 /** A signal would end the process without its exit handlers, which kill the servers that it has started. */

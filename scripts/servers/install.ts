@@ -9,7 +9,7 @@ import { promisify } from "node:util";
 const KAFKA_VERSION = "4.4.0";
 const MONGO_CONNECTOR_VERSION = "2.0.1";
 const OPENSEARCH_VERSION = "3.5.0";
-const ELASTICSEARCH_VERSION = "8.19.4";
+const ELASTICSEARCH_VERSIONS = { 8: "8.19.4", 9: "9.2.0" };
 
 const cacheFolder = process.env.SLUICE_SERVERS_CACHE ?? join(homedir(), ".cache", "sluice-servers");
 
@@ -92,9 +92,10 @@ export function installOpenSearch(): Promise<string> {
   return condaPrefix("opensearch", OPENSEARCH_VERSION);
 }
 
-export async function installElasticsearch(): Promise<string> {
-  const name = `elasticsearch-${ELASTICSEARCH_VERSION}`;
-  const artifact = `org.elasticsearch.distribution.integ-test-zip:elasticsearch:${ELASTICSEARCH_VERSION}:zip`;
+export async function installElasticsearch(major: 8 | 9): Promise<string> {
+  const version = ELASTICSEARCH_VERSIONS[major];
+  const name = `elasticsearch-${version}`;
+  const artifact = `org.elasticsearch.distribution.integ-test-zip:elasticsearch:${version}:zip`;
   const folder = await cached(name, async (into) => {
     await maven(into, "dependency:copy", `-Dartifact=${artifact}`);
     await run(requireTool("unzip"), ["-q", `${name}.zip`], into);

@@ -18,7 +18,8 @@ const INSTALLERS: Record<ServerName, () => Promise<string>> = {
   mongodb7: () => installMongo("7.0"),
   kafka: installKafka,
   opensearch: installOpenSearch,
-  elasticsearch: installElasticsearch,
+  elasticsearch: () => installElasticsearch(8),
+  elasticsearch9: () => installElasticsearch(9),
 };
 
 command("fetch", "only download them", async (names) => {
@@ -37,7 +38,7 @@ command("status", "say which of them run", (names) => {
   for (const name of names) {
     const pid = runningPid(name);
     const state = pid ? `running on port ${PORTS[name]}, pid ${pid}, in ${folderOf(name)}` : "stopped";
-    console.log(`${name.padEnd(14)}${state}`);
+    console.log(`${name.padEnd(15)}${state}`);
   }
 });
 

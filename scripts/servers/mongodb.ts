@@ -98,31 +98,40 @@ export function launchMongo(options: MongoOptions = {}) {
   });
 }
 
-/** A `mongos` in front of single-member shards, named `shard0`, `shard1` and so on. */
-export function launchShardedMongo({ version = "8.0", shards = 2 }: ShardedOptions = {}) {
+/** `mongos` in front of single-member shards, named `shard0`, `shard1` and so on. */
+export function launchShardedMongo({ version = "8.0", shards = 2, routers: count = 1 }: ShardedOptions = {}) {
   return Deployment.launch("mongos", undefined, async (deployment) => {
     const names = Array.from({ length: shards }, (_, index) => `shard${index}`);
     const [config, ...sets] = await Promise.all([
       startReplicaSet(deployment, "config0", { version, args: ["--configsvr"] }),
       ...names.map((name) => startReplicaSet(deployment, name, { version, args: ["--shardsvr"] })),
     ]);
-    const port = await freePort();
-    const router = deployment.add({
-      name: "mongos",
-      program: join(await installMongo(version), "mongos"),
-      args: [...COMMON_ARGS, "--port", String(port), "--configdb", `config0/${hostOf(config[0]!)}`],
-      isReady: () => isListening(port),
-    });
-    await router.start();
+    const routers = await Promise.all(
+      Array.from({ length: count }, async (_, index) => {
+        const port = await freePort();
+        const router = deployment.add({
+          name: `mongos-${index}`,
+          program: join(await installMongo(version), "mongos"),
+          args: [...COMMON_ARGS, "--port", String(port), "--configdb", `config0/${hostOf(config[0]!)}`],
+          isReady: () => isListening(port),
+        });
+        await router.start();
+        return { port, router };
+      }),
+    );
+    const { port, router } = routers[0]!;
     const uri = `mongodb://${hostOf({ port })}/`;
     const members = sets.flat();
     for (const [index, member] of members.entries()) {
       await adminCommand(uri, { addShard: `${names[index]}/${hostOf(member)}` });
     }
-    return { uri, port, router, shards: members };
+    const everyRouter = `mongodb://${routers.map(hostOf).join(",")}/`;
+    return { uri, everyRouter, port, router, shards: members };
   });
 }
 
 interface ShardedOptions extends Pick<MongoOptions, "version"> {
   readonly shards?: number;
+  /** `uri` names the first, and `everyRouter` all. */
+  readonly routers?: number;
 }

@@ -25,6 +25,7 @@ export interface SearchOptions {
 }
 
 export interface ElasticsearchOptions extends SearchOptions {
+  readonly major?: 8 | 9;
   /** Turns on TLS, and basic authentication for the user `elastic`. */
   readonly security?: { readonly tls: ServerCertificate; readonly password: string };
 }
@@ -45,8 +46,13 @@ export async function launchOpenSearch(options: SearchOptions = {}) {
 }
 
 export async function launchElasticsearch(options: ElasticsearchOptions = {}) {
-  const javaHome = process.env.JAVA_HOME || dirname(dirname(realpathSync(requireTool("java"))));
-  const home = await reachableCopy(await installElasticsearch());
+  const { major = 8 } = options;
+  // Version 9 needs Java 21, which the machine may lack. OpenSearch comes with a JDK that is new enough.
+  const javaHome =
+    major === 9
+      ? join(await reachableCopy(await installOpenSearch()), "lib", "jvm")
+      : process.env.JAVA_HOME || dirname(dirname(realpathSync(requireTool("java"))));
+  const home = await reachableCopy(await installElasticsearch(major));
   const settings = {
     "xpack.security.enabled": options.security !== undefined,
     ...(options.security && {
@@ -65,7 +71,7 @@ export async function launchElasticsearch(options: ElasticsearchOptions = {}) {
 
 function launchNode(
   { name, variablePrefix, home, javaHome }: Distribution,
-  { settings, files = {}, security, shared }: ElasticsearchOptions,
+  { settings, files = {}, security, shared, major }: ElasticsearchOptions,
 ) {
   return Deployment.launch(name, shared, async (deployment) => {
     const { folder } = deployment;
@@ -86,7 +92,9 @@ function launchNode(
     };
     // JSON is YAML.
     await writeFile(join(config, `${name}.yml`), JSON.stringify(all, null, 2));
-    const jvm = shared ? ["-Xms1g", "-Xmx1g"] : ["-Xms512m", "-Xmx512m", "-XX:TieredStopAtLevel=1"];
+    // Version 9 serves only a few tests, so a quick start matters more there than speed.
+    const jvm =
+      shared && major !== 9 ? ["-Xms1g", "-Xmx1g"] : ["-Xms512m", "-Xmx512m", "-XX:TieredStopAtLevel=1"];
     // The stock options write GC logs into the distribution.
     await writeFile(join(config, "jvm.options"), [...jvm, ...(await stockJvmOptions(home))].join("\n"));
     for (const [file, text] of Object.entries(files)) await writeFile(join(config, file), text);

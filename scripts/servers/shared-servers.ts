@@ -11,6 +11,7 @@ export const PORTS = {
   kafka: 29092,
   opensearch: 29200,
   elasticsearch: 29201,
+  elasticsearch9: 29202,
 };
 
 export type ServerName = keyof typeof PORTS;
@@ -22,6 +23,7 @@ export const servers = {
   kafka: { brokers: [`${LOOPBACK}:${PORTS.kafka}`], port: PORTS.kafka },
   opensearch: { endpoint: `http://${LOOPBACK}:${PORTS.opensearch}`, port: PORTS.opensearch },
   elasticsearch: { endpoint: `http://${LOOPBACK}:${PORTS.elasticsearch}`, port: PORTS.elasticsearch },
+  elasticsearch9: { endpoint: `http://${LOOPBACK}:${PORTS.elasticsearch9}`, port: PORTS.elasticsearch9 },
 };
 
 export const folderOf = (name: ServerName): string => join(runFolder, name);

@@ -36,7 +36,10 @@ export interface AppendOutcome {
 export interface TopicSpec {
   readonly name: string;
   readonly partitions: number;
-  readonly replicationFactor: number;
+  /** Undefined leaves it to the broker. */
+  readonly replicationFactor: number | undefined;
+  /** No record stands in for an earlier one of its key, so appends are refused while the topic is seen to be compacted. */
+  readonly keepsEveryRecord?: boolean;
 }
 
 export interface TopicInfo {
@@ -95,6 +98,8 @@ export interface Log {
    * replicas. The driver joins small calls and splits large ones. It never stores a record twice.
    */
   append(topic: string, partition: number, records: readonly OutgoingRecord[]): Promise<AppendOutcome>;
+  /** Why appends to the topic are being turned away, though the Log can be reached. It waits for nothing. */
+  refusal?(topic: string): Failure | undefined;
   /** Reads outside any group, from the first record held at or after `offset`. At the end the batch is empty. */
   read(topic: string, partition: number, offset: number, maxBytes: number): Promise<RecordBatch | Failure>;
   /** By partition. */

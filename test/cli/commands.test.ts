@@ -26,9 +26,10 @@ function expectOneMessage({ code, stdout, stderr }, message) {
 }
 
 describe("sluice serve", () => {
-  test("needs no configuration, exits 0 on SIGTERM and keeps its data", async () => {
+  test("needs no configuration, outlives SIGHUP, exits 0 on SIGTERM and keeps its data", async () => {
     const sluice = await startSluice();
     onTestFinished(() => sluice.stop());
+    sluice.signal("SIGHUP");
     for (const completion_mode of ["WAIT_UNTIL_APPLIED", "WAIT_UNTIL_VISIBLE", "RETURN_AFTER_ACCEPTED"]) {
       await sluice.post("/v1/write", writeBody([add("a")], { completion_mode }));
     }

@@ -1,7 +1,8 @@
 export const DEFAULT_LOG_SETTINGS = {
   /** For topics that Sluice creates. One that exists keeps its own. */
   partitions: 4,
-  replicationFactor: 1,
+  /** Undefined leaves it to the broker. */
+  replicationFactor: undefined as number | undefined,
   /** False gives each record a commit of its own. */
   fold: true,
   bundleMaxTimeMs: 1000,

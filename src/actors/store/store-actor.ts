@@ -149,6 +149,7 @@ export class StoreActor implements StorePort {
       isBusy: () => directory.counts.busy > 0,
       hasActors: () => directory.counts.live > 0,
       sweep: () => directory.sweep(),
+      ping: () => store.ping(),
       drain: () => this.#drain(),
     }));
     this.#expiry.start();

@@ -41,9 +41,9 @@ export class LogTopics {
     return this.#known;
   }
 
-  /** Why the last look at the topics failed. */
+  /** Why the last look at the topics failed, or why one of them takes no appends. */
   get failure(): Failure | undefined {
-    return this.#failure;
+    return this.#failure ?? this.log.refusal?.(this.writes) ?? this.log.refusal?.(this.letters);
   }
 
   async open(): Promise<OpenTopics | Failure> {
@@ -76,16 +76,19 @@ export class LogTopics {
 
   async keepFresh(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      await sleep(this.#environment.clock, this.#failure ? BACKOFF.firstMs : REFRESH_MS, signal);
+      // A topic that refuses appends is seen to be mended only by another look.
+      const restMs = this.failure ? BACKOFF.maxMs : REFRESH_MS;
+      await sleep(this.#environment.clock, this.#failure ? BACKOFF.firstMs : restMs, signal);
       if (!signal.aborted) await retry(this.#environment, () => this.refresh(), { ...BACKOFF, signal });
     }
   }
 
   async #look(): Promise<OpenTopics | Failure> {
     const { partitions, replicationFactor } = this.#settings;
-    const writes = await this.log.ensureTopic({ name: this.writes, partitions, replicationFactor });
+    const spec = { partitions, replicationFactor, keepsEveryRecord: true };
+    const writes = await this.log.ensureTopic({ ...spec, name: this.writes });
     if (writes instanceof Failure) return writes;
-    const letters = await this.log.ensureTopic({ name: this.letters, partitions, replicationFactor });
+    const letters = await this.log.ensureTopic({ ...spec, name: this.letters });
     if (letters instanceof Failure) return letters;
     const watermarks = await this.log.watermarks(this.letters);
     if (watermarks instanceof Failure) return watermarks;

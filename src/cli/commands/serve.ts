@@ -55,6 +55,8 @@ function portNumber(text: string): number {
 
 async function serve(options: ServeOptions): Promise<void> {
   const signalled = stopSignal();
+  // Without a listener Node dies of it, and a closed terminal or a log rotation sends it.
+  process.on("SIGHUP", () => undefined);
   tuneCollector();
   const [{ loadConfig }, { createLogger }, { systemEnvironment }, { startSluice }] = await Promise.all([
     import("../../config/load.js"),

@@ -40,7 +40,7 @@ export const kafkaLog = section({
   driver: z.literal("kafka"),
   ...kafkaKeys,
   ...logTopicKeys,
-  replication_factor: integer(1, 32_767).default(1),
+  replication_factor: integer(1, 32_767).optional(),
 }).transform((given) => ({
   ...given,
   prepare: (name: string, files: ConfigFiles) => prepareKafka(given, `stores.${name}.log`, files),

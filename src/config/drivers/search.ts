@@ -7,6 +7,7 @@ export const SEARCH_DEFAULTS = {
   requestTimeoutMs: 30_000,
   refreshTimeoutMs: 60_000,
   maxBulkBytes: 5 * 2 ** 20,
+  allowIngestPipelines: false,
 };
 
 export const searchStorage = section({
@@ -20,6 +21,7 @@ export const searchStorage = section({
   request_timeout: duration.optional(),
   refresh_timeout: duration.optional(),
   max_bulk_bytes: size.optional(),
+  allow_ingest_pipelines: z.boolean().optional(),
 })
   .refine((search) => (search.username === undefined) === (search.password === undefined), {
     error: "needs both username and password, or neither",
@@ -41,6 +43,7 @@ export const searchStorage = section({
         requestTimeoutMs: given.request_timeout ?? SEARCH_DEFAULTS.requestTimeoutMs,
         refreshTimeoutMs: given.refresh_timeout ?? SEARCH_DEFAULTS.refreshTimeoutMs,
         maxBulkBytes: given.max_bulk_bytes ?? SEARCH_DEFAULTS.maxBulkBytes,
+        allowIngestPipelines: given.allow_ingest_pipelines ?? SEARCH_DEFAULTS.allowIngestPipelines,
       };
       return async () => (await import("../../storage/search/search-store.js")).openSearchStore(options);
     },

@@ -70,7 +70,7 @@ class EmbeddedLog implements Log {
     let epoch = 0;
     this.#file = file;
     this.#lock = lock;
-    this.#table = new TopicTable(file, options.maxTopicBytes);
+    this.#table = new TopicTable(file, options.path, options.maxTopicBytes);
     this.#host = { clock, table: this.#table, nextEpoch: () => ++epoch, read: this.#read.bind(this) };
     this.#retentionMs = options.retentionMs;
     this.#cancelSweep = this.#scheduleSweep();
@@ -100,6 +100,10 @@ class EmbeddedLog implements Log {
     if (first instanceof Failure) return nothingAppended(first);
     for (const group of this.#groups) if (group.topic === topic) group.wake();
     return { offsets: Array.from({ length: count }, (_, index) => first + index), failure, uncertain: 0 };
+  }
+
+  refusal(): Failure | undefined {
+    return this.#table.diskFailure;
   }
 
   read(topic: string, partition: number, offset: number, maxBytes: number): Promise<RecordBatch | Failure> {

@@ -1,4 +1,5 @@
-import { Failure, overloaded, unavailable } from "../../model/failure.js";
+import { Failure, overloaded } from "../../model/failure.js";
+import { DiskGuard } from "../../storage/embedded/disk-guard.js";
 import { LOG_CLOSED, missingPartition, missingTopic } from "../log-failures.js";
 import { setFirstOffset, StoredBatch } from "../record-batch.js";
 import type { LogFile, PartitionState, TopicState } from "./log-file.js";
@@ -9,6 +10,7 @@ const MAX_QUEUED_BYTES = 64 * 1024 * 1024;
 const MAX_TRIMMED_BATCHES = 20_000;
 
 interface Change {
+  readonly guard: DiskGuard;
   apply(): void;
   settle(failure: Failure | undefined): void;
 }
@@ -23,14 +25,22 @@ export class TopicTable {
   readonly #durable = new Map<string, TopicState>();
   readonly #drafts = new Map<string, TopicState>();
   readonly #queue: Change[] = [];
+  /** Commits and sweeps free pages, so they must not wait out the pauses of appends that find no room. */
+  readonly #guards: { readonly appends: DiskGuard; readonly upkeep: DiskGuard };
   #queuedBytes = 0;
   #writing: Promise<void> | undefined;
   #closed = false;
 
-  constructor(file: LogFile, maxTopicBytes: number) {
+  constructor(file: LogFile, folder: string, maxTopicBytes: number) {
+    const guard = (): DiskGuard => new DiskGuard("the embedded Log cannot write", folder);
+    this.#guards = { appends: guard(), upkeep: guard() };
     this.#file = file;
     this.#maxTopicBytes = maxTopicBytes;
     for (const topic of file.topics()) this.#durable.set(topic.name, topic);
+  }
+
+  get diskFailure(): Failure | undefined {
+    return this.#guards.appends.failure ?? this.#guards.upkeep.failure;
   }
 
   get(topic: string): TopicState | Failure {
@@ -145,6 +155,9 @@ export class TopicTable {
 
   #enqueue<T>(bytes: number, change: () => T): Promise<T | Failure> {
     if (this.#closed) return Promise.resolve(LOG_CLOSED);
+    const guard = bytes > 0 ? this.#guards.appends : this.#guards.upkeep;
+    const { refusal } = guard;
+    if (refusal) return Promise.resolve(refusal);
     const tooMuch = bytes > 0 && this.#queuedBytes > 0 && this.#queuedBytes + bytes > MAX_QUEUED_BYTES;
     if (tooMuch || this.#queue.length >= MAX_QUEUED_CHANGES) {
       return Promise.resolve(overloaded("too many writes wait for the embedded Log's disk"));
@@ -153,6 +166,7 @@ export class TopicTable {
     return new Promise((resolve) => {
       let result: T;
       this.#queue.push({
+        guard,
         apply: () => void (result = change()),
         settle: (failure) => {
           this.#queuedBytes -= bytes;
@@ -166,7 +180,7 @@ export class TopicTable {
   async #writeQueue(): Promise<void> {
     while (this.#queue.length > 0) {
       let changes: Change[] | undefined;
-      let failure: Failure | undefined;
+      let cause: unknown;
       try {
         await this.#file.write(() => {
           changes = this.#queue.splice(0);
@@ -176,11 +190,14 @@ export class TopicTable {
         for (const [name, draft] of this.#drafts) this.#durable.set(name, draft);
       } catch (error) {
         // lmdb rejects a second promise with the cause, which would end the process if nobody handled it.
-        const cause = await (error as { commitError?: Promise<never> }).commitError?.catch((e: unknown) => e);
-        failure = unavailable(`the embedded Log cannot write: ${((cause ?? error) as Error).message}`);
+        const { commitError } = error as { commitError?: Promise<never> };
+        cause = (await commitError?.catch((e: unknown) => e)) ?? error;
       }
       this.#drafts.clear();
-      for (const change of changes ?? this.#queue.splice(0)) change.settle(failure);
+      for (const change of changes ?? this.#queue.splice(0)) {
+        if (cause === undefined) change.guard.worked();
+        change.settle(cause === undefined ? undefined : change.guard.failed(cause));
+      }
     }
     this.#writing = undefined;
   }

@@ -61,6 +61,8 @@ class KafkaLog implements Log {
 
   async append(topic: string, partition: number, records: readonly OutgoingRecord[]): Promise<AppendOutcome> {
     if (this.#closing) return nothingAppended(LOG_CLOSED);
+    const refusal = this.refusal(topic);
+    if (refusal) return nothingAppended(refusal);
     if (records.length === 0) return { offsets: [], uncertain: 0 };
     const bytes = records.reduce((sum, record) => sum + recordBytes(record) + QUEUED_RECORD_BYTES, 0);
     if (this.#queuedBytes > 0 && this.#queuedBytes + bytes > this.#context.settings.maxQueuedBytes) {
@@ -75,6 +77,10 @@ class KafkaLog implements Log {
     this.#appends.delete(appending);
     this.#queuedBytes -= bytes;
     return outcome;
+  }
+
+  refusal(topic: string): Failure | undefined {
+    return this.#admins.get(topic)?.refusal;
   }
 
   read(topic: string, partition: number, offset: number, maxBytes: number): Promise<RecordBatch | Failure> {

@@ -1,5 +1,5 @@
-import type { Admin } from "kafkajs";
-import type { Failure } from "../../model/failure.js";
+import type { Admin, PartitionMetadata } from "kafkajs";
+import { type Failure, unavailable } from "../../model/failure.js";
 import type { LogRecord, RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-size.js";
 import type { KafkaCalls } from "./kafka-calls.js";
@@ -12,7 +12,12 @@ const BROKER_DEFAULTS = {
   "max.message.bytes": "1048588",
   "retention.ms": "604800000",
   "cleanup.policy": "delete",
+  "min.insync.replicas": "1",
 };
+
+const BROKERS_CHOICE = -1;
+/** A cluster's own default may be to compact. */
+const NEVER_COMPACTED = [{ name: "cleanup.policy", value: "delete" }];
 
 /** A broker that throttles answers a fetch with no records, although it has some. */
 const THROTTLED = "the broker throttles this client";
@@ -29,6 +34,9 @@ export class TopicAdmin {
   readonly #calls: KafkaCalls;
   readonly #client: KafkaClient<Admin>;
   readonly #creators = new Set<KafkaClient<Admin>>();
+  #keepsEveryRecord = false;
+  #compacted = false;
+  #warnedOfReplicas = false;
 
   constructor(context: KafkaContext, calls: KafkaCalls, topic: string) {
     this.#context = context;
@@ -36,8 +44,18 @@ export class TopicAdmin {
     this.#client = new KafkaClient(context, topic, (kafka) => kafka.admin());
   }
 
+  /** Goes by the latest look at the topic. */
+  get refusal(): Failure | undefined {
+    if (!this.#keepsEveryRecord || !this.#compacted) return undefined;
+    return unavailable(
+      `topic ${this.#client.topic} is compacted, so Kafka would drop all but the last record of each document: ` +
+        "set its cleanup.policy to delete",
+    );
+  }
+
   /** Asks first, so that an existing topic needs no right to create one. */
   ensure(spec: TopicSpec): Promise<TopicInfo | Failure> {
+    this.#keepsEveryRecord ||= spec.keepsEveryRecord === true;
     return this.#calls.run(this.#client, async () => {
       const partitions = await this.#client.freshPartitions().catch(async (error: unknown) => {
         if (!(error instanceof FailureError)) throw error;
@@ -46,7 +64,7 @@ export class TopicAdmin {
       });
       // A new topic is listed before its leaders have taken it up.
       if (partitions.every(({ leader }) => leader >= 0)) await this.#watermarks();
-      return this.#describe();
+      return this.#describe({ appendedTo: true });
     });
   }
 
@@ -114,14 +132,14 @@ export class TopicAdmin {
   }
 
   /** With an admin of its own: one that has known the topic cannot load metadata while it is missing. */
-  async #create({ name: topic, partitions, replicationFactor }: TopicSpec): Promise<void> {
+  async #create({ name: topic, partitions, replicationFactor = BROKERS_CHOICE }: TopicSpec): Promise<void> {
     const { settings, environment } = this.#context;
     const creator = new KafkaClient(this.#context, topic, (kafka) => kafka.admin());
     this.#creators.add(creator);
     try {
       await creator.connect();
       const created = await creator.role.createTopics({
-        topics: [{ topic, numPartitions: partitions, replicationFactor }],
+        topics: [{ topic, numPartitions: partitions, replicationFactor, configEntries: NEVER_COMPACTED }],
         timeout: Math.ceil(settings.requestTimeoutMs / 2),
         waitForLeaders: false,
       });
@@ -132,16 +150,29 @@ export class TopicAdmin {
     }
   }
 
-  async #describe(): Promise<TopicInfo> {
+  async #describe({ appendedTo = false } = {}): Promise<TopicInfo> {
     const partitions = await this.#client.freshPartitions();
     const config = { ...BROKER_DEFAULTS, ...(await this.#config()) };
     const retentionMs = Number(config["retention.ms"]);
+    this.#compacted = config["cleanup.policy"].includes("compact");
+    if (appendedTo) this.#checkReplicas(partitions, Number(config["min.insync.replicas"]));
     return {
       cluster: this.clusterId,
       partitions: partitions.length,
       maxRecordBytes: Number(config["max.message.bytes"]) - BATCH_FRAMING_BYTES - RECORD_FRAMING_BYTES,
       retentionMs: retentionMs >= 0 && config["cleanup.policy"].includes("delete") ? retentionMs : undefined,
     };
+  }
+
+  /** Depending on its version, a broker then refuses every append, or acknowledges it with fewer copies than were asked. */
+  #checkReplicas(partitions: readonly PartitionMetadata[], minInSync: number): void {
+    const replicas = Math.min(...partitions.map((partition) => partition.replicas.length));
+    if (replicas >= minInSync || this.#warnedOfReplicas) return;
+    this.#warnedOfReplicas = true;
+    this.#context.environment.logger.warn(
+      { topic: this.#client.topic, replicas, min_insync_replicas: minInSync },
+      "a Kafka topic has fewer replicas than its min.insync.replicas: add replicas to it",
+    );
   }
 
   async #config(): Promise<Record<string, string>> {

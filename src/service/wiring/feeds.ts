@@ -136,7 +136,8 @@ function ontoTopic(name: string, feed: FeedConfig, log: Log, { log: own }: Plann
     name: feed.topic ?? name,
     partitions: feed.partitions ?? own?.partitions ?? 1,
     replicationFactor:
-      feed.replication_factor ?? (own?.driver === "kafka" && !feed.brokers ? own.replication_factor : 1),
+      feed.replication_factor ??
+      (own?.driver === "kafka" && !feed.brokers ? own.replication_factor : undefined),
   };
   return { kind: "topic", log, topic, format: { keyEncoding, valueEncoding, injectors } };
 }

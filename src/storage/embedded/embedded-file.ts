@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { type Database, open, type RootDatabase } from "lmdb";
 import { Failure, invalid, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import type { CommitOutcome } from "../store.js";
+import { DiskGuard } from "./disk-guard.js";
 
 type Bytes = Database<Buffer, Buffer>;
 
@@ -28,11 +29,13 @@ export class EmbeddedFile {
   readonly rows: Bytes;
   /** Rows that expire, by table and time. */
   readonly expiries: Bytes;
+  readonly disk: DiskGuard;
   readonly #root: RootDatabase<Buffer, Buffer>;
   #closed: Promise<void> | undefined;
 
-  private constructor(root: RootDatabase<Buffer, Buffer>) {
+  private constructor(root: RootDatabase<Buffer, Buffer>, folder: string) {
     this.#root = root;
+    this.disk = new DiskGuard("the embedded Store could not write", folder);
     this.documents = root.openDB("documents", BINARY);
     this.rows = root.openDB("rows", BINARY);
     this.expiries = root.openDB("expiries", BINARY);
@@ -58,7 +61,7 @@ export class EmbeddedFile {
         eventTurnBatching: false,
       });
       const problem = stampFormat(root);
-      if (problem === undefined) return new EmbeddedFile(root);
+      if (problem === undefined) return new EmbeddedFile(root, folder);
       await root.close();
       return refuse(problem);
     } catch (error) {
@@ -80,6 +83,8 @@ export class EmbeddedFile {
   /** Runs `action` alone and all or nothing, and answers once it is on disk. Concurrent calls share one sync. */
   async write<T>(action: () => T): Promise<T | Failure> {
     if (this.#closed) return CLOSED;
+    const { refusal } = this.disk;
+    if (refusal) return refusal;
     let timer: NodeJS.Timeout | undefined;
     const timeout = new Promise<never>((_, reject) => {
       timer = setTimeout(
@@ -88,12 +93,14 @@ export class EmbeddedFile {
       );
     });
     try {
-      return await Promise.race([this.#root.childTransaction(action), timeout]);
+      const result = await Promise.race([this.#root.childTransaction(action), timeout]);
+      this.disk.worked();
+      return result;
     } catch (error) {
       // lmdb gives the cause of a failed commit as a second rejected promise.
       const { commitError } = error as { commitError?: Promise<never> };
       const cause = await Promise.race([commitError ?? error, timeout]).catch((reason: unknown) => reason);
-      return withUnknownOutcome(unavailable(`the embedded Store could not write: ${messageOf(cause)}`));
+      return withUnknownOutcome(this.disk.failed(cause));
     } finally {
       clearTimeout(timer);
     }

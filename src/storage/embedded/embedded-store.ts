@@ -106,7 +106,7 @@ class EmbeddedStore implements Store {
   }
 
   ping(): Promise<Failure | undefined> {
-    return Promise.resolve(this.#file.read(() => undefined));
+    return Promise.resolve(this.#file.read(() => this.#file.disk.failure));
   }
 
   close(): Promise<void> {

@@ -33,6 +33,8 @@ interface CursorReply {
   };
 }
 
+type TakeBatch = (batch: Buffer[], last: boolean) => boolean;
+
 export const DURABLE = { w: "majority", j: true } as const;
 export const SIMPLE_COLLATION = { locale: "simple" } as const;
 
@@ -43,6 +45,8 @@ const REPLY_OPTIONS = {
   bsonRegExp: true,
   enableUtf8Validation: false,
 };
+
+const RAW_CURSOR = { raw: true, enableUtf8Validation: false };
 
 /** The commands that serve one call of the Store, on one collection. They go to the primary and share a deadline. */
 export class MongoCall {
@@ -78,10 +82,8 @@ export class MongoCall {
    * Hands each batch of a cursor to `take`, which says whether it wants more. The bytes are the reply's own. Unless
    * the command has a read concern, it sees every write that was acknowledged before, and none that can be undone.
    */
-  async read(
-    command: Command,
-    take: (batch: Buffer[], last: boolean) => boolean,
-  ): Promise<Failure | undefined> {
+  async read(command: Command, take: TakeBatch): Promise<Failure | undefined> {
+    if (this.connection.deployment === "sharded") return this.#readThroughRouter(command, take);
     let session: ClientSession | undefined;
     try {
       session = this.connection.client.startSession({ causalConsistency: false });
@@ -106,6 +108,36 @@ export class MongoCall {
       return this.failureOf(error);
     } finally {
       await session?.endSession();
+    }
+  }
+
+  /**
+   * A cursor lives on the router that opened it, and a plain command may go to any. Only the driver's own cursor keeps
+   * to one. It is not used elsewhere, because it takes no abort signal for a command that is under way.
+   */
+  async #readThroughRouter(command: Command, take: TakeBatch): Promise<Failure | undefined> {
+    const drain = async (readConcern: unknown, signal: AbortSignal): Promise<void> => {
+      const cursor = this.connection.client
+        .db(this.database)
+        .runCursorCommand({ ...command, readConcern, maxTimeMS: Math.max(1, this.remainingMs) }, RAW_CURSOR);
+      try {
+        while ((await cursor.hasNext()) && !signal.aborted) {
+          // Under `raw` the driver's documents are Buffers.
+          if (!take(cursor.readBufferedDocuments() as Buffer[], cursor.id?.isZero() ?? true)) break;
+        }
+      } finally {
+        await cursor.close();
+      }
+    };
+    try {
+      await withTimeLimit(this.remainingMs, (signal) =>
+        command.readConcern
+          ? drain(command.readConcern, signal)
+          : this.connection.freshReads.run((readConcern) => drain(readConcern, signal)),
+      );
+      return undefined;
+    } catch (error) {
+      return this.failureOf(error);
     }
   }
 

@@ -21,7 +21,7 @@ export async function connect(
   const describe = errorDescriber(uri);
   let client: MongoClient;
   try {
-    client = new MongoClient(uri, {
+    client = new MongoClient(withoutReadPreference(uri), {
       // Whether a write may be sent again is the address actor's decision.
       retryWrites: false,
       retryReads: false,
@@ -46,4 +46,9 @@ export async function connect(
     await client.close();
     return unavailable(`cannot use MongoDB at ${place}: ${describe(error)}`);
   }
+}
+
+/** Overriding the preference would not do: the driver refuses its tags and staleness beside `primary`. */
+function withoutReadPreference(uri: string): string {
+  return uri.replace(/(?<=[?&])(?:readPreference(?:Tags)?|maxStalenessSeconds)=[^&]*&?/gi, "");
 }

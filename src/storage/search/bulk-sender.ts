@@ -9,6 +9,7 @@ import {
   classifyReply,
   classifyWrite,
   garbled,
+  notNow,
   rejected,
   type ServerError,
   type Suspect,
@@ -49,6 +50,11 @@ type BulkReply = { items?: (Partial<Record<BulkItem["action"], ItemReply>> | nul
 
 const COMMITTED: CommitOutcome = { kind: "committed" };
 const CONFLICT: CommitOutcome = { kind: "conflict" };
+const REFUSES_ALL = notNow(
+  unavailable(
+    "the search cluster answered 413, and took no smaller request either: check the proxy in front of it",
+  ),
+);
 const PERHAPS_RETRIED: CommitOutcome = {
   kind: "unknown",
   failure: unavailable(
@@ -82,7 +88,7 @@ export class BulkSender {
     return parts.length === 1 ? (parts[0] as BulkOutcome[]) : parts.flat();
   }
 
-  async #sendOne(target: BulkTarget, frames: readonly Frame[]): Promise<BulkOutcome[]> {
+  async #sendOne(target: BulkTarget, frames: readonly Frame[], limitProven = false): Promise<BulkOutcome[]> {
     const body = bodyOf(frames);
     const termsBefore = this.#terms.of(target.uuid);
     const reply = await this.#post(target, body);
@@ -92,7 +98,11 @@ export class BulkSender {
       const outcome = classifyReply(reply);
       return frames.map(() => outcome);
     }
+    if (!limitProven && !(await this.#takesLessThan(target, body.length)))
+      return frames.map(() => REFUSES_ALL);
     if (frames.length === 1) {
+      // The refusals may have ended just before the smaller request, so only one that comes after it is final.
+      if (!limitProven) return this.#sendOne(target, frames, true);
       const message = `the document takes ${body.length} bytes, over the search cluster's limit for a request (413): see http.max_content_length`;
       return [rejected(tooLarge(message))];
     }
@@ -100,6 +110,14 @@ export class BulkSender {
     const bytes = frames.reduce((total, frame) => total + bytesOf(frame), 0);
     this.#maxBytes = Math.min(this.#maxBytes, bytes >> 1);
     return this.#sendInParts(target, frames);
+  }
+
+  /** A broken proxy can answer 413 to everything. That says something about size only if a smaller bulk gets through. */
+  async #takesLessThan(target: BulkTarget, bytes: number): Promise<boolean> {
+    const least = bodyOf(framesOf([{ action: "delete", id: PROBE_ID, condition: "" }]));
+    if (least.length >= bytes) return false;
+    const reply = await this.#post({ ...target, visibly: undefined }, least);
+    return reply.kind === "answered" && reply.status === 200;
   }
 
   /**

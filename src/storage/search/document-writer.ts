@@ -37,7 +37,12 @@ export class DocumentWriter {
     if (layout.kind !== "index") return writes.map(() => layout);
     const refusal = layout.unwritable ?? (visible ? whyNotVisible(layout) : undefined);
     if (refusal) return writes.map(() => refusal);
+    const outcomes = await this.#write(layout, writes, visible);
+    // A version would let the caller cache what it sent as what is stored.
+    return layout.piped ? outcomes.map(withoutVersion) : outcomes;
+  }
 
+  async #write(layout: IndexLayout, writes: readonly Write[], visible: boolean): Promise<CommitOutcome[]> {
     const items = writes.map((write) => this.#itemOf(write, layout));
     const target = this.#targetOf(layout, visible);
     const outcomes = await this.#bulks.send(target, items);
@@ -171,6 +176,10 @@ export class DocumentWriter {
         return notNow(outcome.failure);
     }
   }
+}
+
+function withoutVersion(outcome: CommitOutcome): CommitOutcome {
+  return outcome.kind === "committed" ? { kind: "committed" } : outcome;
 }
 
 function mayCreate(write: Write): boolean {

@@ -6,6 +6,7 @@ import {
   isWellFormed,
   type Layout,
   layoutOf,
+  type LayoutRules,
   WATCHED_SETTINGS,
 } from "./index-layout.js";
 import type { SearchCluster } from "./search-cluster.js";
@@ -17,10 +18,13 @@ const LAYOUT_LIFE_MS = 1000;
 /** About the least that it takes to delete an index, make it again and write to it. */
 const CONFIRMATION_LIFE_MS = 50;
 
-/** From the node's own copy of the cluster state, which spares the master. */
-const LOCAL = "local=true&flat_settings=true";
+/**
+ * `local` answers from the node's own copy of the cluster state, which spares the master. Elasticsearch 9 always does
+ * so, and logs the parameter as a critical deprecation. Its version cannot be asked without a cluster privilege.
+ */
+const QUERY = { elasticsearch: "flat_settings=true", opensearch: "flat_settings=true&local=true" };
 const PARTS = "data_stream aliases settings mappings._meta mappings._routing mappings._source".split(" ");
-const DESCRIBE = `${LOCAL}&filter_path=${PARTS.map((part) => `*.${part}`).join()}`;
+const DESCRIBE = `&filter_path=${PARTS.map((part) => `*.${part}`).join()}`;
 
 interface Entry {
   readonly layout: Layout;
@@ -33,10 +37,12 @@ interface Entry {
 /** Remembers for a moment what each name stands for. */
 export class IndexCatalog {
   readonly #cluster: SearchCluster;
+  readonly #rules: LayoutRules;
   readonly #entries = new LRUCache<string, Entry>({ max: MAX_NAMES });
   readonly #asking = new Map<string, Promise<Layout | Failure>>();
 
-  constructor(cluster: SearchCluster) {
+  constructor(cluster: SearchCluster, rules: LayoutRules) {
+    this.#rules = rules;
     this.#cluster = cluster;
   }
 
@@ -64,7 +70,7 @@ export class IndexCatalog {
   }
 
   async #confirm(name: string, entry: Entry): Promise<Layout | Failure> {
-    const answer = await this.#describe(indexUrl(name, `/_settings/${WATCHED_SETTINGS.join()}`), LOCAL);
+    const answer = await this.#describe(indexUrl(name, `/_settings/${WATCHED_SETTINGS.join()}`));
     if (!(answer instanceof Failure) && fingerprint(answer) === entry.fingerprint) return entry.layout;
     entry.confirmation = undefined;
     return answer instanceof Failure ? answer : this.fresh(name);
@@ -75,7 +81,7 @@ export class IndexCatalog {
     const askedAtMs = performance.now();
     const answer = await this.#describe(indexUrl(name), DESCRIBE);
     if (answer instanceof Failure) return answer;
-    const layout = layoutOf(name, answer);
+    const layout = layoutOf(name, answer, this.#rules);
     if (askedAtMs > (this.#entries.get(name)?.askedAtMs ?? -1)) {
       this.#entries.set(name, {
         layout,
@@ -87,7 +93,8 @@ export class IndexCatalog {
     return layout;
   }
 
-  async #describe(path: string, query: string): Promise<Descriptions | Failure> {
+  async #describe(path: string, filter = ""): Promise<Descriptions | Failure> {
+    const query = QUERY[this.#rules.driver] + filter;
     const answer = await this.#cluster.ask<Descriptions>({ method: "GET", path, query }, {});
     return answer instanceof Failure || isWellFormed(answer) ? answer : garbled();
   }

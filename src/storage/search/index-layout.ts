@@ -1,6 +1,7 @@
 import { invalid } from "../../model/failure.js";
 import { type Refusal, rejected, untilChanged } from "./search-failures.js";
 import { OWN_PREFIX } from "./search-names.js";
+import type { SearchOptions } from "./search-options.js";
 
 /** What a name stands for on the cluster, as far as it bears on keeping one document per key. */
 export type Layout =
@@ -20,6 +21,10 @@ export interface IndexLayout {
   /** How many calls may wait for a refresh of one shard before the cluster forces one. */
   readonly refreshListeners: number;
   readonly refreshInterval: string | undefined;
+  /** A read leaves vector fields out of `_source` unless it asks for them, so a rewrite would lose them. */
+  readonly hidesVectors: boolean;
+  /** An ingest pipeline runs on each write, so what is stored may differ from what was sent. */
+  readonly piped: boolean;
   /** Set on Sluice's own indices. */
   readonly format: number | undefined;
   /** Why it can be read but not written. */
@@ -44,6 +49,13 @@ export type Descriptions = Readonly<Record<string, Description>>;
 
 const PIPELINES = ["index.default_pipeline", "index.final_pipeline"];
 
+/** `index.version.created` of Elasticsearch 9.2's first index format that hides vectors by default. */
+const FIRST_TO_HIDE_VECTORS = 9_035_000;
+/** OpenSearch sets this bit in its own version numbers. */
+const OPENSEARCH_VERSIONS = 0x0800_0000;
+
+export type LayoutRules = Pick<SearchOptions, "driver" | "allowIngestPipelines">;
+
 /** The settings that can change under a running Store and must be noticed at once. */
 export const WATCHED_SETTINGS = ["index.uuid", "index.max_refresh_listeners", ...PIPELINES];
 
@@ -59,13 +71,15 @@ export function isWellFormed(descriptions: Readonly<Record<string, Description |
   return Object.values(descriptions).every((each) => typeof each?.settings?.["index.uuid"] === "string");
 }
 
-export function layoutOf(name: string, descriptions: Descriptions): Layout {
+export function layoutOf(name: string, descriptions: Descriptions, rules: LayoutRules): Layout {
   const entries = Object.entries(descriptions);
   if (entries[0] === undefined) return { kind: "missing" };
   const [index, description] = entries[0];
   const refusal = whyUnusable(name, index, description, entries.length);
   if (refusal) return { kind: "unusable", refusal };
   const settings = description.settings ?? {};
+  const pipeline = PIPELINES.find((setting) => (settings[setting] ?? "_none") !== "_none");
+  const mayBePiped = rules.allowIngestPipelines && !index.startsWith(OWN_PREFIX);
   return {
     kind: "index",
     index,
@@ -75,8 +89,22 @@ export function layoutOf(name: string, descriptions: Descriptions): Layout {
     refreshListeners: Number(settings["index.max_refresh_listeners"] ?? 1000),
     refreshInterval: settings["index.refresh_interval"],
     format: description.mappings?._meta?.sluice_format,
-    unwritable: whyUnwritable(name, index, description),
+    hidesVectors: hidesVectors(settings, rules),
+    piped: pipeline !== undefined,
+    unwritable:
+      whyUnwritable(name, index, description) ??
+      (pipeline && !mayBePiped ? pipelineRefusal(index, pipeline, settings) : undefined),
   };
+}
+
+/** An index is born with this, and older servers refuse the parameter that asks for vectors. */
+function hidesVectors(settings: Settings, { driver }: LayoutRules): boolean {
+  const chosen = settings["index.mapping.exclude_source_vectors"];
+  if (chosen !== undefined) return chosen === "true";
+  const created = settings["index.version.created"];
+  // Where a service withholds the version, a read that is refused is better than one that loses a field.
+  if (created === undefined) return driver === "elasticsearch";
+  return Number(created) >= FIRST_TO_HIDE_VECTORS && Number(created) < OPENSEARCH_VERSIONS;
 }
 
 // What an index is born with is a permanent refusal. What an operator can change is a temporary one, so that
@@ -135,15 +163,17 @@ function whyUnwritable(name: string, index: string, description: Description): R
   if (index !== name && aliases?.[name]?.is_write_index === false) {
     return untilChanged(`the alias "${name}" has is_write_index set to false`);
   }
-  for (const setting of PIPELINES) {
-    const pipeline = settings?.[setting] ?? "_none";
-    if (pipeline === "_none") continue;
-    return untilChanged(
-      `the index "${index}" runs the ingest pipeline "${pipeline}", which may change, move or drop a document and ` +
-        `would run again on each rewrite: remove ${setting}, and do its work in a Merge`,
-    );
-  }
   return undefined;
+}
+
+function pipelineRefusal(index: string, setting: string, settings: Settings): Refusal {
+  const otherwise = index.startsWith(OWN_PREFIX)
+    ? ""
+    : " and do its work in a Merge, or accept that with allow_ingest_pipelines: true on the Store's storage";
+  return untilChanged(
+    `the index "${index}" runs the ingest pipeline "${settings[setting]}", which may change, move or drop a document and ` +
+      `would run again on each rewrite: remove ${setting}${otherwise}`,
+  );
 }
 
 function sourceMode({ mappings, settings = {} }: Description): string | undefined {

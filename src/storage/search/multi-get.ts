@@ -72,6 +72,10 @@ export class MultiGet {
         return { layout, results: [], oversized: true };
       const known = layout;
       if (!items.every((item) => agrees(item, known))) layout = await this.#catalog.fresh(name);
+      // The name has come to stand for an index whose vectors that read did not ask for.
+      if (!(layout instanceof Failure) && hidesVectors(layout) && !hidesVectors(known)) {
+        return this.fetch(name, ids, maxBytes);
+      }
     }
     if (layout instanceof Failure || layout.kind === "unusable") {
       const refusal = layout instanceof Failure ? notNow(layout) : layout.refusal;
@@ -89,7 +93,7 @@ export class MultiGet {
   ): Promise<Item[]> {
     const isNew = layout.kind !== "index" || Math.abs(Date.now() - layout.createdAtMs) < NEW_INDEX_MS;
     for (let waits = 0; ; waits++) {
-      const items = await this.#items(name, ids, { bytes: MAX_REPLY_BYTES, maxBytes });
+      const items = await this.#items(name, layout, ids, { bytes: MAX_REPLY_BYTES, maxBytes });
       const waitMs = isNew ? SHARD_WAITS_MS[waits] : undefined;
       if (waitMs === undefined || !items.some((item) => isShardStarting(item.error))) return items;
       await delay(waitMs);
@@ -99,6 +103,7 @@ export class MultiGet {
   /** Halves a request that is too large, or whose reply is, until the one document at fault stands alone. */
   async #items(
     name: string,
+    layout: Layout,
     ids: readonly string[],
     budget: { bytes: number; maxBytes: number },
   ): Promise<Item[]> {
@@ -108,6 +113,7 @@ export class MultiGet {
     const reply = await this.#cluster.send({
       method: "POST",
       path: indexUrl(name, "/_mget"),
+      ...(hidesVectors(layout) && { query: "_source_exclude_vectors=false" }),
       body: JSON.stringify({ ids }),
       repeatable: true,
       maxReplyBytes: Math.min(budget.maxBytes, MAX_REPLY_BYTES),
@@ -133,8 +139,8 @@ export class MultiGet {
     }
     if (ids.length === 1) return all(alone);
     const half = ids.length >> 1;
-    const first = await this.#items(name, ids.slice(0, half), budget);
-    return first.concat(await this.#items(name, ids.slice(half), budget));
+    const first = await this.#items(name, layout, ids.slice(0, half), budget);
+    return first.concat(await this.#items(name, layout, ids.slice(half), budget));
   }
 }
 
@@ -156,6 +162,10 @@ function readItems(body: Buffer): Item[] | undefined {
     if (typeof item?._source === "number") item._source = sources[item._source];
   }
   return parsed.docs as Item[];
+}
+
+function hidesVectors(layout: Layout): boolean {
+  return layout.kind === "index" && layout.hidesVectors;
 }
 
 function isMissingIndex(item: Item): boolean {

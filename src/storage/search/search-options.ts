@@ -27,6 +27,8 @@ export interface SearchOptions {
   readonly refreshTimeoutMs: number;
   /** Bulks are split at this size. A larger document goes alone. */
   readonly maxBulkBytes: number;
+  /** Write to an index that runs an ingest pipeline, on the operator's word that it is harmless to repeat. */
+  readonly allowIngestPipelines: boolean;
 }
 
 /** Both servers refuse these at the top of a document. */

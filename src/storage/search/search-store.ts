@@ -54,7 +54,7 @@ class SearchStore implements Store {
       (url) => new SearchEndpoint(new URL(url), options.auth, options.tls, timeoutMs),
     );
     const cluster = (this.#cluster = new SearchCluster(options.driver, endpoints, timeoutMs));
-    const catalog = (this.#catalog = new IndexCatalog(cluster));
+    const catalog = (this.#catalog = new IndexCatalog(cluster, options));
     const gets = (this.#gets = new MultiGet(cluster, catalog));
     const bulks = new BulkSender(cluster, options.maxBulkBytes);
     const waiters = new RefreshWaiters(options.refreshTimeoutMs);

@@ -98,6 +98,18 @@ describe("bounds", () => {
     expect(node.actor.report().queue).toMatchObject({ operations: 0, bytes: 0 });
   });
 
+  test("a degraded Store is seen to recover with no traffic, and not before", async () => {
+    const rig = rigWith({ requestTimeoutMs: 1000 });
+    const node = rig.node();
+    node.outage = OUTAGE;
+    expect(await node.write([add("a", 1)])).toEqual(["UNAVAILABLE"]);
+    await rig.clock.advance(10_000);
+    expect(node.actor.report().state).toBe("degraded");
+    node.outage = undefined;
+    await rig.clock.advance(2500);
+    expect(node.actor.report().state).toBe("idle");
+  });
+
   test("a hot document recovers from a stalled load while its traffic goes on", async () => {
     const rig = rigWith({ requestTimeoutMs: 1000 });
     const node = rig.node();

@@ -1,6 +1,8 @@
 import kafkajs from "kafkajs";
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
 import { launchKafka } from "../../../scripts/servers/kafka.js";
+import { DEFAULT_LOG_SETTINGS } from "../../../src/actors/ports/log-settings.js";
+import { LogTopics } from "../../../src/actors/topics/log-topics.js";
 import type { KafkaLogOptions } from "../../../src/mailboxes/kafka/kafka-options.js";
 import { elapse } from "../../support/elapse.js";
 import { createCertificates } from "../../support/certificates.js";
@@ -22,6 +24,8 @@ describeOn(["kafka"], "the Kafka Log on a secured cluster of two", () => {
     certificates = createCertificates();
     const properties = {
       "auto.create.topics.enable": true,
+      "default.replication.factor": 2,
+      "log.cleanup.policy": "compact",
       "listener.name.ssl.ssl.client.auth": "required",
       "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
       "super.users": "User:ANONYMOUS",
@@ -99,6 +103,50 @@ describeOn(["kafka"], "the Kafka Log on a secured cluster of two", () => {
       message: expect.stringMatching(cause),
     });
     expect(JSON.stringify([failure, environment.logged])).not.toContain("secret");
+  });
+
+  it("creates a topic with the broker's count of replicas, but never with its compaction", async () => {
+    const log = await openLog({ brokers: kafka.brokers });
+    const spec = { name: topic, partitions: 1, replicationFactor: undefined, keepsEveryRecord: true };
+    expect(await log.ensureTopic(spec)).toMatchObject({ retentionMs: 604_800_000 });
+    expect(await put(log, topic, 0, "a")).toEqual([0]);
+    const { topics } = await withAdmin(kafka.brokers, (admin) =>
+      admin.fetchTopicMetadata({ topics: [topic] }),
+    );
+    expect(topics[0]!.partitions[0]!.replicas).toHaveLength(2);
+  });
+
+  it("warns once of a topic with fewer replicas than must be in sync", async () => {
+    await createTopic(kafka.brokers, topic, { replicas: [0], config: { "min.insync.replicas": "2" } });
+    const environment = testEnvironment();
+    const log = await openLog({ brokers: kafka.brokers }, environment);
+    for (let look = 0; look < 2; look++)
+      await must(log.ensureTopic({ name: topic, partitions: 1, replicationFactor: undefined }));
+    expect(JSON.stringify(environment.logged).match(/fewer replicas/g)).toHaveLength(1);
+  });
+
+  it("refuses a Log whose topic or dead-letter topic is compacted, until both are mended", async () => {
+    const names = [topic, `${topic}.dlq`];
+    const config = { "cleanup.policy": "compact,delete" };
+    for (const name of names) await createTopic(kafka.brokers, name, { config });
+    const log = await openLog({ brokers: kafka.brokers });
+    const topics = new LogTopics(log, { ...DEFAULT_LOG_SETTINGS, topic, group: topic }, testEnvironment());
+    await must(topics.open());
+    for (const name of names) {
+      const message = expect.stringContaining(`topic ${name} is compacted`);
+      expect(topics.failure).toMatchObject({ message });
+      expect(await log.append(name, 0, records("a"))).toMatchObject({
+        offsets: [],
+        uncertain: 0,
+        failure: { retryable: true, message },
+      });
+      const configEntries = [{ name: "cleanup.policy", value: "delete" }];
+      const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name, configEntries }];
+      await withAdmin(kafka.brokers, (admin) => admin.alterConfigs({ validateOnly: false, resources }));
+      await expect.poll(() => topics.refresh().then(() => log.refusal?.(name))).toBeUndefined();
+      expect(await put(log, name, 0, "b")).toEqual([0]);
+    }
+    expect(topics.failure).toBeUndefined();
   });
 
   it("creates no topic by accident, though the broker would", async () => {

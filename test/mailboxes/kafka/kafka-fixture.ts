@@ -30,7 +30,10 @@ export async function createTopic(
     replicas = undefined as number[] | undefined,
   } = {},
 ): Promise<void> {
-  const configEntries = Object.entries(config).map(([name, value]) => ({ name, value }));
+  const configEntries = Object.entries({ "cleanup.policy": "delete", ...config }).map(([name, value]) => ({
+    name,
+    value,
+  }));
   const layout = replicas
     ? { replicaAssignment: [{ partition: 0, replicas }] }
     : { numPartitions: partitions };

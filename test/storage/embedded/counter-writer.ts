@@ -1,6 +1,7 @@
 // A process that inserts into an embedded Store, and prints each outcome, until one is not a commit.
-// Once its input ends, it tries that one again.
+// Once its input ends, it waits until the Store is ready, and tries that one again.
 import { writeSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
 import { openEmbeddedStore } from "../../../src/storage/embedded/embedded-store.js";
 import { at, helpersFor, ok } from "../store-fixtures.js";
 
@@ -17,5 +18,6 @@ async function commits(n: number): Promise<boolean> {
 let count = 0;
 while (await commits(count)) count++;
 await process.stdin.toArray();
+while (await store.ping()) await delay(50);
 await commits(count);
 await store.close();

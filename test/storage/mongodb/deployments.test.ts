@@ -15,7 +15,7 @@ import { at, helpersFor, ok } from "../store-fixtures.js";
 describeOn(["mongodb8"], "the MongoDB Store behind mongos", () => {
   let cluster: Awaited<ReturnType<typeof launchShardedMongo>>;
   beforeAll(async () => {
-    cluster = await launchShardedMongo();
+    cluster = await launchShardedMongo({ routers: 2 });
   });
   afterAll(() => cluster.stop());
   const mongo = mongoFixture(() => cluster.uri);
@@ -41,6 +41,21 @@ describeOn(["mongodb8"], "the MongoDB Store behind mongos", () => {
     const second = await put(replace(key("s:a"), first, { pad, n: 1 }));
     expect(told(await commit(replace(key("s:a"), first, { pad, n: 2 })))).toBe("conflict");
     expect(told(await commit(remove(key("s:a"), second)))).toBe("committed");
+  });
+
+  test("a read of several batches stays with the router that began it", async () => {
+    const pad = "x".repeat(6 * 1024 * 1024);
+    const ids = ["a", "b", "c", "d", "e"];
+    await mongo.collection().insertMany(ids.map((_id) => ({ _id, pad })));
+    // A wide window makes the driver choose between the routers however their delays differ.
+    const store = await mongo.open({ uri: `${cluster.everyRouter}?localThresholdMS=60000` });
+    onTestFinished(() => store.close());
+    for (let round = 0; round < 5; round++) {
+      const outcomes = await store.load(ids.map((id) => key(`s:${id}`)));
+      expect(outcomes.map((outcome) => outcome.stored?.document.length ?? told(outcome))).toEqual(
+        ids.map(() => pad.length + 26),
+      );
+    }
   });
 
   test("a unique index on an unsharded collection is told from a taken _id", async () => {

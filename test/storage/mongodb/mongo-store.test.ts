@@ -292,6 +292,18 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         expect(told(await commit(remove(key("s:theirs"), theirs)))).toBe("committed");
       });
 
+      test("a read preference in the URI is ignored", async () => {
+        const uri = new URL(servers[server].uri);
+        uri.search += "&readPreference=secondary&readPreferenceTags=dc:east&maxStalenessSeconds=120";
+        const store = await mongo.open({ uri: uri.href });
+        onTestFinished(() => store.close());
+        const secondary = helpersFor(() => store);
+        const stored = await secondary.put(insert(key("s:a"), { n: 1 }));
+        await secondary.put(replace(key("s:a"), stored, { n: 2 }));
+        expect(await secondary.fieldsOf(key("s:a"))).toEqual({ n: 2 });
+        expect(await store.ping()).toBeUndefined();
+      });
+
       test("a case-blind collection neither mixes up keys nor hides a change of case", async () => {
         await mongo.create({ collation: { locale: "en", strength: 2 } });
         await put(insert(key("s:first"), {}));

@@ -1,6 +1,6 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { Failure } from "../../../src/model/failure.js";
-import { at, helpersFor, kinds, ok } from "../store-fixtures.js";
+import { at, fresh, helpersFor, kinds, ok } from "../store-fixtures.js";
 import { describeOnBoth, told } from "./search-fixtures.js";
 
 describeOnBoth("what a name stands for", (cluster, store) => {
@@ -71,6 +71,14 @@ describeOnBoth("what a name stands for", (cluster, store) => {
     expect([await cluster.allIds(first), await cluster.allIds(second)]).toEqual([["a"], []]);
   });
 
+  test("an alias's filter does not hide a document from its key, as in the server's own API", async () => {
+    const [index, alias] = [await cluster.createIndex(), cluster.name()];
+    await put(insert(at(index, "s:a"), { tenant: 1 }));
+    await aliases({ add: { index, alias, filter: { term: { tenant: 2 } } } });
+    expect(await cluster.source(alias, "a")).toBe('{"tenant":1}');
+    expect(await fieldsOf(at(alias, "s:a"))).toEqual({ tenant: 1 });
+  });
+
   const pipeline = cluster.name();
   beforeAll(async () => {
     await cluster.must("PUT", `/_ingest/pipeline/${pipeline}`, { processors: [] });
@@ -113,8 +121,39 @@ describeOnBoth("what a name stands for", (cluster, store) => {
     await expect.poll(async () => told(await commit(write))).toBe("committed");
   });
 
-  // The Elasticsearch build under test has no data streams.
+  test("with pipelines allowed, a write goes through one, and keeps its marks", async () => {
+    const allowing = await cluster.open({ allowIngestPipelines: true });
+    const piped = helpersFor(() => allowing);
+    const address = at(await cluster.createIndex({ settings: { default_pipeline: pipeline } }), "s:a");
+    const write = insert(address, { z: 1, a: 2 }, { ...fresh(), marks: "some" });
+    expect(told(await commit(write))).toMatch(/^unavailable .*allow_ingest_pipelines/);
+    expect(await piped.commit(write)).toEqual({ kind: "committed" });
+    const stored = (await piped.load(address))!;
+    expect(stored.metadata).toEqual(write.metadata);
+    expect(told(await piped.commit(replace(address, stored, { a: 3 })))).toBe("committed");
+    expect(told(await piped.commit(replace(address, stored, { a: 4 })))).toBe("conflict");
+  });
+
+  // The Elasticsearch build under test has no data streams, and no ingest processors.
   if (cluster.driver === "opensearch") {
+    // No write can pass a final pipeline by, so nothing proves that the fault is the document's.
+    test.each([
+      ["default_pipeline", "rejected"],
+      ["final_pipeline", "unavailable"],
+    ])("an allowed %s alters or refuses each document", async (setting, refusal) => {
+      const [name, allowing] = [cluster.name(), await cluster.open({ allowIngestPipelines: true })];
+      const processors = [{ lowercase: { field: "name", target_field: "folded" } }];
+      await cluster.must("PUT", `/_ingest/pipeline/${name}`, { processors });
+      onTestFinished(async () => void (await cluster.must("DELETE", `/_ingest/pipeline/${name}`)));
+      const index = await cluster.createIndex({ settings: { [setting]: name } });
+      const writes = [insert(at(index, "s:a"), { name: "Ada" }), insert(at(index, "s:b"), { name: 1 })];
+      expect((await allowing.commit(writes, false)).map(told)).toEqual([
+        "committed",
+        expect.stringMatching(`^${refusal}.*field .name.`),
+      ]);
+      expect(await fieldsOf(at(index, "s:a"))).toEqual({ name: "Ada", folded: "ada" });
+    });
+
     test("a data stream is refused, also one that the write would create", async () => {
       const stream = await template({ data_stream: {} });
       cluster.later(() => cluster.call("DELETE", `/_data_stream/${stream}`));

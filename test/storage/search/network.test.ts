@@ -101,6 +101,30 @@ describeOnBoth("between Sluice and the cluster", (cluster, store) => {
     stall.release();
   });
 
+  test("a 413 for every bulk blames no document, and leaves later bulks as large as before", async () => {
+    const { proxy, proxied } = await behindProxy({});
+    proxy.intercept = (request, forward) =>
+      request.url.includes("_bulk") ? { status: 413, text: "<html>" } : forward();
+    const pad = { pad: "x".repeat(200) };
+    for (const ids of [["e1"], ["e1", "e2", "e3"]]) {
+      const outcomes = await proxied.commit(writesOf(ids, pad), false);
+      expect(outcomes.map(told)).toEqual(ids.map(() => expect.stringMatching(/^unavailable .*413/)));
+    }
+    const row = { key: "k", value: "v", expect: "any" } as const;
+    expect(kinds(await proxied.rows.write("sides", [row]))).toEqual(["unavailable"]);
+
+    // The refusals end between a document and the smaller request that follows it.
+    proxy.intercept = (request, forward) => {
+      if (!request.url.includes("_bulk")) return forward();
+      proxy.intercept = undefined;
+      return { status: 413, text: "<html>" };
+    };
+    expect(kinds(await proxied.commit(writesOf(["e1"], pad), false))).toEqual(["committed"]);
+    proxy.seen.length = 0;
+    await proxied.commit(writesOf(["e2", "e3", "e4"]), false);
+    expect(proxy.bulks()).toEqual([["e2", "e3", "e4"]]);
+  });
+
   test("bulks are split by bytes, and again on 413, which is then remembered", async () => {
     const { proxy, proxied } = await behindProxy({ maxBulkBytes: 4500 });
     const pad = { pad: "é".repeat(500) };

@@ -103,11 +103,21 @@ export class Cluster {
   }
 }
 
-/** The same suite on both shared servers. `store` gives a Store with default options. */
-export function describeOnBoth(title: string, body: (cluster: Cluster, store: () => Store) => void): void {
-  for (const driver of ["elasticsearch", "opensearch"] as const) {
-    describeOn([driver], driver, () => {
-      const cluster = new Cluster(driver);
+type Suite = (cluster: Cluster, store: () => Store) => void;
+
+/** The same suite on Elasticsearch 8 and OpenSearch. `store` gives a Store with default options. */
+export function describeOnBoth(title: string, body: Suite): void {
+  describeOnEach(["elasticsearch", "opensearch"], title, body);
+}
+
+export function describeOnEach(
+  names: readonly (Driver | "elasticsearch9")[],
+  title: string,
+  body: Suite,
+): void {
+  for (const name of names) {
+    describeOn([name], name, () => {
+      const cluster = new Cluster(name === "opensearch" ? name : "elasticsearch", servers[name].endpoint);
       let store: Store;
       beforeAll(async () => void (store = await cluster.open()));
       afterAll(() => cluster.clean());
