@@ -1,6 +1,6 @@
 import { FeedJournal } from "../../../src/actors/feeds/feed-journal.js";
 import type { Destination } from "../../../src/actors/feeds/feed-settings.js";
-import { Feed } from "../../../src/actors/feeds/feed.js";
+import { Feed, QUIET_AUDIT_MS } from "../../../src/actors/feeds/feed.js";
 import { StoreActor } from "../../../src/actors/store/store-actor.js";
 import { sleep } from "../../../src/model/environment.js";
 import { LIKE_MONGODB, LIKE_SEARCH, MemoryStore } from "../../../test/fakes/memory-store.js";
@@ -76,6 +76,7 @@ export function feeds(world: World): Workload {
     settled: () => !hasRows(),
     async check() {
       // The audit may still find an event that came too late.
+      await sleep(world.clock, copy ? 0 : QUIET_AUDIT_MS);
       do await sleep(world.clock, 2500);
       while (hasRows());
       for (const feed of all) world.reached("stale feed event", feed.report().staleEvents);

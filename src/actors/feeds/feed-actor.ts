@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { sleep, type Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { MAX_MARKER_HOPS } from "../../model/records/marker.js";
@@ -18,8 +19,10 @@ const CLOSING_MS = 100;
 
 interface Held {
   readonly claim: PublisherTenure;
-  /** Undefined until the claim has told when the partition was last published. */
+  /** Undefined until the claim has told when the partition was last published. Infinity while the feed sleeps. */
   dueMs: number | undefined;
+  /** A whole period has passed without a change, so the next one may be published at any time. */
+  idle?: boolean;
   /** Why its latest period left keys behind. */
   trouble?: Failure | undefined;
 }
@@ -58,7 +61,8 @@ export class FeedActor {
   get state(): string {
     const { state, snapshot, bug, stopping } = this.#actor;
     if (bug || stopping) return state;
-    return this.#held.size === 0 ? "passive" : snapshot?.context.failures ? "blocked" : state;
+    if (this.#held.size === 0) return "passive";
+    return snapshot?.context.failures ? "blocked" : state === "passive" ? "waiting" : state;
   }
 
   get bug(): Failure | undefined {
@@ -88,8 +92,11 @@ export class FeedActor {
       environment.clock,
     );
     this.#held.set(partition, { claim, dueMs: undefined });
+    // Every feed of the Store listens to it, so many listeners are no sign of a leak.
+    setMaxListeners(0, signal);
     signal.addEventListener("abort", () => {
       if (this.#held.get(partition)?.claim === claim) this.#held.delete(partition);
+      if (this.#held.size === 0) this.#parts.journal.idle.remove(settings.name, settings.delayMs);
       this.#actor.send({ type: "changed" });
     });
     this.#actor.send({ type: "changed" });
@@ -109,8 +116,10 @@ export class FeedActor {
     this.#actor.start();
   }
 
-  stop(): Promise<void> {
-    return this.#actor.stop({ type: "stop" });
+  async stop(): Promise<void> {
+    const { journal, settings } = this.#parts;
+    await this.#actor.stop({ type: "stop" });
+    journal.idle.remove(settings.name, settings.delayMs);
   }
 
   #work(life: Life): FeedWork {
@@ -182,23 +191,39 @@ export class FeedActor {
     }
     const nextMs = environment.clock.elapsedMs() + settings.delayMs;
     for (const held of published) held.dueMs = nextMs;
+    this.#sleepIfIdle();
     return failure ?? this.#forward(markers);
+  }
+
+  #sleepIfIdle(): void {
+    const { settings, journal, environment } = this.#parts;
+    const all = [...this.#held.values()];
+    if (all.length === 0 || !all.every(({ idle, dueMs }) => idle && dueMs !== undefined)) return;
+    for (const held of all) held.dueMs = Infinity;
+    journal.idle.add(settings.name, settings.delayMs, () => {
+      for (const held of all) if (held.dueMs === Infinity) held.dueMs = environment.clock.elapsedMs();
+      this.#actor.send({ type: "changed" });
+    });
   }
 
   async #publish(held: Held, hurried: boolean): Promise<Failure | undefined> {
     const { claim } = held;
     held.trouble = undefined;
+    held.idle = false;
+    let empty = !hurried;
     const beganAtMs = this.#parts.environment.clock.nowMs();
     for (let waited = !hurried; !claim.signal.aborted;) {
       const pass = await publishPartition(claim, this.#parts.publisher, beganAtMs);
       if (pass instanceof Failure) return claim.signal.aborted ? undefined : pass;
       held.trouble ??= pass.trouble;
       this.#unmarked ||= pass.events > 0;
+      empty &&= pass.empty;
       if (pass.more) continue;
       if (waited || !pass.sawYoung) break;
       waited = true;
       await sleep(this.#parts.environment.clock, CLOSING_MS);
     }
+    held.idle = empty;
     return undefined;
   }
 

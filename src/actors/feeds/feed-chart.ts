@@ -77,7 +77,7 @@ export const feedChart = setup({
         { target: "waiting" },
       ],
     },
-    /** This process holds no partition of the Log, and only notes changes. */
+    /** Nothing is due: this process holds no partition of the Log, or the feed sleeps until it has a change. */
     passive: { on: { changed: "claiming" } },
     waiting: { on: { changed: "claiming" }, after: { due: "claiming" } },
     blocked: {

@@ -8,6 +8,7 @@ import type { ChangeFilter } from "./change-filter.js";
 import type { FeedBacklog } from "./feed-backlog.js";
 import { rowWrite, writeFeedRows, type ChangeRow, type FeedRows } from "./feed-rows.js";
 import type { FeedSettings } from "./feed-settings.js";
+import { IdleWatch } from "./idle-watch.js";
 
 /** Rows wait this long to be closed, so that under load they travel with the next bulk's. */
 const CLOSE_WITHIN_MS = 20;
@@ -22,6 +23,7 @@ export interface JournaledFeed {
 
 /** The writing side of one Store's feeds. Every process that commits has one. */
 export class FeedJournal implements ChangeJournal {
+  readonly idle: IdleWatch;
   readonly #rows: Rows;
   readonly #environment: Environment;
   readonly #feeds = new Map<string, JournaledFeed[]>();
@@ -30,6 +32,7 @@ export class FeedJournal implements ChangeJournal {
   readonly #closing = new Set<Promise<unknown>>();
 
   constructor(rows: Rows, environment: Environment) {
+    this.idle = new IdleWatch(rows, environment);
     this.#rows = rows;
     this.#environment = environment;
   }

@@ -10,6 +10,7 @@ import { partitionOf } from "../../model/records/partitioner.js";
 import { encodeRow, RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Row, Rows, RowWrite } from "../../storage/store.js";
 
+const CHANGES = "changes/";
 const PARTITION_DIGITS = 6;
 const ROWS_PER_PAGE = 250;
 const KEYS_PER_ROW = 500;
@@ -67,6 +68,20 @@ export async function writeFeedRows(rows: Rows, writes: readonly RowWrite[]): Pr
   return undefined;
 }
 
+/** The names of the feeds that have rows. It takes a call for each of them, and one more. */
+export async function feedsWithChanges(rows: Rows): Promise<Set<string> | Failure> {
+  const names = new Set<string>();
+  for (let after: string | undefined; ;) {
+    const page = await rows.list("feeds", CHANGES, after, 1);
+    if (page instanceof Failure) return page;
+    const name = page[0]?.key.split("/")[1];
+    if (name === undefined) return names;
+    names.add(name);
+    // What follows a feed's name is digits, so this sorts after all its rows.
+    after = `${CHANGES}${name}/~`;
+  }
+}
+
 /** One feed's pending changes: rows in the Store that list keys, by the Log partition that the keys hash to. */
 export class FeedRows {
   readonly rows: Rows;
@@ -82,7 +97,7 @@ export class FeedRows {
     environment: Environment,
   ) {
     this.rows = rows;
-    this.#prefix = `changes/${feed.name}/`;
+    this.#prefix = `${CHANGES}${feed.name}/`;
     this.#uriPrefix = `${SCHEME}${feed.store}/${feed.path}/`;
     this.#partitions = partitions;
     this.#environment = environment;

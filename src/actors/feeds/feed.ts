@@ -27,6 +27,8 @@ import { TopicAudit } from "./topic-audit.js";
 import { TopicTarget } from "./topic-target.js";
 
 const AUDIT_MS = 2000;
+/** The audit of a feed to which nothing happens slows down to this. */
+export const QUIET_AUDIT_MS = 30_000;
 
 export interface FeedOptions {
   readonly settings: FeedSettings;
@@ -201,9 +203,14 @@ export class Feed implements LogFollower, JournaledFeed {
     if (!actor || !audit) return;
     const isOurs = (partition: number): boolean =>
       !signal.aborted && actor.partitions.includes(partition % this.#partitions());
-    while (!signal.aborted) {
+    const activity = (): string => `${this.#events} ${audit.steps} ${actor.partitions.join()}`;
+    let restMs = AUDIT_MS;
+    for (let seen = ""; !signal.aborted;) {
       this.#auditFailure = actor.partitions.length > 0 ? await audit.catchUp(isOurs) : undefined;
-      await sleep(this.#options.environment.clock, AUDIT_MS, signal);
+      restMs = this.#auditFailure || activity() !== seen ? AUDIT_MS : Math.min(QUIET_AUDIT_MS, restMs * 2);
+      seen = activity();
+      for (let ms = 0; ms < restMs && activity() === seen; ms += AUDIT_MS)
+        await sleep(this.#options.environment.clock, AUDIT_MS, signal);
     }
   }
 

@@ -25,7 +25,7 @@ export interface PublisherParts {
   onEvents(events: number): void;
 }
 
-export interface Pass extends Pick<Listing, "sawYoung"> {
+export interface Pass extends Pick<Listing, "sawYoung" | "empty"> {
   /** The period needs another pass. */
   readonly more: boolean;
   readonly events: number;
@@ -50,7 +50,7 @@ export async function publishPartition(
     const merged = await replaceRows(listing, [...listing.keys], parts, 0);
     return merged instanceof Failure
       ? merged
-      : { events: 0, trouble: undefined, more: true, sawYoung: false };
+      : { events: 0, trouble: undefined, more: true, sawYoung: false, empty: false };
   }
 
   const later: [string, KeyNotes][] = [];
@@ -104,6 +104,7 @@ export async function publishPartition(
     trouble,
     more: listing.cutBy !== undefined && left < listing.changes,
     sawYoung: listing.sawYoung,
+    empty: listing.empty,
   };
 }
 

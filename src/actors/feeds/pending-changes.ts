@@ -31,6 +31,8 @@ export interface Listing {
   /** The limit at which the listing stopped, short of the rows that were there when the period began. */
   cutBy: "keys" | "rows" | undefined;
   sawYoung: boolean;
+  /** There was no row at all. */
+  empty: boolean;
   /** A row that this version cannot read. It stays. */
   unreadable: Failure | undefined;
   /** Call it once the keys are published. */
@@ -74,6 +76,7 @@ export class PendingChanges {
       changes: 0,
       cutBy: undefined,
       sawYoung: false,
+      empty: true,
       unreadable: undefined,
       done,
     };
@@ -105,6 +108,7 @@ export class PendingChanges {
     for await (const page of this.#rows.of(partition)) {
       if (page instanceof Failure) return page;
       page.forEach(take);
+      listing.empty &&= page.length === 0;
       const manyKeys = listing.keys.size >= MAX_KEYS || keyBytes >= MAX_KEY_BYTES;
       if (!manyKeys && listing.removals.length < this.#maxRows) continue;
       // Later rows are the next period's, or busy writers could keep this one from ending.

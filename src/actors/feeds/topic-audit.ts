@@ -23,6 +23,8 @@ const auditSchema = z.object({
 export class TopicAudit {
   /** Events that came too late. */
   stale = 0;
+  /** Rises whenever the topic is found to have grown. */
+  steps = 0;
   readonly #feed: string;
   readonly #topic: OutputTopic;
   readonly #rows: FeedRows;
@@ -45,6 +47,7 @@ export class TopicAudit {
       while (isOurs(partition) && this.#reached.get(partition) !== watermarks.end) {
         const reached = await this.#step(partition, watermarks);
         if (reached instanceof Failure) return reached;
+        if (reached > watermarks.start) this.steps++;
         this.#reached.set(partition, reached);
       }
     }

@@ -10,7 +10,7 @@ it("restarts a feed after a bug, and still forwards the marker that it had", asy
   const actor = new FeedActor({
     settings: { name: "out", delayMs: 3600_000, markers: true },
     environment: rig.environment,
-    journal: { settled },
+    journal: { settled, idle: { remove() {} } },
     markersTo: { forwardMarkers },
     partitions: () => 1,
   });

@@ -146,6 +146,7 @@ it("is no longer blocked once it has its tenure, however far off its period is",
   const { rows } = new MemoryStore();
   const get = vi.spyOn(rows, "get").mockResolvedValue(unavailable("the Store is down"));
   const actor = new FeedActor({
+    journal: { idle: { remove() {} } },
     settings: { name: "out", delayMs: 3600_000 },
     environment: testEnvironment(),
     publisher: { rows: { rows } },

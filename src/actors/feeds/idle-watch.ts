@@ -1,0 +1,64 @@
+// A feed with nothing to publish would list each of its partitions in every period, for any process may have written
+// a row. Instead it sleeps here. One look at the Store, once a period, serves all the sleeping feeds with that delay.
+
+import { sleep, type Environment } from "../../model/environment.js";
+import { Failure } from "../../model/failure.js";
+import type { Rows } from "../../storage/store.js";
+import { reportBug } from "../supervision/supervised.js";
+import { feedsWithChanges } from "./feed-rows.js";
+
+interface Sleepers {
+  /** How to wake each, by its name. */
+  readonly feeds: Map<string, () => void>;
+  readonly ended: AbortController;
+}
+
+/** One for each Store. */
+export class IdleWatch {
+  readonly #rows: Rows;
+  readonly #environment: Environment;
+  readonly #byDelay = new Map<number, Sleepers>();
+
+  constructor(rows: Rows, environment: Environment) {
+    this.#rows = rows;
+    this.#environment = environment;
+  }
+
+  /** Calls `wake` once, within `delayMs` of the feed's having a row, or of the Store's failing to tell. */
+  add(feed: string, delayMs: number, wake: () => void): void {
+    const known = this.#byDelay.get(delayMs);
+    if (known) return void known.feeds.set(feed, wake);
+    const sleepers = { feeds: new Map([[feed, wake]]), ended: new AbortController() };
+    this.#byDelay.set(delayMs, sleepers);
+    this.#watch(delayMs, sleepers).catch((error) => {
+      const identity = { kind: "feed", fields: {}, environment: this.#environment };
+      reportBug(identity, error, "Watching idle feeds met a bug");
+      this.#wake(delayMs, sleepers, undefined);
+    });
+  }
+
+  remove(feed: string, delayMs: number): void {
+    const sleepers = this.#byDelay.get(delayMs);
+    if (!sleepers?.feeds.delete(feed) || sleepers.feeds.size > 0) return;
+    this.#byDelay.delete(delayMs);
+    sleepers.ended.abort();
+  }
+
+  async #watch(delayMs: number, sleepers: Sleepers): Promise<void> {
+    const { signal } = sleepers.ended;
+    for (;;) {
+      await sleep(this.#environment.clock, delayMs, signal);
+      if (signal.aborted) return;
+      const changed = await feedsWithChanges(this.#rows);
+      this.#wake(delayMs, sleepers, changed instanceof Failure ? undefined : changed);
+    }
+  }
+
+  #wake(delayMs: number, { feeds }: Sleepers, only: ReadonlySet<string> | undefined): void {
+    for (const [feed, wake] of [...feeds]) {
+      if (only && !only.has(feed)) continue;
+      this.remove(feed, delayMs);
+      wake();
+    }
+  }
+}
