@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Caller } from "./closed-loop.js";
 import { type Dataset, STORE, uriOf } from "./dataset.js";
 import { counterDocument } from "./documents.js";
@@ -83,6 +84,27 @@ export function merging(mode: Mode = APPLIED, operation: object = INCREMENT): Be
     );
     return async () => {
       await write(line, request, mode);
+      return line.dataset.ledger.add(line.keys);
+    };
+  };
+}
+
+/** Each request has an idempotency key of its own. */
+export function mergingWithKeys(): Behaviour {
+  return (line) => {
+    const plain = writeRequest(
+      line,
+      APPLIED,
+      operationsText(line, () => INCREMENT),
+    );
+    const headersAt = plain.indexOf("\r\n") + 2;
+    const [start, rest] = [plain.subarray(0, headersAt), plain.subarray(headersAt)];
+    return async () => {
+      await write(
+        line,
+        Buffer.concat([start, Buffer.from(`Idempotency-Key: ${randomUUID()}\r\n`), rest]),
+        APPLIED,
+      );
       return line.dataset.ledger.add(line.keys);
     };
   };

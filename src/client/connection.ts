@@ -2,6 +2,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, FAILURE_CODES, type FailureCode } from "../model/failure.js";
+import { IDEMPOTENCY_HEADER } from "../model/idempotency-key.js";
 import { DEFAULT_REQUEST_LIMITS, type Encoding } from "../model/wire/request-context.js";
 import { decodeAnswer } from "./answer-decoder.js";
 import { SluiceError } from "./errors.js";
@@ -41,6 +42,7 @@ interface Request extends CallOptions {
   readonly body?: Buffer;
   readonly encoding?: Encoding;
   readonly answerEncoding?: Encoding;
+  readonly idempotencyKey?: string | undefined;
   /** It changes nothing, so its outcome is never in doubt. */
   readonly readOnly?: boolean;
   /** How long the server is asked to wait, on top of the timeout. */
@@ -106,6 +108,7 @@ export class Connection {
         agent: this.#agent,
         headers: {
           ...this.#authorization,
+          ...(request.idempotencyKey !== undefined && { [IDEMPOTENCY_HEADER]: request.idempotencyKey }),
           accept: MEDIA_TYPES[answerEncoding],
           ...(body && { "content-type": MEDIA_TYPES[encoding], "content-length": body.length }),
         },

@@ -1,4 +1,6 @@
+import { hash, randomUUID } from "node:crypto";
 import { Failure, invalid, withUnknownOutcome } from "../model/failure.js";
+import { KEY_PATTERN, KEY_RULE } from "../model/idempotency-key.js";
 import type { CompletionMode } from "../model/operation.js";
 import { type CallOptions, type Connection, unreadableAnswer } from "./connection.js";
 import { allOrThrow, SluiceError } from "./errors.js";
@@ -18,6 +20,10 @@ export interface WriteOptions extends CallOptions {
   readonly completion?: CompletionMode;
   readonly returnDocument?: boolean;
   readonly transaction?: TransactionInput;
+  /** A call that is made again with this key and the same operations takes effect once, and gives the first results. */
+  readonly idempotencyKey?: string | undefined;
+  /** Makes a key for this call alone, so that a request whose answer is lost can be sent again. */
+  readonly idempotent?: boolean;
 }
 
 interface Item<T> {
@@ -32,13 +38,15 @@ export async function writeCall<T>(
   options: WriteOptions,
 ): Promise<WriteResult<T>[]> {
   options.signal?.throwIfAborted();
+  const key = options.idempotencyKey ?? (options.idempotent ? randomUUID() : undefined);
+  if (key !== undefined && !KEY_PATTERN.test(key)) throw new SluiceError(invalid(KEY_RULE));
   const items = operations.map((operation): Item<T> | Failure =>
     operation instanceof Failure ? operation : { operation, result: undefined },
   );
   const sendable = items.filter((item): item is Item<T> => !(item instanceof Failure));
   let stop: SluiceError | undefined;
-  for (const request of plan(sendable, connection, options.transaction)) {
-    stop = await sendWithRetries(connection, request, options);
+  for (const [place, request] of plan(sendable, connection, options.transaction).entries()) {
+    stop = await sendWithRetries(connection, request, options, key && keyOfRequest(key, place));
     if (stop !== undefined) break;
   }
   const unsent =
@@ -52,6 +60,11 @@ export async function writeCall<T>(
     item instanceof Failure ? failedWith(item) : (item.result ?? failedWith(unsent as Failure)),
   );
   return allOrThrow(results, stop);
+}
+
+/** The same operations under the same limits are split alike, so each request of a repeated call meets its own key. */
+function keyOfRequest(key: string, place: number): string {
+  return place === 0 ? key : `${hash("sha256", key, "base64url")}/${place}`;
 }
 
 function plan<T>(
@@ -89,6 +102,7 @@ async function sendWithRetries<T>(
   connection: Connection,
   items: Item<T>[],
   options: WriteOptions,
+  idempotencyKey: string | undefined,
 ): Promise<SluiceError | undefined> {
   const { completion = "WAIT_UNTIL_APPLIED", transaction, returnDocument, signal } = options;
   const head = {
@@ -103,7 +117,7 @@ async function sendWithRetries<T>(
       encoding,
       returnDocument,
     );
-    const answer = await connection.send({ path: "/v1/write", body, encoding, signal });
+    const answer = await connection.send({ path: "/v1/write", body, encoding, idempotencyKey, signal });
     const outcome =
       answer instanceof SluiceError
         ? answer
@@ -115,7 +129,8 @@ async function sendWithRetries<T>(
         (item.result = settle(item.result, results[index] as WriteResult<T>, error === undefined)),
     );
     // A transaction goes again whole, as its marks count each document's operations from the request's start.
-    if (transaction === undefined) pending = safeToResend(pending);
+    // So does a keyed request, whose key is bound to all of it.
+    if (transaction === undefined && idempotencyKey === undefined) pending = safeToResend(pending);
     else if (
       !results.some(
         (result) => "failure" in result && (result.failure.retryable || result.failure.outcomeUnknown),

@@ -12,6 +12,7 @@ export const actorSections = {
   }).prefault({}),
   merge: section({ max_attempts: count.default(STORE.mergeMaxAttempts) }).prefault({}),
   marks: section({ retention: retention.default(STORE.markRetentionMs) }).prefault({}),
+  idempotency: section({ retention: retention.default(STORE.keyRetentionMs) }).prefault({}),
   actors: section({
     idle_timeout: duration.default(STORE.actorIdleMs),
     cache_bytes: size.default(STORE.actorCacheBytes),

@@ -18,6 +18,7 @@ export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown>
   /** Path and query, undecoded. */
   readonly url: string;
   readonly authorization: string | undefined;
+  readonly idempotencyKey: string | undefined;
   readonly caller: Caller;
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { KEY_PATTERN } from "../model/idempotency-key.js";
 import { BSON_TYPE } from "./message.js";
 import { PROBLEM_TYPE } from "./problem.js";
 import type { Route } from "./route.js";
@@ -13,6 +14,14 @@ const problemSchema = z.looseObject({
   retryable: z.boolean().optional(),
   outcome_unknown: z.literal(true).optional(),
 });
+
+const KEY_PARAMETER = {
+  name: "Idempotency-Key",
+  in: "header",
+  required: false,
+  description: "The same request with the same key takes effect once, and gives the first answer",
+  schema: { type: "string", pattern: KEY_PATTERN.source },
+};
 
 /** An OpenAPI 3.1 document, made from the schemas that the routes carry. */
 export function openApiDocument(routes: readonly Route[], version: string): object {
@@ -52,6 +61,7 @@ function operationOf(route: Route, path: string): object {
         required: query?.required?.includes(name) ?? false,
         schema,
       })),
+      ...(route.takesKey ? [KEY_PARAMETER] : []),
     ],
     ...(body && {
       requestBody: {

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { Failure, FailureCode } from "../model/failure.js";
+import { KeyReused } from "../model/idempotency-key.js";
 import { BadField, Refusal } from "../service/refusal.js";
 import { Encoded } from "./message.js";
 
@@ -56,6 +57,7 @@ export function problemOf(failure: Failure, status = statusOf(failure)): Problem
 }
 
 function statusOf(failure: Failure): number {
+  if (failure instanceof KeyReused) return 422;
   // A writer's refusal keeps its status even where the batch may have landed: the producer must act on its `reason`.
   if (failure instanceof Refusal && "reason" in failure.details) return STATUS_OF_CODE[failure.code];
   // Proxies and clients resend on 429 and 503, so neither may stand for a write that may have landed.

@@ -3,6 +3,7 @@ import { closest } from "fastest-levenshtein";
 import type { FastifyRequest, FastifySchemaCompiler } from "fastify";
 import { z } from "zod";
 import type { Caller } from "../actors/ports/store-port.js";
+import { IDEMPOTENCY_HEADER } from "../model/idempotency-key.js";
 import type { Lease } from "../model/memory-budget.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import { BSON_TYPE, type RouteRequest } from "./message.js";
@@ -60,8 +61,22 @@ export function routeRequest({ method }: Route, request: FastifyRequest, memory?
   const { accept, authorization } = request.headers;
   const asks = (type: string): boolean => accept?.includes(type) === true;
   const answerEncoding = asks(BSON_TYPE) ? "bson" : asks("application/json") ? "json" : encoding;
+  // Node joins repeated headers of this name into one string.
+  const idempotencyKey = request.headers[IDEMPOTENCY_HEADER] as string | undefined;
   const caller = new ConnectedCaller(request.raw.socket, memory);
-  return { params, query, body, bytes, encoding, answerEncoding, method, url, authorization, caller };
+  return {
+    params,
+    query,
+    body,
+    bytes,
+    encoding,
+    answerEncoding,
+    method,
+    url,
+    authorization,
+    idempotencyKey,
+    caller,
+  };
 }
 
 /** Has Fastify check a request's path, query and small body against its route's schemas. */

@@ -16,6 +16,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> extend
   readonly body?: z.ZodType<Body>;
   /** Describes a body that holds documents. `handle` parses it from `bytes`. */
   readonly rawBody?: z.ZodType;
+  /** It honours the `Idempotency-Key` header. */
+  readonly takesKey?: true;
   readonly answer?: z.ZodType;
   /** Has a gateway pass the request on unchanged, to an engine of the Store. */
   readonly forward?: {

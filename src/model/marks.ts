@@ -30,6 +30,8 @@ export interface Mark {
   readonly atMs: number;
   readonly failures: readonly MarkedFailure[];
   readonly opaque?: OpaqueMark | undefined;
+  /** A hash of the document that the mark's latest operation returned, by which a repeat knows that it still stands. */
+  readonly returned?: string | undefined;
 }
 
 export type Marks = readonly Mark[];
@@ -37,6 +39,10 @@ export type Marks = readonly Mark[];
 export const NO_MARKS: Marks = [];
 export const NO_FAILURES: readonly MarkedFailure[] = [];
 export const LOG_MARK = "log:";
+export const KEY_MARK = "key:";
+export const REPLAY_MARK = "replay:";
+/** The kinds of mark that are dropped once a row has taken over. Each is set along with a mark that stays and rises. */
+const ROW_BACKED = [KEY_MARK, REPLAY_MARK];
 
 const FORMAT_VERSION = 1;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
@@ -48,7 +54,8 @@ type StoredMark = [
   rank: number,
   atMs: number,
   failures?: [at: number, code: FailureCode, message: string][],
-  opaque?: [attempt: number, undo: StoredUndo],
+  opaque?: [attempt: number, undo: StoredUndo] | null,
+  returned?: string,
 ];
 
 /** JSON text: the format version, then an array per mark. No marks are no text. */
@@ -59,8 +66,8 @@ export function encodeMarks(marks: Marks): string | undefined {
   return `${text}]`;
 }
 
-function encodeMark({ name, sequence, rank, atMs, failures, opaque }: Mark): string {
-  const plain = failures.length === 0 && !opaque;
+function encodeMark({ name, sequence, rank, atMs, failures, opaque, returned }: Mark): string {
+  const plain = failures.length === 0 && !opaque && returned === undefined;
   // Nearly every mark is such, and each commit writes them all.
   if (plain && typeof sequence === "number" && NEEDS_NO_ESCAPE.test(name)) {
     return `["${name}",${sequence},${rank},${timeText(atMs)}]`;
@@ -68,6 +75,7 @@ function encodeMark({ name, sequence, rank, atMs, failures, opaque }: Mark): str
   const mark: StoredMark = [name, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
   if (!plain) mark[4] = failures.map(({ at, code, message }) => [at, code, message]);
   if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
+  if (returned !== undefined) mark[6] = returned;
   return JSON.stringify(mark);
 }
 
@@ -101,7 +109,7 @@ function unreadable(why: string): Failure {
   return new Failure("INTERNAL", `the document's marks ${why}`, true);
 }
 
-function decodeMark([name, sequence, rank, atMs, failures, opaque]: StoredMark): Mark {
+function decodeMark([name, sequence, rank, atMs, failures, opaque, returned]: StoredMark): Mark {
   const whole = typeof sequence === "string" ? BigInt(sequence) : sequence;
   if (typeof name !== "string" || !(whole >= 0 && rank >= 0 && atMs >= 0)) throw new TypeError("not a mark");
   return {
@@ -110,7 +118,8 @@ function decodeMark([name, sequence, rank, atMs, failures, opaque]: StoredMark):
     rank,
     atMs,
     failures: failures?.map(([at, code, message]) => ({ at, code, message })) ?? NO_FAILURES,
-    opaque: opaque && { attempt: opaque[0], undo: decodeUndo(opaque[1]) },
+    opaque: opaque ? { attempt: opaque[0], undo: decodeUndo(opaque[1]) } : undefined,
+    returned,
   };
 }
 
@@ -146,8 +155,13 @@ export function isAhead(marks: Marks, base: Marks): boolean {
   const known = new Map(base.map((mark) => [mark.name, mark]));
   return marks.some((mark) => {
     const kept = known.get(mark.name);
-    return kept === undefined || compare(mark, kept) > 0;
+    // That `base` lacks a row-backed mark may only mean that it has dropped it.
+    return kept === undefined ? !isRowBacked(mark) : compare(mark, kept) > 0;
   });
+}
+
+export function isRowBacked({ name }: Mark): boolean {
+  return ROW_BACKED.some((kind) => name.startsWith(kind));
 }
 
 export function marksSince(marks: Marks, oldestMs: number): Marks {

@@ -10,7 +10,7 @@ import { Failure } from "../model/failure.js";
 import type { Operation, ReadResult, Result } from "../model/operation.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import { type Services, storeOf } from "./services.js";
-import { write } from "./write.js";
+import { type Sender, write } from "./write.js";
 
 // One document at a time. With no neighbours to succeed, its failure is that of the whole request.
 
@@ -32,7 +32,7 @@ export async function putDocument(
   services: Services,
   address: Address,
   { bytes, encoding }: { bytes: Buffer; encoding: Encoding },
-  caller: Caller,
+  sender: Sender,
 ): Promise<Result | Failure> {
   const actor = actorOf(services, address);
   if (actor instanceof Failure) return actor;
@@ -43,17 +43,17 @@ export async function putDocument(
       : (validateBson(bytes, rules.dialect, rules.maxDepth) ?? copyOf(bytes, 0, bytes.length));
   const document = parsed instanceof Failure ? parsed : preparePut(parsed, address.key, rules);
   if (document instanceof Failure) return document;
-  return writeOne(services, { action: "upsert", address, document, returnDocument: false }, caller);
+  return writeOne(services, { action: "upsert", address, document, returnDocument: false }, sender);
 }
 
 export async function deleteDocument(
   services: Services,
   address: Address,
-  caller: Caller,
+  sender: Sender,
 ): Promise<Result | Failure> {
   const actor = actorOf(services, address);
   if (actor instanceof Failure) return actor;
-  return writeOne(services, { action: "delete", address, returnDocument: false }, caller);
+  return writeOne(services, { action: "delete", address, returnDocument: false }, sender);
 }
 
 function actorOf(services: Services, address: Address): StoreActor | Failure {
@@ -61,11 +61,11 @@ function actorOf(services: Services, address: Address): StoreActor | Failure {
   return store instanceof Failure ? store : (store.actor.store.check(address) ?? store.actor);
 }
 
-async function writeOne(services: Services, operation: Operation, caller: Caller): Promise<Result | Failure> {
+async function writeOne(services: Services, operation: Operation, sender: Sender): Promise<Result | Failure> {
   const results = await write(
     services,
     { mode: "WAIT_UNTIL_APPLIED", transaction: undefined, operations: [operation] },
-    caller,
+    sender,
   );
   if (results instanceof Failure) return results;
   const [result] = results as [Result];

@@ -116,7 +116,7 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export type Table = "sides" | "partitions" | "transactions" | "writers" | "feeds";
+export type Table = "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys";
 
 export interface Row {
   readonly key: string;

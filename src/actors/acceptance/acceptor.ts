@@ -5,9 +5,11 @@ import type { Clock } from "../../model/environment.js";
 import { Failure, invalid, overloaded, tooLarge } from "../../model/failure.js";
 import { encodeRecordValue } from "../../model/records/log-record.js";
 import { failed, type Operation, operationBytes, type Result } from "../../model/operation.js";
+import { type KeyTag, keyTagHeaders } from "../../model/records/key-tag.js";
 import { partitionOf } from "../../model/records/partitioner.js";
 import { receiptPrefix } from "../../model/records/receipt.js";
 import type { LogCounters } from "../consumer/partition-report.js";
+import type { Keyed } from "../ports/keyed-request.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { StorePort } from "../ports/store-port.js";
 import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
@@ -71,8 +73,8 @@ export class Acceptor {
     await Promise.all(this.#work);
   }
 
-  accept(operations: readonly Operation[]): Promise<Result[]> {
-    return this.admit(operations, () => this.#accept(operations));
+  accept(operations: readonly Operation[], keyed?: Keyed): Promise<Result[]> {
+    return this.admit(operations, () => this.#accept(operations, keyed));
   }
 
   /** The record for an operation, or why the Log can never take it. */
@@ -81,14 +83,16 @@ export class Acceptor {
     open: OpenTopics,
     acceptedAtMs: number,
     headers?: OutgoingRecord["headers"],
+    tagIn?: (partition: number) => KeyTag,
   ): PlacedRecord | Failure {
     const { store, merger, settings } = this.#parts;
     if (operation.returnDocument) return invalid("A logged operation cannot have `return_document`.");
     const failure = operation.action === "merge" ? merger.check(operation.program) : undefined;
     if (failure) return failure;
     const key = Buffer.from(operation.address.uri, "latin1");
-    const value = encodeRecordValue(operation, store.rules.dialect, acceptedAtMs);
-    const record = { partition: partitionOf(key, open.writes.partitions), key, value, headers };
+    const value = encodeRecordValue(operation, store.rules.dialect, acceptedAtMs, tagIn !== undefined);
+    const partition = partitionOf(key, open.writes.partitions);
+    const record = { partition, key, value, headers: tagIn ? keyTagHeaders(tagIn(partition)) : headers };
     const bytes = recordBytes(record);
     const limit = Math.min(settings.maxRecordBytes, open.writes.maxRecordBytes);
     if (bytes <= limit) return record;
@@ -98,27 +102,38 @@ export class Acceptor {
     );
   }
 
-  async #accept(operations: readonly Operation[]): Promise<Result[]> {
+  async #accept(operations: readonly Operation[], keyed: Keyed | undefined): Promise<Result[]> {
     const { store, topics, counters, clock } = this.#parts;
     const open = topics.known ?? (await topics.open());
     if (open instanceof Failure) return operations.map(() => failed(topics.outage(open)));
     const acceptedAtMs = Math.floor(clock.nowMs());
-    const records = operations.map((operation) => this.prepare(operation, open, acceptedAtMs));
-    const outcomes = await publish(topics, topics.writes, records);
     const prefixes: string[] = [];
-    return outcomes.map((outcome, index) => {
-      if (outcome instanceof Failure) return failed(outcome);
-      const { partition } = records[index] as PlacedRecord;
-      const lettersFrom = open.letterEnds[partition % open.letters.partitions] ?? 0;
-      prefixes[partition] ??= receiptPrefix({
+    const prefixOf = (partition: number): string =>
+      (prefixes[partition] ??= receiptPrefix({
         store: store.name,
         log: open.digest,
         partition,
         acceptedAtMs,
-        lettersFrom,
-      });
+        lettersFrom: open.letterEnds[partition % open.letters.partitions] ?? 0,
+      }));
+    const records = operations.map((operation, at) => {
+      const tagIn =
+        keyed &&
+        ((partition: number): KeyTag => ({
+          binding: keyed.key.name,
+          index: keyed.indexes[at] as number,
+          receiptPrefix: prefixOf(partition),
+        }));
+      return this.prepare(operation, open, acceptedAtMs, undefined, tagIn);
+    });
+    const outcomes = await publish(topics, topics.writes, records);
+    return outcomes.map((outcome, index) => {
+      if (outcome instanceof Failure) return failed(outcome);
       counters.accepted++;
-      return { status: "ACCEPTED", receipt: `${prefixes[partition]}${outcome}` };
+      return {
+        status: "ACCEPTED",
+        receipt: `${prefixOf((records[index] as PlacedRecord).partition)}${outcome}`,
+      };
     });
   }
 }

@@ -29,6 +29,7 @@ export class AddressActor implements Activation {
   #cycle: Cycle | undefined;
   #spacing: Spacing | undefined;
   snapshot: Snapshot | undefined;
+  loadedAt = 0;
   base: Snapshot | undefined;
   working: Document | undefined;
   runLimit = Infinity;

@@ -18,6 +18,7 @@ import { DocumentRoom, type RoomSupply, sizeOf } from "../commit/document-room.j
 import type { Lane, Lanes } from "../commit/lane.js";
 import type { Waiter } from "../commit/verify-write.js";
 import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
+import type { MarkKeepers } from "./mark-keepers.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
 import { returnsDocument, type Task } from "./task.js";
 
@@ -35,6 +36,8 @@ export interface CycleServices {
   readonly rules: DocumentRules;
   readonly traits: StoreTraits;
   readonly counters: StoreCounters;
+  readonly keepers: MarkKeepers;
+  readonly markRetentionMs: number;
   readonly mergeMaxAttempts: number;
   /** Whether Upserts on the path may be written with no read. */
   mayOverwrite(path: string): boolean;
@@ -46,6 +49,8 @@ export interface Activation {
   readonly address: Address;
   /** The last committed state. A stale one only costs a conflict. */
   snapshot: Snapshot | undefined;
+  /** The moment after its latest load. Every version that `snapshot` has had since is the actor's own. */
+  loadedAt: number;
   /** For inspection: what the current cycle started from, and the document that it has folded. */
   base: Snapshot | undefined;
   working: Document | undefined;
@@ -124,6 +129,12 @@ export class Cycle implements Waiter {
     if (base.kind === "rejected") return this.#failAll(base.failure);
     if (marked && !base.stored) this.#run = this.#run.slice(0, lengthWhenAbsent(this.#run));
 
+    const { keepers } = this.#services;
+    if (!cached) actor.loadedAt = keepers.moment();
+    const consulted = keepers.consult(base.marks, this.#run, actor.loadedAt);
+    const unread = consulted && (await consulted);
+    if (unread) return { kind: "retry", after: unread };
+
     actor.send("fold");
     let folded = await this.#fold(base, this.#run);
     while (folded.kind === "timeout") {
@@ -195,13 +206,16 @@ export class Cycle implements Waiter {
   }
 
   async #fold(base: Snapshot, run: readonly Foldable[]): Promise<Folded | TimedOut> {
-    const { rules, traits, merger, environment } = this.#services;
+    const { rules, traits, merger, environment, keepers, markRetentionMs } = this.#services;
     const { address } = this.#actor;
+    const nowMs = environment.clock.nowMs();
     this.#actor.base = base;
     const folding = fold({ document: base.stored?.document, marks: base.marks }, run, {
       address,
       rules,
-      nowMs: environment.clock.nowMs(),
+      nowMs,
+      oldestMs: nowMs - markRetentionMs,
+      rows: keepers,
       scope: traits.aliases ? `@${address.path}` : "",
       hash: rules.dialect === "json" ? hashAsJson : hashAsBson,
     });
@@ -259,9 +273,9 @@ export class Cycle implements Waiter {
       const task = this.#run[index];
       if ("failure" in result) this.#actor.lastFailure = result.failure;
       else if (result.status === "APPLIED" && result.duplicate) this.#services.counters.duplicates++;
-      task?.finish(
-        result.status === "APPLIED" && returnsDocument(task.step) ? { ...result, document } : result,
-      );
+      if (!task) return;
+      const returns = result.status === "APPLIED" && !result.documentDropped && returnsDocument(task.step);
+      task.finish(returns ? { ...result, document } : result);
     });
     return ANSWERED;
   }

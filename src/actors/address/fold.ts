@@ -4,8 +4,8 @@ import type { Document, DocumentRules } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
 import { APPLIED, failed, type Merge, type Result } from "../../model/operation.js";
 import type { Working } from "../commit/document-committer.js";
-import { MarkLedger, type LedgerContext } from "./mark-ledger.js";
-import type { Claim, Step, Task, TransactionClaim } from "./task.js";
+import { DUPLICATE, MarkLedger, TOO_MANY_SOURCES, type LedgerContext } from "./mark-ledger.js";
+import { type Claim, returnsDocument, type Step, type Task, type TransactionClaim } from "./task.js";
 
 export interface Folded extends Working {
   readonly kind: "folded";
@@ -114,7 +114,12 @@ class FoldState {
       this.#enterRequest(this.#ledger, opaqueClaim(claim));
       const recalled = claim && this.#ledger.admit(claim);
       if (recalled) {
-        this.#results[index] = recalled;
+        // A source that never got a mark here has done nothing to restore.
+        if (step.action === "restore" && "failure" in recalled && recalled.failure === TOO_MANY_SOURCES)
+          this.#results[index] = APPLIED;
+        else if (recalled === DUPLICATE && returnsDocument(step))
+          this.#results[index] = this.#ledger.repeatReturned(claim, this.#document);
+        else this.#results[index] = recalled;
         return;
       }
     }
@@ -176,6 +181,8 @@ class FoldState {
     if (task?.step.action === "restore") return;
     this.#ledger?.conclude(task?.claim, failure);
     if (failure) return;
+    // Such an operation is alone in its run, so the working document is the one that it leaves.
+    if (task?.claim && returnsDocument(task.step)) this.#ledger?.noteReturned(task.claim, this.#document);
     this.#changed = true;
     if (this.#opaque) this.#opaque.tookEffect = true;
   }

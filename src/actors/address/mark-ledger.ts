@@ -1,16 +1,20 @@
 import type { Document } from "../../model/document.js";
-import { Failure, unavailable } from "../../model/failure.js";
+import { Failure, overloaded, tooLarge, unavailable } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import {
+  isRowBacked,
+  KEY_MARK,
   LOG_MARK,
   NO_FAILURES,
+  REPLAY_MARK,
   type Mark,
   type MarkedFailure,
   type Marks,
   type OpaqueMark,
 } from "../../model/marks.js";
 import { failed, type Result, type Sequence } from "../../model/operation.js";
-import type { Claim, RecordClaim, TransactionClaim } from "./task.js";
+import type { RowVerdicts } from "./mark-keepers.js";
+import type { Claim, KeyClaim, RecordClaim, TransactionClaim } from "./task.js";
 
 export const DUPLICATE: Result = { status: "APPLIED", duplicate: true };
 
@@ -18,10 +22,32 @@ export const DUPLICATE: Result = { status: "APPLIED", duplicate: true };
 const FAILURES_WITH_MESSAGE = 50;
 const MESSAGE_LENGTH = 400;
 
+const TRANSACTION_MARK = "txn:";
+/** Counts a document's keyed operations, so that its marks have risen even when those of the keys are dropped again. */
+const KEYED_MARK = "keyed:";
+
+export const MAX_TRANSACTION_MARKS = 1000;
+export const MAX_KEY_MARKS = 20_000;
+export const TOO_MANY_SOURCES = tooLarge(
+  `the document has the marks of ${MAX_TRANSACTION_MARKS} transaction sources, and takes no other until one expires ` +
+    "(marks.retention); keep one source for each sender, or give single requests an Idempotency-Key",
+);
+const TOO_MANY_KEYS = overloaded(
+  `the document has the marks of ${MAX_KEY_MARKS} keyed requests that have not finished; retry later`,
+);
+export const WRITTEN_SINCE = new Failure(
+  "PRECONDITION_FAILED",
+  "It was applied before, and the document may have been written since; read it to see it as it is now",
+);
+const NOT_AS_RETURNED: Result = { status: "APPLIED", duplicate: true, documentDropped: WRITTEN_SINCE };
+
 export interface LedgerContext {
   readonly nowMs: number;
   /** Sets the marks of one path apart, where another path can name the same document. */
   readonly scope: string;
+  /** Marks from before this have expired, and the next commit drops them. */
+  readonly oldestMs?: number;
+  readonly rows?: RowVerdicts;
   hash(document: Document | undefined): string;
 }
 
@@ -36,6 +62,10 @@ export function staleTxid(source: string, txid: Sequence, latest: Sequence): Fai
 export class MarkLedger {
   readonly #context: LedgerContext;
   readonly #marks = new Map<string, Mark>();
+  /** The lists of failures that this fold has made, and so may add to in place. */
+  #ownLists: Map<readonly MarkedFailure[], MarkedFailure[]> | undefined;
+  #transactionMarks = 0;
+  #keyMarks = 0;
   #undoable = false;
   /** Some mark has moved, so the fold needs a commit even if the document is as it was. */
   advanced = false;
@@ -45,7 +75,12 @@ export class MarkLedger {
   constructor(marks: Marks, context: LedgerContext) {
     this.#context = context;
     for (const mark of marks) {
+      if (isRowBacked(mark) && context.rows?.isSpent(mark)) continue;
       this.#marks.set(mark.name, mark);
+      if (mark.atMs >= (context.oldestMs ?? 0)) {
+        if (mark.name.startsWith(TRANSACTION_MARK)) this.#transactionMarks++;
+        else if (mark.name.startsWith(KEY_MARK)) this.#keyMarks++;
+      }
       if (typeof mark.opaque?.undo === "object") this.#undoable = true;
     }
   }
@@ -56,13 +91,34 @@ export class MarkLedger {
 
   /** The result of an operation that must not run. Otherwise its mark moves, and it must be `conclude`d. */
   admit(claim: Claim): Result | undefined {
-    return claim.kind === "record" ? this.#admitRecord(claim) : this.#admitTransaction(claim);
+    switch (claim.kind) {
+      case "record":
+        return this.#admitRecord(claim);
+      case "transaction":
+        return this.#admitTransaction(claim);
+      case "key":
+        return this.#admitKeyed(claim);
+    }
+  }
+
+  /** After an operation that was applied and returns this document. */
+  noteReturned(claim: Claim, document: Document | undefined): void {
+    const mark = this.#marks.get(this.#nameOf(claim));
+    if (mark) this.#marks.set(mark.name, { ...mark, returned: this.#context.hash(document) });
+  }
+
+  /** The result of a duplicate that is to return its document, given the document as it is now. */
+  repeatReturned(claim: Claim, document: Document | undefined): Result {
+    const mark = this.#marks.get(this.#nameOf(claim));
+    const isLatest =
+      claim.kind === "transaction" ? mark?.rank === claim.rank : mark?.sequence === placeOf(claim);
+    return isLatest && mark?.returned === this.#context.hash(document) ? DUPLICATE : NOT_AS_RETURNED;
   }
 
   conclude(claim: Claim | undefined, failure: Failure | undefined): void {
     if (failure) return claim && this.#listFailure(claim, failure);
     if (claim?.kind === "record" && claim.once?.kind === "replay") {
-      this.#move(`replay:${claim.once.identity}`, 0, 0);
+      this.#move(REPLAY_MARK + claim.once.identity, 0, 0);
     }
     if (this.#undoable) this.#loseUndos(claim && this.#nameOf(claim));
   }
@@ -113,7 +169,8 @@ export class MarkLedger {
 
     const { once } = claim;
     if (once === undefined) return undefined;
-    if (once.kind === "replay") return this.#marks.has(`replay:${once.identity}`) ? DUPLICATE : undefined;
+    if (once.kind === "replay" && this.#marks.has(REPLAY_MARK + once.identity)) return DUPLICATE;
+    if (once.kind !== "writer") return this.#context.rows?.isDone(claim) ? DUPLICATE : undefined;
     // Batches keep their order only within a partition, and an address changes partition when some are added.
     const writer = `writer:${once.writer}/${claim.tenure.name}${this.#context.scope}`;
     const seen = this.#marks.get(writer);
@@ -130,6 +187,7 @@ export class MarkLedger {
     const mark = this.#marks.get(name);
     const refusal = mark && refusalOf(claim, mark);
     if (refusal) return failed(refusal);
+    if (!mark && this.#transactionMarks >= MAX_TRANSACTION_MARKS) return failed(TOO_MANY_SOURCES);
 
     const repeated = mark?.sequence === txid ? mark : undefined;
 
@@ -141,13 +199,29 @@ export class MarkLedger {
       );
     }
     const opaque = claim.mode === "opaque" ? (continued?.opaque ?? { attempt, undo: undefined }) : undefined;
+    if (!mark) this.#transactionMarks++;
     this.#move(name, txid, rank, continued?.failures, opaque);
+    return undefined;
+  }
+
+  #admitKeyed(claim: KeyClaim): Result | undefined {
+    const { key, index, previous } = claim;
+    // The try puts the row's answer in the place of this one.
+    if (key.isDone(index)) return DUPLICATE;
+    const name = this.#nameOf(claim);
+    const mark = this.#marks.get(name);
+    if (mark && index <= mark.sequence) return this.#recall(mark, index);
+    if (previous !== undefined && previous !== mark?.sequence && !key.isDone(previous))
+      return failed(unavailable("an earlier operation on this document did not finish; repeat the request"));
+    if (!mark && this.#keyMarks++ >= MAX_KEY_MARKS) return failed(TOO_MANY_KEYS);
+    this.#move(name, index, 0, mark?.failures);
+    this.#move(KEYED_MARK, Number(this.#marks.get(KEYED_MARK)?.sequence ?? 0) + 1, 0);
     return undefined;
   }
 
   #recall(mark: Mark, at: number): Result {
     this.recalled = true;
-    const listed = mark.failures.find((failure) => failure.at === at);
+    const listed = failureAt(mark.failures, at);
     if (!listed) return DUPLICATE;
     return failed(
       new Failure(listed.code, listed.message || `it failed with ${listed.code} when it was first run`),
@@ -158,11 +232,15 @@ export class MarkLedger {
     const mark = this.#marks.get(this.#nameOf(claim));
     invariant(mark, "an operation is admitted before it is concluded");
     const entry: MarkedFailure = {
-      at: claim.kind === "record" ? claim.offset : claim.rank,
+      at: placeOf(claim),
       code,
       message: mark.failures.length < FAILURES_WITH_MESSAGE ? message.slice(0, MESSAGE_LENGTH) : "",
     };
-    this.#marks.set(mark.name, { ...mark, failures: [...mark.failures, entry] });
+    const own = this.#ownLists?.get(mark.failures);
+    if (own) return void own.push(entry);
+    const failures = [...mark.failures, entry];
+    (this.#ownLists ??= new Map()).set(failures, failures);
+    this.#marks.set(mark.name, { ...mark, failures });
   }
 
   /** A change that leaves the same bytes is still someone's write, and a repeat would erase it. */
@@ -186,10 +264,28 @@ export class MarkLedger {
   }
 
   #nameOf(claim: Claim): string {
-    return (
-      (claim.kind === "record" ? LOG_MARK + claim.tenure.name : `txn:${claim.source}`) + this.#context.scope
-    );
+    const { scope } = this.#context;
+    if (claim.kind === "key") return KEY_MARK + claim.key.name + scope;
+    return (claim.kind === "record" ? LOG_MARK + claim.tenure.name : TRANSACTION_MARK + claim.source) + scope;
   }
+}
+
+/** What a mark lists the operation's failure under. */
+function placeOf(claim: Claim): number {
+  if (claim.kind === "key") return claim.index;
+  return claim.kind === "record" ? claim.offset : claim.rank;
+}
+
+/** The list is in order, and a redelivery looks up every entry of it. */
+function failureAt(failures: readonly MarkedFailure[], at: number): MarkedFailure | undefined {
+  for (let low = 0, high = failures.length; low < high;) {
+    const middle = (low + high) >>> 1;
+    const found = failures[middle] as MarkedFailure;
+    if (found.at === at) return found;
+    if (found.at < at) low = middle + 1;
+    else high = middle;
+  }
+  return undefined;
 }
 
 function refusalOf(

@@ -1,6 +1,7 @@
 import type { Address } from "../../model/address.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
+import type { KeyProgress } from "../ports/keyed-request.js";
 import type { LoggedOperation, Refusal } from "../ports/store-port.js";
 
 /** Takes back what an opaque txid did to a document that its repeat leaves out. */
@@ -29,8 +30,17 @@ export interface RecordClaim extends Pick<LoggedOperation, "tenure" | "offset" |
   readonly kind: "record";
 }
 
+export interface KeyClaim {
+  readonly kind: "key";
+  readonly key: KeyProgress;
+  /** Its place in the request. */
+  readonly index: number;
+  /** That of the try's operation before it on this document. */
+  readonly previous: number | undefined;
+}
+
 /** The identity under which an operation takes effect once. */
-export type Claim = TransactionClaim | RecordClaim;
+export type Claim = TransactionClaim | RecordClaim | KeyClaim;
 
 /** One operation in an address actor's mailbox, with the way back to whoever sent it. */
 export interface Task {

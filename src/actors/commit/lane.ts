@@ -1,3 +1,4 @@
+import type { RowVerdicts } from "../address/mark-keepers.js";
 import { Backend, type BackendOptions } from "./backend.js";
 import { DocumentCommitter } from "./document-committer.js";
 import { DocumentLoader } from "./document-loader.js";
@@ -15,12 +16,12 @@ export interface Lane {
 
 export type Lanes = Readonly<Record<"caller" | "backlog", Lane>>;
 
-export function openLane(name: string, options: BackendOptions): Lane {
+export function openLane(name: string, options: BackendOptions, rows: RowVerdicts): Lane {
   const { environment, counters } = options;
   const { clock } = environment;
   const { markRetentionMs } = options.settings;
   const backend = new Backend(options);
-  const tombstones = new Tombstones(name, backend, clock, markRetentionMs);
+  const tombstones = new Tombstones(name, backend, clock, markRetentionMs, rows);
   const shared = { backend, tombstones, counters, markRetentionMs };
   const loader = new DocumentLoader({ ...shared, clock });
   return { backend, loader, committer: new DocumentCommitter({ ...shared, loader, environment }) };

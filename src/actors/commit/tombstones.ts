@@ -9,10 +9,18 @@ import type { Address } from "../../model/address.js";
 import { withLatestBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
-import { NO_MARKS, decodeMarks, encodeMarks, marksSince, type Marks } from "../../model/marks.js";
+import {
+  NO_MARKS,
+  decodeMarks,
+  encodeMarks,
+  isRowBacked,
+  marksSince,
+  type Marks,
+} from "../../model/marks.js";
 import type { Gate, SendOutcome } from "../../storage/batcher.js";
 import { RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Version } from "../../storage/store.js";
+import type { RowVerdicts } from "../address/mark-keepers.js";
 import type { Backend } from "./backend.js";
 
 const READABLE_KEY = /^[ -~]{1,400}$/;
@@ -54,8 +62,10 @@ export class Tombstones {
   readonly #table: RowTable<z.infer<typeof rowSchema>>;
   readonly #clock: Clock;
   readonly #retentionMs: number;
+  readonly #rows: RowVerdicts;
 
-  constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number) {
+  constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number, rows: RowVerdicts) {
+    this.#rows = rows;
     this.#store = store;
     this.#table = new RowTable(backend.store.rows, FORMAT, backend);
     this.#clock = clock;
@@ -92,10 +102,12 @@ export class Tombstones {
   write(entry: Tombstone, { intent, gate }: { intent?: true; gate?: Gate } = {}): Promise<SendOutcome> {
     const nowMs = this.#clock.nowMs();
     const oldestMs = nowMs - this.#retentionMs;
+    const needed = (marks: Marks): Marks =>
+      marksSince(marks, oldestMs).filter((mark) => !(isRowBacked(mark) && this.#rows.isSpent(mark)));
     const stored = {
       generation: entry.edition,
-      marks: encodeMarks(withLatestBirths(marksSince(entry.marks, oldestMs))),
-      beside: encodeMarks(marksSince(entry.beside, oldestMs)),
+      marks: encodeMarks(withLatestBirths(needed(entry.marks))),
+      beside: encodeMarks(needed(entry.beside)),
       intent,
     };
     return this.#table.write(entry.key, stored, entry, { expiresAtMs: nowMs + this.#retentionMs, gate });

@@ -1,6 +1,7 @@
 import type { LogRecord } from "../../mailboxes/log.js";
 import { parseProvenance, REPLAY_HEADER } from "../../model/records/dead-letter.js";
 import { Failure } from "../../model/failure.js";
+import { KEY_HEADER, parseKeyTag } from "../../model/records/key-tag.js";
 import { type LogRecordReader, Unsupported } from "../../model/records/log-record.js";
 import { partitionOf } from "../../model/records/partitioner.js";
 import { parseWriterTag, WRITER_HEADER } from "../../model/records/writer-tag.js";
@@ -48,6 +49,11 @@ function lineageOf({ headers }: LogRecord): Lineage | Failure | undefined {
     return replayOf instanceof Failure
       ? replayOf
       : { once: { kind: "replay", identity: replayOf.id }, replayOf };
+  }
+  const keyed = headers[KEY_HEADER];
+  if (keyed) {
+    const tag = parseKeyTag(keyed);
+    return tag instanceof Failure ? tag : { once: { kind: "key", ...tag } };
   }
   const header = headers[WRITER_HEADER];
   const tag = header && parseWriterTag(header);

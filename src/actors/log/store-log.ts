@@ -28,6 +28,7 @@ import {
 } from "../dead-letters/dead-letter-replayer.js";
 import { DeadLetterSender, type OutgoingLetter } from "../topics/dead-letter-sender.js";
 import type { LogFollower } from "../feeds/followed-log.js";
+import type { Keyed } from "../ports/keyed-request.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { Caller, StorePort } from "../ports/store-port.js";
 import { type Chore, chore } from "../supervision/supervised.js";
@@ -174,8 +175,8 @@ export class StoreLog {
     return this.#acceptor.refusal(operations);
   }
 
-  accept(operations: readonly Operation[]): Promise<Result[]> {
-    return this.#acceptor.accept(operations);
+  accept(operations: readonly Operation[], keyed?: Keyed): Promise<Result[]> {
+    return this.#acceptor.accept(operations, keyed);
   }
 
   receipt(receipt: Receipt, caller: Caller): Promise<ReceiptStatus | Failure> {

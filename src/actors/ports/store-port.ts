@@ -3,7 +3,9 @@ import type { Document, DocumentRules } from "../../model/document.js";
 import type { Failure } from "../../model/failure.js";
 import type { Lease } from "../../model/memory-budget.js";
 import type { Operation, ReadResult, Result, Transaction } from "../../model/operation.js";
+import type { KeyTag } from "../../model/records/key-tag.js";
 import type { Store } from "../../storage/store.js";
+import type { Keyed } from "./keyed-request.js";
 
 /** Whoever waits for a request. Setting `left` cancels the operations that have not started. */
 export interface Caller {
@@ -16,6 +18,7 @@ export interface WriteOptions {
   readonly visible: boolean;
   readonly caller: Caller;
   readonly transaction?: Transaction | undefined;
+  readonly keyed?: Keyed | undefined;
 }
 
 /** The time for which one process reads one partition. Its records must be applied in offset order. */
@@ -32,6 +35,8 @@ export interface Tenure {
 export type Once =
   /** `writer` is the id with its incarnation, and `rank` the record's place in its batch. */
   | { readonly kind: "writer"; readonly writer: string; readonly sequence: number; readonly rank: number }
+  /** An operation of a keyed request, whose row names the copy that counts. */
+  | ({ readonly kind: "key" } & KeyTag)
   /** A replayed dead letter. Only a replay that succeeds uses the identity up. */
   | { readonly kind: "replay"; readonly identity: string };
 

@@ -3,6 +3,7 @@ const MIB = 1024 * 1024;
 export const DEFAULT_STORE_SETTINGS = {
   exactlyOnce: true,
   markRetentionMs: 7 * 24 * 3600 * 1000,
+  keyRetentionMs: 24 * 3600 * 1000,
   mergeMaxAttempts: 3,
   /** How long a synchronous request may take in all. */
   requestTimeoutMs: 10_000,

@@ -14,6 +14,8 @@ import {
 import type { Store } from "../../storage/store.js";
 import { passiveReport } from "../address/address-actor.js";
 import type { CycleServices } from "../address/cycle.js";
+import { MarkKeepers } from "../address/mark-keepers.js";
+import { KeyedRequests } from "../keys/keyed-requests.js";
 import type { ChangeJournal, LoggedOperation, StorePort, WriteOptions } from "../ports/store-port.js";
 import {
   newCounters,
@@ -26,6 +28,7 @@ import { ActorDirectory } from "./actor-directory.js";
 import { Admission } from "./admission.js";
 import { COPIES_TO_READ, COPIES_TO_WRITE, type RoomSupply, SizeGuesses } from "../commit/document-room.js";
 import { type Lanes, openLane } from "../commit/lane.js";
+import { KeyStay } from "./key-stay.js";
 import { LoggedTask } from "./logged-task.js";
 import { mirror } from "../commit/mirror.js";
 import { OpaqueProducers } from "./opaque-producers.js";
@@ -56,6 +59,8 @@ export class StoreActor implements StorePort {
   readonly store: Store;
   readonly rules: DocumentRules;
   readonly exactlyOnce: boolean;
+  readonly keepers = new MarkKeepers();
+  readonly keys: KeyedRequests;
   readonly #settings: StoreSettings;
   readonly #counters = newCounters();
   readonly #lifecycle: Supervised<typeof storeChart>;
@@ -84,6 +89,7 @@ export class StoreActor implements StorePort {
     const { clock } = environment;
     const { exactlyOnce, markRetentionMs } = settings;
     const { traits } = store;
+    const { keepers } = this;
     const counters = this.#counters;
     this.name = name;
     this.store = store;
@@ -100,7 +106,10 @@ export class StoreActor implements StorePort {
     const onRoom = (): void => this.#directory.turns.wake();
     const guesses = new SizeGuesses();
     const shared = { store, environment, settings, counters, budget, guesses, onCall, onRoom };
-    const lanes = (this.#lanes = { caller: openLane(name, shared), backlog: openLane(name, shared) });
+    const lanes = (this.#lanes = {
+      caller: openLane(name, shared, keepers),
+      backlog: openLane(name, shared, keepers),
+    });
     const { backend } = lanes.caller;
     const rooms = { account: budget.open("documents"), guesses, copies: COPIES_TO_WRITE };
     // A feed reads while it holds a room, so its rooms and those of reads are on different accounts.
@@ -113,6 +122,8 @@ export class StoreActor implements StorePort {
       rules: this.rules,
       traits,
       counters,
+      keepers,
+      markRetentionMs,
       mergeMaxAttempts: settings.mergeMaxAttempts,
       mayOverwrite: (path) =>
         (traits.overwriteKeepsMarks || !exactlyOnce) && !backend.journal?.needsBefore(path),
@@ -140,6 +151,16 @@ export class StoreActor implements StorePort {
     ));
     const opaqueProducers = new OpaqueProducers(name, backend, clock, markRetentionMs);
     this.#writer = new SyncWriter({ host, clock, directory, opaqueProducers });
+    this.keys = new KeyedRequests({
+      name,
+      store,
+      batching: backend,
+      keepers,
+      settings,
+      counters,
+      environment,
+      admit: ({ operations }) => new KeyStay(host, operations),
+    });
     this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
     budget.count("cache", () => directory.cachedBytes);
     const identity = { kind: "store", fields: { store: name }, environment };

@@ -2,7 +2,8 @@ import { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { noRoomFor } from "../../model/memory-budget.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
-import { returnsDocument, type Step, type Task, type TransactionClaim } from "../address/task.js";
+import { type Claim, returnsDocument, type Step, type Task } from "../address/task.js";
+import type { Keyed } from "../ports/keyed-request.js";
 import type { WriteOptions } from "../ports/store-port.js";
 import type { Admission, Expiring } from "./admission.js";
 
@@ -51,8 +52,9 @@ export class SyncWrite implements Expiring {
 
   /** Numbers the operations on each document, in order. */
   claim(attempt: number): void {
-    const { transaction } = this.options;
-    if (!transaction) return;
+    const { transaction, keyed } = this.options;
+    // A transaction's own marks keep its operations from a second effect, and a key then only holds the answer.
+    if (!transaction) return keyed && this.#claimByKey(keyed);
     const { source, txid, mode } = transaction;
     const ranks = new Map<string, number>();
     for (const task of this.tasks) {
@@ -60,6 +62,16 @@ export class SyncWrite implements Expiring {
       ranks.set(task.step.address.uri, rank + 1);
       task.claim = { kind: "transaction", source, txid, mode, rank, attempt };
     }
+  }
+
+  #claimByKey({ key, indexes }: Keyed): void {
+    const latest = new Map<string, number>();
+    this.tasks.forEach((task, at) => {
+      const { uri } = task.step.address;
+      const index = indexes[at] as number;
+      task.claim = { kind: "key", key, index, previous: latest.get(uri) };
+      latest.set(uri, index);
+    });
   }
 
   settle(index: number, result: Result): void {
@@ -89,7 +101,7 @@ export class SyncWrite implements Expiring {
 class SyncTask implements Task {
   readonly step: Step;
   readonly logged = false;
-  claim: TransactionClaim | undefined;
+  claim: Claim | undefined;
   started = false;
   inDoubt = false;
   attempts = 0;

@@ -37,6 +37,18 @@ export function addImportCommand(program: Command): void {
     .option("--batch-size <rows>", "rows in a request", within(1, 10_000), 1000)
     .option("--concurrency <requests>", "requests in flight", within(1, 64), 4)
     .option("--attempts <tries>", "tries for what certainly did not land", within(1, 1000), 10)
+    .addOption(
+      new Option("--resume", "write each row once, however often this import is run").conflicts(
+        "concurrency",
+      ),
+    )
+    .addOption(
+      new Option("--job <name>", "what --resume knows the import by; default: the file's name")
+        .implies({
+          resume: true,
+        })
+        .conflicts("concurrency"),
+    )
     .option("--dry-run", "print the operations, and send nothing")
     .option("--progress", "show progress even when standard error is no terminal")
     .option("--no-progress", "show no progress")

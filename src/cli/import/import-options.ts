@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { nameProgram, type NamedProgram } from "../../client/prepared-operation.js";
@@ -26,6 +27,8 @@ export interface ImportOptions extends RemoteOptions {
   readonly batchSize: number;
   readonly concurrency: number;
   readonly attempts: number;
+  readonly resume?: boolean;
+  readonly job?: string;
   readonly dryRun?: boolean;
   readonly progress?: boolean;
 }
@@ -54,6 +57,16 @@ async function programOf({ program: file, programName }: ImportOptions): Promise
     Promise.reject(unreadable(file, error)),
   );
   return nameProgram({ name: basename(file), source: source.replace(/^\ufeff/, "") });
+}
+
+/**
+ * What the idempotency keys of an import begin with. The input's content is no part of it, so a run over edited rows
+ * meets the earlier run's keys and is refused, where new keys would write the other rows twice.
+ */
+export function keyPrefixOf(file: string, { resume, job, uri }: ImportOptions): string | undefined {
+  return resume
+    ? `import/${hash("sha256", JSON.stringify([job ?? basename(file), uri]), "base64url")}`
+    : undefined;
 }
 
 export function clientOf({ url, token, batchSize, attempts }: ImportOptions): SluiceClient {

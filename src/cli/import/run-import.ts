@@ -6,7 +6,7 @@ import { Failure } from "../../model/failure.js";
 import { unknownStore } from "../../model/wire/operation-reader.js";
 import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
-import { clientOf, type ImportOptions, recipeOf } from "./import-options.js";
+import { clientOf, type ImportOptions, keyPrefixOf, recipeOf } from "./import-options.js";
 import { Senders } from "./senders.js";
 import { Progress } from "./progress.js";
 import { readRows } from "./read-rows.js";
@@ -19,6 +19,10 @@ import { reportSummary } from "./summary.js";
 const GATHER_MS = 50;
 /** The server's words for a program that it will not run. Its failure has no code of its own. */
 const NO_PROGRAM = /^(There is no program "|This Sluice runs configured programs only;)/;
+const KEY_REUSED = /^The idempotency key .* with another request/;
+const OTHER_ROWS =
+  "An earlier run of this import sent other rows. To go on with it, use its input and options. " +
+  "To write every row anew, give this one another name with --job.";
 
 export async function runImport(file: string, options: ImportOptions): Promise<void> {
   const recipe = await recipeOf(options);
@@ -28,6 +32,7 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
     recipe,
     client,
     options,
+    keyPrefixOf(file, options),
     new Progress(size, options.progress ?? process.stderr.isTTY),
   );
   const interrupt = (): void => void stream.destroy(new CommandError("It was interrupted.", INTERRUPTED));
@@ -49,14 +54,22 @@ class Importer {
   readonly #senders: Senders;
   #lastLine = 0;
 
-  constructor(recipe: Recipe, client: SluiceClient, options: ImportOptions, progress: Progress) {
+  constructor(
+    recipe: Recipe,
+    client: SluiceClient,
+    options: ImportOptions,
+    keyPrefix: string | undefined,
+    progress: Progress,
+  ) {
     this.#recipe = recipe;
     this.#options = options;
     this.#progress = progress;
     this.#senders = new Senders({
       senders: options.concurrency,
       batchOperations: options.batchSize,
-      write: (operations) => client.write(operations, { completion: options.mode }),
+      keyPrefix,
+      write: (operations, idempotencyKey) =>
+        client.write(operations, { completion: options.mode, idempotencyKey }),
       meetsEveryRow: ({ message }) =>
         message === unknownStore(recipe.template.store).message || NO_PROGRAM.test(message),
       settled: (line, failure) => this.#settled(line, failure),
@@ -84,9 +97,9 @@ class Importer {
       stop = stopOf(error, fileName);
     }
     clearInterval(ticker);
-    await senders.drain();
+    await senders.drain(stop === undefined);
     this.#progress.stop();
-    if (senders.stopped) stop = { reason: senders.stopped.message, exitCode: STOPPED };
+    if (senders.stopped) stop = { reason: reasonOf(senders.stopped), exitCode: STOPPED };
     const { written, failed, seconds } = this.#progress;
     const { unwritten, inDoubt } = senders;
     reportSummary(
@@ -134,6 +147,10 @@ class Importer {
       this.#options.json ? JSON.stringify({ line, code, message }) : `Line ${line}: ${message}`,
     );
   }
+}
+
+function reasonOf({ message }: Failure): string {
+  return KEY_REUSED.test(message) ? OTHER_ROWS : message;
 }
 
 async function openInput(file: string): Promise<{ stream: Readable; size: number | undefined }> {

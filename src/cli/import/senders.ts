@@ -6,7 +6,12 @@ import type { Failure } from "../../model/failure.js";
 export interface SenderOptions {
   readonly senders: number;
   readonly batchOperations: number;
-  write(operations: readonly PreparedOperation[]): Promise<readonly WriteResult<unknown>[]>;
+  /** Gives each batch a key. Every run must then cut the same batches, so only a sender's last goes part-filled. */
+  readonly keyPrefix: string | undefined;
+  write(
+    operations: readonly PreparedOperation[],
+    key: string | undefined,
+  ): Promise<readonly WriteResult<unknown>[]>;
   /** Whether a failure that will not pass lies in the import's options, and not in the row. */
   meetsEveryRow(failure: Failure): boolean;
   /** A row has been written, or has failed for a cause of its own. */
@@ -14,6 +19,8 @@ export interface SenderOptions {
 }
 
 interface Sender {
+  readonly index: number;
+  batches: number;
   lines: number[];
   operations: PreparedOperation[];
   bytes: number;
@@ -34,10 +41,14 @@ export class Senders {
   readonly inDoubt: number[] = [];
   readonly #options: SenderOptions;
   readonly #senders: Sender[];
+  #sendsPartFilled: boolean;
 
   constructor(options: SenderOptions) {
     this.#options = options;
-    this.#senders = Array.from({ length: options.senders }, () => ({
+    this.#sendsPartFilled = options.keyPrefix === undefined;
+    this.#senders = Array.from({ length: options.senders }, (_, index) => ({
+      index,
+      batches: 0,
       lines: [],
       operations: [],
       bytes: 0,
@@ -51,8 +62,7 @@ export class Senders {
     sender.lines.push(line);
     sender.operations.push(operation);
     sender.bytes += operation.uri.length + (operation.document?.length ?? 0);
-    if (sender.operations.length < this.#options.batchOperations && sender.bytes < BATCH_BYTES)
-      return undefined;
+    if (!this.#isFull(sender)) return undefined;
     return sender.sending ?? void this.#send(sender);
   }
 
@@ -61,23 +71,38 @@ export class Senders {
     for (const sender of this.#senders) if (sender.sending === undefined) this.#send(sender);
   }
 
-  async drain(): Promise<void> {
+  async drain(inputEnded: boolean): Promise<void> {
+    this.#sendsPartFilled ||= inputEnded;
     this.sendGathered();
     for (const sender of this.#senders) while (sender.sending !== undefined) await sender.sending;
+    for (const { lines } of this.#senders) this.unwritten.push(...lines);
+  }
+
+  #isFull({ operations, bytes }: Sender): boolean {
+    return operations.length >= this.#options.batchOperations || bytes >= BATCH_BYTES;
   }
 
   #send(sender: Sender): void {
+    sender.sending = undefined;
+    if (!this.#sendsPartFilled && !this.#isFull(sender)) return;
     const { lines, operations } = sender;
-    Object.assign(sender, { lines: [], operations: [], bytes: 0, sending: undefined });
+    Object.assign(sender, { lines: [], operations: [], bytes: 0 });
     if (this.stopped !== undefined) this.unwritten.push(...lines);
-    else if (lines.length > 0) sender.sending = this.#write(lines, operations).then(() => this.#send(sender));
+    else if (lines.length > 0)
+      sender.sending = this.#write(sender, lines, operations).then(() => this.#send(sender));
   }
 
-  async #write(lines: readonly number[], operations: readonly PreparedOperation[]): Promise<void> {
+  async #write(
+    sender: Sender,
+    lines: readonly number[],
+    operations: readonly PreparedOperation[],
+  ): Promise<void> {
+    const { keyPrefix } = this.#options;
+    const key = keyPrefix && `${keyPrefix}/${sender.index}/${sender.batches++}`;
     let results: readonly WriteResult<unknown>[];
     let requestFailed = false;
     try {
-      results = await this.#options.write(operations);
+      results = await this.#options.write(operations, key);
     } catch (error) {
       if (!(error instanceof BatchError)) throw error;
       results = (error as BatchError).results;

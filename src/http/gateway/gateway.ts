@@ -107,6 +107,7 @@ export class Gateway {
       method: request.method,
       url: request.url,
       authorization: request.authorization,
+      idempotencyKey: request.idempotencyKey,
       contentType: MEDIA_TYPES[request.encoding],
       accept: MEDIA_TYPES[request.answerEncoding],
       body: body.length > 0 ? body : undefined,

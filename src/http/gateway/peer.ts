@@ -2,6 +2,7 @@ import { Agent, type IncomingMessage, request as plainRequest } from "node:http"
 import { Agent as TlsAgent, request as tlsRequest } from "node:https";
 import { urlToHttpOptions } from "node:url";
 import type { Environment } from "../../model/environment.js";
+import { IDEMPOTENCY_HEADER } from "../../model/idempotency-key.js";
 import { Encoded } from "../message.js";
 import { hashOf } from "./rendezvous.js";
 
@@ -18,6 +19,7 @@ export interface PeerCall {
   readonly method: string;
   readonly url: string;
   readonly authorization?: string | undefined;
+  readonly idempotencyKey?: string | undefined;
   readonly contentType?: string | undefined;
   readonly accept?: string | undefined;
   readonly body?: Buffer | undefined;
@@ -111,6 +113,7 @@ export class Peer {
     const authorization = token === undefined ? call.authorization : `Bearer ${token}`;
     const headers = {
       ...(authorization !== undefined && { authorization }),
+      ...(call.idempotencyKey !== undefined && { [IDEMPOTENCY_HEADER]: call.idempotencyKey }),
       ...(call.accept !== undefined && { accept: call.accept }),
       ...(call.body && { "content-type": call.contentType, "content-length": call.body.length }),
     };

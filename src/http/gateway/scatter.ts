@@ -75,7 +75,9 @@ class Scatter {
         continue;
       }
       const store = this.#gateway.stores.get(address.store);
-      if (store) append(byStore, store, { index, item, key: this.#sharedKey ?? address.uri });
+      // An idempotency key is bound to all of a request's operations on a Store, so they follow the first.
+      const first = store && this.#request.idempotencyKey !== undefined ? byStore.get(store)?.[0] : undefined;
+      if (store) append(byStore, store, { index, item, key: this.#sharedKey ?? first?.key ?? address.uri });
       else this.#results[index] = unknownStore(address.store);
     }
     if (byStore.size > 1 && this.#sharedKey !== undefined) return OPAQUE_SPANS_STORES;

@@ -21,6 +21,7 @@ export const writeRoutes: Route[] = [
     summary: "Put, merge and delete documents. Each operation has its own result",
     scope: "write",
     bringsWork: true,
+    takesKey: true,
     rawBody: z.strictObject({
       completion_mode: z.enum(COMPLETION_MODES),
       programs: programsShape.optional(),
@@ -59,17 +60,19 @@ export const writeRoutes: Route[] = [
 ];
 
 function answerWrite(
-  { answerEncoding, caller }: RouteRequest,
+  request: RouteRequest,
   services: Services,
   parsed: WriteRequest,
 ): Answer | Promise<Answer> {
-  const written = write(services, parsed, caller);
+  const { answerEncoding } = request;
+  const written = write(services, parsed, request);
   if (written instanceof Failure) return written;
   const dialectAt = (place: number) => {
     const operation = parsed.operations[place];
     return dialectOf(services, operation instanceof Failure ? operation : operation?.address);
   };
   return written.then((results) => {
+    if (results instanceof Failure) return results;
     const large = encodeIfLarge(services, results, answerEncoding, dialectAt);
     if (large) return large.then((body) => new Encoded(body, MEDIA_TYPES[answerEncoding]));
     const body = encodeWriteAnswer(results, answerEncoding, dialectAt, services.maxAnswerDocumentBytes);

@@ -13,25 +13,38 @@ import { fitsRfc3339, parseRfc3339 } from "../codec/rfc3339.js";
 
 // A record of a Store's Log has the URI for its key, and one operation in JSON for its value, or null to delete.
 // A value that states no version is of version 1, so that other producers need not know of versions.
+// Version 2 says that the record has a key's header. A reader of version 1 would apply each copy of it, so it must refuse.
 
-const LOG_RECORD_VERSION = 1;
+const LOG_RECORD_VERSION = 2;
 
-const HEAD = `{"version":${LOG_RECORD_VERSION},"accepted_at":`;
+const HEAD = '{"version":1,"accepted_at":';
+const KEYED_HEAD = '{"version":2,"accepted_at":';
 const MAX_KNOWN_PROGRAMS = 64;
 
 const out = new ByteWriter();
 /** The operations of a request mostly begin alike, and a program's source is long. */
-let lastHead: { atMs: number; action: string; program: Program | undefined; bytes: Buffer } | undefined;
+let lastHead:
+  { atMs: number; keyed: boolean; action: string; program: Program | undefined; bytes: Buffer } | undefined;
 
-export function encodeRecordValue(operation: Operation, dialect: Dialect, acceptedAtMs: number): Buffer {
+export function encodeRecordValue(
+  operation: Operation,
+  dialect: Dialect,
+  acceptedAtMs: number,
+  keyed = false,
+): Buffer {
   const { action } = operation;
   const program = action === "merge" ? operation.program : undefined;
-  if (lastHead?.atMs !== acceptedAtMs || lastHead.action !== action || lastHead.program !== program) {
+  if (
+    lastHead?.atMs !== acceptedAtMs ||
+    lastHead.keyed !== keyed ||
+    lastHead.action !== action ||
+    lastHead.program !== program
+  ) {
     const lua = program
       ? `,"program":${JSON.stringify(program.name)},"source":${JSON.stringify(program.source)}`
       : "";
-    const text = `${HEAD}${acceptedAtMs},"action":"${action}"${lua}${action === "delete" ? "" : ',"document":'}`;
-    lastHead = { atMs: acceptedAtMs, action, program, bytes: Buffer.from(text) };
+    const text = `${keyed ? KEYED_HEAD : HEAD}${acceptedAtMs},"action":"${action}"${lua}${action === "delete" ? "" : ',"document":'}`;
+    lastHead = { atMs: acceptedAtMs, keyed, action, program, bytes: Buffer.from(text) };
   }
   out.reset();
   out.copy(lastHead.bytes);
@@ -43,7 +56,9 @@ export function encodeRecordValue(operation: Operation, dialect: Dialect, accept
 /** Undefined unless Sluice published the record. */
 export function acceptanceTimeOf(value: Buffer | null | undefined): number | undefined {
   const text = value?.toString("latin1", 0, HEAD.length + 16);
-  return text?.startsWith(HEAD) ? parseInt(text.slice(HEAD.length), 10) : undefined;
+  return text?.startsWith(HEAD) || text?.startsWith(KEYED_HEAD)
+    ? parseInt(text.slice(HEAD.length), 10)
+    : undefined;
 }
 
 export interface RecordedOperation {

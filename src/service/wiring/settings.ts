@@ -5,12 +5,13 @@ import type { Config } from "../../config/schema.js";
 import { groupOf, type LogConfig, type StoreConfig, topicOf } from "../../config/stores-section.js";
 
 export function storeSettings(
-  { limits, batching, actors, marks, merge }: Config,
+  { limits, batching, actors, marks, merge, idempotency }: Config,
   store: StoreConfig,
 ): StoreSettings {
   return {
     exactlyOnce: store.exactly_once,
     markRetentionMs: marks.retention,
+    keyRetentionMs: idempotency.retention,
     mergeMaxAttempts: merge.max_attempts,
     requestTimeoutMs: limits.request_timeout,
     maxDocumentBytes: limits.max_document_bytes,
