@@ -5,6 +5,7 @@ import { checkFeed } from "./checker/check-feed.js";
 import type { Call, FeedEvent, History, LogRecord, Position } from "./checker/history.js";
 import { collectionOf } from "./load/keys.js";
 import { Line, type LineOptions, STORE } from "./load/line.js";
+import { SOURCE_KEY_PREFIX } from "./load/source.js";
 import type { Backend } from "./servers/backend.js";
 import { TOPICS } from "./servers/kafka-cluster.js";
 import { type Delivered, TopicReader } from "./topic-reader.js";
@@ -47,8 +48,18 @@ export async function collectHistory(
     events = await readEvents();
     quiet = events.length === before;
   }
-  const deadLetters = (await topics.read(TOPICS.deadLetters)).map(originOf);
-  return { calls, log, deadLetters, events, fedKeys, settledMs, stored };
+  const origins = (await topics.read(TOPICS.deadLetters)).map(originOf);
+  const documents = (ofSource: boolean) =>
+    Object.fromEntries(
+      Object.entries(stored).filter(([key]) => key.startsWith(SOURCE_KEY_PREFIX) === ofSource),
+    );
+  const source = {
+    records: (await topics.read(TOPICS.source)).map(sourceRecordOf),
+    deadLetters: origins.filter(({ topic }) => topic === TOPICS.source),
+    stored: documents(true),
+  };
+  const deadLetters = origins.filter(({ topic }) => topic !== TOPICS.source);
+  return { calls, log, deadLetters, events, fedKeys, settledMs, stored: documents(false), source };
 }
 
 /** A killed process may leave a Delete half done, which the next load of that document finishes. */
@@ -72,9 +83,16 @@ function recordOf({ key, value, headers, partition, offset }: Delivered): LogRec
   };
 }
 
-function originOf({ headers }: Delivered): Position {
-  const { partition, offset } = JSON.parse(String(headers?.["sluice-dead-letter"])) as Position;
-  return { partition, offset };
+function sourceRecordOf({ value, partition, offset }: Delivered): Position & { id: string } {
+  const { ids } = JSON.parse(String(value)) as { ids: [string] };
+  return { id: ids[0], partition, offset: Number(offset) };
+}
+
+function originOf({ headers }: Delivered): Position & { topic: string } {
+  const { topic, partition, offset } = JSON.parse(String(headers?.["sluice-dead-letter"])) as Position & {
+    topic: string;
+  };
+  return { topic, partition, offset };
 }
 
 function eventOf({ key, value }: Delivered): FeedEvent {

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { freePort } from "../servers/ports.js";
-import { SluiceProcess } from "../servers/sluice.js";
+import { type SluiceOptions, SluiceProcess } from "../servers/sluice.js";
 import { waitFor } from "../servers/wait-for.js";
 import { type Fault, whileFrozen } from "./fault.js";
 import { STALL_MS } from "./timeouts.js";
@@ -13,6 +13,8 @@ const ROLES = ["engine", "engine", "worker", "worker"] as const;
 const START_TRIES = 30;
 
 type Role = (typeof ROLES)[number];
+
+export type Configuration = Pick<SluiceOptions, "config" | "files">;
 
 interface Member {
   readonly name: string;
@@ -27,26 +29,37 @@ interface Member {
 export class Fleet implements AsyncDisposable {
   readonly #members: readonly Member[];
   readonly #wire: Wire;
+  readonly #configurationOf: (number: number) => Configuration;
+  /** Numbers the configuration that a process starts with. A running one keeps its own. */
+  #deployed = 0;
 
-  private constructor(members: readonly Member[], wire: Wire) {
+  private constructor(
+    members: readonly Member[],
+    wire: Wire,
+    configurationOf: (number: number) => Configuration,
+  ) {
+    this.#configurationOf = configurationOf;
     this.#members = members;
     this.#wire = wire;
   }
 
-  static async create(config: object): Promise<Fleet> {
+  static async create(configurationOf: (number: number) => Configuration): Promise<Fleet> {
     const members = await Promise.all(
       ROLES.map(async (role, index): Promise<Member> => {
         const folder = await mkdtemp(join(tmpdir(), "sluice-"));
-        const options = { built: true, config, args: ["--role", role], readyPath: "/livez" } as const;
+        const options = { built: true, args: ["--role", role], readyPath: "/livez" } as const;
         const process = new SluiceProcess(folder, await freePort(), options);
         return { name: `${role}-${index % 2}`, role, process, printed: "", serving: false };
       }),
     );
-    return new Fleet(members, await Wire.before(members.slice(0, 2).map(({ process }) => process.port)));
+    const wire = await Wire.before(members.slice(0, 2).map(({ process }) => process.port));
+    return new Fleet(members, wire, configurationOf);
   }
 
   async start(): Promise<void> {
-    await Promise.all(this.#members.map(startMember));
+    await Promise.all(
+      this.#members.map((member) => startMember(member, this.#configurationOf(this.#deployed))),
+    );
     for (const { name, process } of this.#members)
       await waitFor(`${name} to be ready`, async () => (await process.get("/readyz")).status === 200);
   }
@@ -59,7 +72,7 @@ export class Fleet implements AsyncDisposable {
 
   get faults(): Fault[] {
     const cut = this.#wire.cutting("cut-answer", (chunk) => chunk.includes("POST /v1/write"));
-    return [...this.#faultsOf("engine"), ...this.#faultsOf("worker"), cut];
+    return [...this.#faultsOf("engine"), ...this.#faultsOf("worker"), ...this.#deploys(), cut];
   }
 
   /** Those that ended without being killed. */
@@ -76,19 +89,40 @@ export class Fleet implements AsyncDisposable {
   #faultsOf(role: Role): Fault[] {
     const members = this.#members.filter((member) => member.role === role);
     const lane = `${role}s` as const;
-    const kill: Fault["inject"] = async (random) => {
-      const member = random.pick(members);
-      if (!member.process.running) throw new Error(`${member.name} has exited by itself`);
-      member.serving = false;
-      await member.process.kill();
-      await startMember(member);
-    };
+    const kill: Fault["inject"] = (random) => this.#replace(random.pick(members), "SIGKILL");
     const freeze: Fault["inject"] = (random) =>
       whileFrozen([random.pick(members).process], () => delay(random.between(...STALL_MS)));
     return [
       { kind: `kill-${role}`, lane, inject: kill },
       { kind: `freeze-${role}`, lane, inject: freeze },
     ];
+  }
+
+  /** Only workers read the source, which is what differs between configurations. */
+  #deploys(): Fault[] {
+    const workers = this.#members.filter(({ role }) => role === "worker");
+    const deploy = (kind: string, step: number, inject: Fault["inject"]): Fault => ({
+      kind,
+      lane: "workers",
+      inject: (random) => ((this.#deployed += step), inject(random)),
+    });
+    const killAll = async (): Promise<void> => {
+      await Promise.all(workers.map((worker) => this.#replace(worker, "SIGKILL")));
+    };
+    return [
+      deploy("reconfigure", 1, killAll),
+      deploy("roll-back", -1, (random) => this.#replace(random.pick(workers), "SIGKILL")),
+      deploy("rolling-deploy", 1, async () => {
+        for (const worker of workers) await this.#replace(worker, "SIGTERM");
+      }),
+    ];
+  }
+
+  async #replace(member: Member, signal: NodeJS.Signals): Promise<void> {
+    if (!member.process.running) throw new Error(`${member.name} has exited by itself`);
+    member.serving = false;
+    await member.process.kill(signal);
+    await startMember(member, this.#configurationOf(this.#deployed));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -98,11 +132,11 @@ export class Fleet implements AsyncDisposable {
 }
 
 /** Sluice does not start while its Store is down, so this tries again, as a supervisor would. */
-async function startMember(member: Member): Promise<void> {
+async function startMember(member: Member, configuration: Configuration): Promise<void> {
   for (let tries = 1; !member.serving; tries++) {
     member.printed += `${member.process.output}--- started at ${new Date().toISOString()}\n`;
     try {
-      await member.process.start();
+      await member.process.start(configuration);
       member.serving = true;
     } catch (error) {
       if (tries === START_TRIES) throw error;

@@ -2,9 +2,10 @@ import { SeededRandom } from "../../test/fakes/seeded-random.js";
 import { checkHistory } from "./checker/check-history.js";
 import type { History } from "./checker/history.js";
 import { collectHistory } from "./collect.js";
-import { Fleet } from "./fleet.js";
+import { type Configuration, Fleet } from "./fleet.js";
 import { STORE } from "./load/line.js";
 import { Load } from "./load/load.js";
+import { sourceAt, SourceProducer } from "./load/source.js";
 import { carryOut, planFaults, type Strike } from "./plan.js";
 import type { Scenario } from "./scenarios.js";
 import type { Backend } from "./servers/backend.js";
@@ -35,7 +36,8 @@ export async function runScenario(
   await Promise.allSettled([startingBackend, startingKafka]);
   await using backend = await startingBackend;
   await using kafka = await startingKafka;
-  await using fleet = await Fleet.create(configOf(backend, kafka));
+  await using source = await SourceProducer.create(kafka.brokers);
+  await using fleet = await Fleet.create((number) => configurationOf(number, backend, kafka));
   const offered = [...fleet.faults, ...backend.faults, ...kafka.faults];
   const unknown = kinds?.find((wanted) => !offered.some(({ kind }) => kind === wanted));
   if (unknown !== undefined) throw new Error(`This scenario has no fault named ${unknown}`);
@@ -49,6 +51,7 @@ export async function runScenario(
   const problems: string[] = [];
   let history: History | undefined;
   try {
+    source.start();
     await load.untilAllSucceed();
     await carryOut(planFaults(chosen, faults, random), (strike) => {
       attempts.push(strike);
@@ -56,6 +59,7 @@ export async function runScenario(
     });
     await load.untilAllSucceed();
     await load.stop();
+    await source.finish();
     history = await collectHistory(load.recorder.calls, kafka.brokers, target);
     problems.push(...checkHistory(history).map(({ kind, key, detail }) => `${kind}: ${key}: ${detail}`));
   } catch (error) {
@@ -65,12 +69,16 @@ export async function runScenario(
   return { attempts, history, problems, logs: fleet.logs };
 }
 
-function configOf(backend: Backend, { log }: KafkaCluster): object {
-  return {
+function configurationOf(number: number, backend: Backend, { log }: KafkaCluster): Configuration {
+  const { source, files } = sourceAt(number, backend);
+  const config = {
+    programs: "programs",
+    sources: { clicks: source },
     stores: { [STORE]: { storage: backend.storage, log } },
     feeds: {
       latest: { from: `sink://${STORE}/${backend.pathOf("fed")}`, topic: TOPICS.feed, delay: "1s" },
     },
     limits: { request_timeout: `${TIMEOUT_MS}ms` },
   };
+  return { config, files };
 }

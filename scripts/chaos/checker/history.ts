@@ -47,6 +47,13 @@ export interface FeedEvent {
   readonly ids: Ids;
 }
 
+export interface SourceHistory {
+  readonly records: readonly (Position & { readonly id: string })[];
+  /** The place in the source's topic of each dead letter's record. */
+  readonly deadLetters: readonly Position[];
+  readonly stored: History["stored"];
+}
+
 export interface History {
   /** In the order in which they started. */
   readonly calls: readonly Call[];
@@ -61,6 +68,8 @@ export interface History {
   readonly settledMs: number;
   /** What the server itself held after that. */
   readonly stored: Readonly<Record<string, readonly string[]>>;
+  /** The source's records, letters and documents, which are in none of the above. */
+  readonly source: SourceHistory;
 }
 
 export interface Violation {

@@ -6,7 +6,7 @@ import { collectionOf } from "./keys.js";
 
 export const STORE = "main";
 
-const PROGRAMS = {
+export const PROGRAMS = {
   append: "return function(c, i) c = c or { ids = json.array() } c.ids[#c.ids + 1] = i.ids[1] return c end",
   poison: "return function(c, i) if c then c.ids[#c.ids + 1] = i.ids[1] end error('poison') end",
 };

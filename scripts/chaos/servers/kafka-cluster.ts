@@ -7,7 +7,7 @@ import { type Fault, killMidWrite } from "../fault.js";
 import { TIMEOUT_MS } from "../timeouts.js";
 import { Wire } from "../wire.js";
 
-export const TOPICS = { log: "writes", deadLetters: "writes.dlq", feed: "latest" };
+export const TOPICS = { log: "writes", deadLetters: "writes.dlq", feed: "latest", source: "clicks" };
 
 type Broker = Awaited<ReturnType<typeof launchKafka>>["nodes"][number];
 

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { checkHistory } from "../../../scripts/chaos/checker/check-history.js";
+import { checkSource } from "../../../scripts/chaos/checker/check-source.js";
 import { checkLinearizable } from "../../../scripts/chaos/checker/linearizability.js";
 import { synchronousStep } from "../../../scripts/chaos/checker/step.js";
 
@@ -42,6 +43,7 @@ function kindsIn(calls, final, { log = [], letters = [], events = undefined } = 
     fedKeys: events ? [KEY] : [],
     settledMs: 1000,
     stored: final ? { [KEY]: final } : {},
+    source: { records: [], deadLetters: [], stored: {} },
   });
   return [...new Set(violations.map(({ kind }) => kind))];
 }
@@ -187,3 +189,16 @@ function hasOrder(calls, list) {
   };
   return certain.length === 0 || calls.some(mayComeNext);
 }
+
+it.each([
+  ["applied", ["a"], [], { here: ["a"] }, []],
+  ["dead-lettered twice", ["a"], [0, 0], {}, []],
+  ["produced twice", ["a", "a"], [], { here: ["a"], there: ["a"] }, []],
+  ["in no place", ["a"], [], {}, ["lost"]],
+  ["in two documents", ["a"], [], { here: ["a"], there: ["a"] }, ["doubled"]],
+  ["applied and dead-lettered", ["a"], [0], { here: ["a"] }, ["unexpected"]],
+])("judges a source's record that is %s", (_, ids, letters, stored, kinds) => {
+  const records = ids.map((id, offset) => ({ id, partition: 0, offset }));
+  const deadLetters = letters.map((offset) => ({ partition: 0, offset }));
+  expect(checkSource({ records, deadLetters, stored }).map(({ kind }) => kind)).toEqual(kinds);
+});
