@@ -38,7 +38,7 @@ export function logSettings(
     topic: topicOf(store, log),
     group: groupOf(store, log),
     partitions: log.partitions,
-    replicationFactor: log.driver === "kafka" ? log.replication_factor : 1,
+    replicationFactor: log.driver === "kafka" ? log.replication_factor : undefined,
     fold: log.fold,
     bundleMaxTimeMs: bundle.max_time,
     bundleMaxRecords: bundle.max_records,
