@@ -56,7 +56,7 @@ export async function createLuaRuntime(options: LuaRuntimeOptions): Promise<LuaR
       const failure = sandbox.check(program.source, true);
       return failure && blame(program, failure);
     },
-    merge: (chain) => new Promise((resolve) => scheduler.add(new MergeJob(chain, resolve))),
+    merge: (chain, rank) => new Promise((resolve) => scheduler.add(new MergeJob(chain, resolve), rank)),
     checkExpression: (expression) => checkExpression(sandbox, expression),
     project: (batch) => new Promise((resolve) => scheduler.add(new ProjectionJob(batch, resolve))),
     report() {

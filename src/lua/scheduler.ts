@@ -33,6 +33,13 @@ interface Queue {
   isProven: boolean;
 }
 
+/** A program's backlog takes its turns apart, so that a caller's job never waits behind it. */
+type Queues = Readonly<Record<"caller" | "backlog", Queue>>;
+
+function emptyQueue(): Queue {
+  return { trials: [], overruns: [], isProven: false };
+}
+
 /** How far a pass over tickets came. Whatever the watchdog can interrupt writes only here and to its job. */
 interface Progress {
   finished: number;
@@ -59,7 +66,7 @@ export class Scheduler {
   readonly #watchdog: Watchdog;
   readonly #clock: Clock;
   readonly #timeMs: number;
-  readonly #queues: LRUCache<string, Queue>;
+  readonly #queues: LRUCache<string, Queues>;
   readonly #proven = new Set<Queue>();
   readonly #unproven = new Set<Queue>();
   readonly #slow = new Set<Queue>();
@@ -81,22 +88,22 @@ export class Scheduler {
     });
   }
 
-  add(job: Job): void {
+  add(job: Job, rank: keyof Queues = "caller"): void {
     if (job.isDone) return job.settle();
-    const queue = this.#queueOf(job.script);
+    const queue = this.#queuesOf(job.script)[rank];
     queue.trials.push({ job, arrival: this.#arrivals++, stretch: 1 });
     if (queue.trials.length === 1) this.#file(queue);
     this.counts.waiting++;
     this.#schedule();
   }
 
-  #queueOf(script: string): Queue {
-    let queue = this.#queues.get(script);
-    if (queue === undefined) {
-      queue = { trials: [], overruns: [], isProven: false };
-      this.#queues.set(script, queue);
+  #queuesOf(script: string): Queues {
+    let queues = this.#queues.get(script);
+    if (queues === undefined) {
+      queues = { caller: emptyQueue(), backlog: emptyQueue() };
+      this.#queues.set(script, queues);
     }
-    return queue;
+    return queues;
   }
 
   #file(queue: Queue): void {

@@ -3,7 +3,7 @@ import { systemClock } from "../../src/service/system-environment.js";
 import { LUA_ENGINES } from "../../src/lua/limits.js";
 import { systemWatchdog } from "../../src/lua/watchdog.js";
 import { documentToJson } from "../../src/model/codec/json-writer.js";
-import { openLua } from "./harness.js";
+import { KEY, openLua, rulesOf, stepOf } from "./harness.js";
 
 const ADD = "c = c or {} c.n = (c.n or 0) + 1 return c";
 const BACKTRACK = `local _ = ('${"a".repeat(60)}'):find('${"a*".repeat(20)}b')`;
@@ -155,4 +155,15 @@ test("the watchdog tells waiting from working", () => {
     }),
   ).toBeGreaterThan(1);
   expect(watchdog.run(60_000, () => undefined)).toBeUndefined();
+});
+
+test("a caller's Merge does not wait for the backlog of its program", async () => {
+  const { lua } = await openLua("wasm");
+  const steps = [stepOf("for _ = 1, 20000 do end return {}")];
+  const chain = { key: KEY, rules: rulesOf("json"), current: undefined, steps };
+  let done = 0;
+  const backlog = Array.from({ length: 2000 }, () => lua.merge(chain, "backlog").then(() => done++));
+  await lua.merge(chain, "caller");
+  expect(done).toBeLessThan(1000);
+  await Promise.all(backlog);
 });
