@@ -57,6 +57,8 @@ export const isTombstoneWrite = (call) => call.kind === "writeRows" && call.tabl
 export class Rig {
   clock = new VirtualClock();
   random = new SeededRandom(1);
+  /** One that the nodes share. Otherwise each has its own, of the default size. */
+  budget;
   store;
   settings;
 
@@ -138,6 +140,7 @@ class Node {
       store,
       merger,
       settings,
+      budget: rig.budget,
       environment: { clock, random, logger },
     });
   }

@@ -8,6 +8,8 @@ import { type Account, Lease, type Rank } from "../../model/memory-budget.js";
 import type { Stored } from "../../storage/store.js";
 
 const FIRST_GUESS_BYTES = 256 * 1024;
+/** A new path takes after the latest, but only so far, or a caller's small write would wait for a large document's room. */
+const NEW_PATH_GUESS_BYTES = 16 * 1024;
 const SMALLEST_GUESS_BYTES = 2048;
 const GUESS_MARGIN = 1.25;
 /** A guess rises at once, and falls by at most this factor with each bulk. */
@@ -34,7 +36,8 @@ export class SizeGuesses {
 
   observe(path: string, meanBytes: number): void {
     const guess = Math.max(SMALLEST_GUESS_BYTES, meanBytes * GUESS_MARGIN, this.of(path) / GUESS_DECAY);
-    this.#byPath.set(path, (this.#latest = Math.ceil(guess)));
+    this.#byPath.set(path, Math.ceil(guess));
+    this.#latest = Math.min(NEW_PATH_GUESS_BYTES, Math.ceil(guess));
   }
 }
 

@@ -1,0 +1,116 @@
+import { expect, test } from "vitest";
+import { sleep } from "../../../src/model/environment.js";
+import { Lease, MemoryBudget } from "../../../src/model/memory-budget.js";
+import { LIKE_MONGODB } from "../../fakes/memory-store.js";
+import { add, address, brief, isCommit, isLoad, Rig, upsert } from "../rig.js";
+
+const range = (count) => Array.from({ length: count }, (_, n) => n);
+const isCallers = ({ addresses, writes }) =>
+  (addresses ?? writes?.map(({ address }) => address))?.some(({ uri }) => uri.endsWith("caller"));
+
+async function timed(rig, work) {
+  const startMs = rig.clock.elapsedMs();
+  const result = await work();
+  return { result, ms: rig.clock.elapsedMs() - startMs };
+}
+
+test.each([
+  ["one collection", (n) => `k${n}`],
+  ["5,000 new collections", (n) => `c${n}/k`],
+])("beside a slow backlog on %s, a write and a read take no longer than alone", async (_, keyOf) => {
+  const rig = new Rig();
+  const node = rig.node();
+  const answer = new Lease(new MemoryBudget().open("requests"), "request");
+  const call = async (key) => [
+    await node.write([add(key, 1)]),
+    (await rig.settle(node.actor.read([address(key)], answer))).map(brief),
+  ];
+  const alone = await timed(rig, () => call("first-caller"));
+
+  const slowly = ({ perform }) => sleep(rig.clock, 2000).then(perform);
+  node.on((made) => isCommit()(made) && !isCallers(made), slowly, Infinity);
+  const backlog = range(5000).map((n) => upsert(keyOf(n), { n }));
+  void node.deliver(0, backlog);
+  await rig.until(() => node.count(isCommit()) > 2);
+  expect(await timed(rig, () => call("second-caller"))).toEqual(alone);
+  expect(node.actor.report().queue.logged).toBeGreaterThan(4000);
+});
+
+test("a caller's small write does not wait for the memory that a backlog holds", async () => {
+  const rig = new Rig();
+  rig.budget = new MemoryBudget(32 * 2 ** 20);
+  const keys = range(3).map((n) => `large/k${n}`);
+  for (const key of keys) rig.outsideSet(key, { padding: "x".repeat(4_000_000) });
+  const node = rig.node();
+  await node.write([add("caller", 1)]);
+  const commit = node.hold(isCommit());
+  const adds = keys.map((key) => add(key, 1));
+  void node.deliver(0, adds);
+  await rig.until(() => commit.reached);
+  expect(rig.budget.waiting).toBeGreaterThan(0);
+
+  expect(await node.write([add("caller", 1)])).toEqual(["APPLIED"]);
+  expect(await node.write([add("new/caller", 1)])).toEqual(["APPLIED"]);
+});
+
+test("logged records that wait on a key leave its mailbox to callers, whose own limit holds", async () => {
+  const rig = new Rig(LIKE_MONGODB, { maxMailboxOperations: 2 });
+  const node = rig.node();
+  const load = node.hold(isLoad);
+  void node.deliver(0, [add("a", 1)]);
+  await rig.until(() => load.reached);
+  const backlog = range(100).map(() => add("a", 1));
+  void node.deliver(1, backlog);
+  const answer = node.send([add("a", 1), add("a", 1), add("a", 1)]);
+  load.release();
+  expect((await rig.settle(answer)).map(brief)).toEqual(["APPLIED", "APPLIED", "RESOURCE_EXHAUSTED"]);
+  expect(rig.stored("a")).toEqual({ n: 103 });
+});
+
+test.each([3, 10])(
+  "four processes with 8 callers each share a document, up to %i ms from the Store",
+  async (callMs) => {
+    const rig = new Rig();
+    const travel = () => sleep(rig.clock, Math.ceil(callMs * rig.random.fraction()));
+    const overNetwork = async ({ perform }, { kind }) => {
+      await travel();
+      const outcome = await perform();
+      // Others meet a commit before its maker hears that it is durable.
+      if (kind === "commit") await sleep(rig.clock, callMs);
+      await travel();
+      return outcome;
+    };
+    const untilMs = rig.clock.elapsedMs() + 3000 * callMs;
+    const process = async () => {
+      const node = rig.node();
+      node.on(() => true, overNetwork, Infinity);
+      const results = [];
+      const caller = async () => {
+        while (rig.clock.elapsedMs() < untilMs) results.push(...(await node.send([add("a", 1)])).map(brief));
+      };
+      await Promise.all(range(8).map(caller));
+      return { sent: results.length, applied: results.filter((result) => result === "APPLIED").length };
+    };
+
+    const counts = await rig.settle(Promise.all(range(4).map(process)), 100_000);
+    const total = counts.reduce((sum, { applied }) => sum + applied, 0);
+    expect(rig.stored("a")).toEqual({ n: total });
+    for (const { sent, applied } of counts) {
+      expect(applied / sent).toBeGreaterThan(0.95);
+      expect(applied).toBeGreaterThan(total / 8);
+    }
+  },
+);
+
+test("a process stops resting once its rival has gone", async () => {
+  const rig = new Rig();
+  const [node, rival] = [rig.node(), rig.node()];
+  const write = () => timed(rig, () => node.write([add("a", 1), add("a", 1)]));
+  await write();
+  const alone = await write();
+  await rival.write([add("a", 1)]);
+  await write();
+  expect((await write()).ms).toBeGreaterThan(alone.ms);
+  for (let commits = 0; commits < 20; commits++) await write();
+  expect(await write()).toEqual(alone);
+});
