@@ -4,6 +4,7 @@ import { atLeast } from "./arguments.js";
 import { describeMachine, formatResults, medianRound, missesTarget, type Result } from "./report.js";
 import { runWorkloads } from "./run-workloads.js";
 import type { Outcome, Workload } from "./workload.js";
+import { callersFirst } from "./workloads/callers-first.js";
 import { cpuWorkload } from "./workloads/cpu.js";
 import { kafkaWorkloads } from "./workloads/kafka.js";
 import { mongoWorkloads } from "./workloads/mongodb.js";
@@ -15,6 +16,7 @@ import { streamWorkloads } from "./workloads/streams.js";
 const WORKLOADS: readonly Workload[] = [
   ...mongoWorkloads,
   ...kafkaWorkloads,
+  callersFirst,
   ...searchWorkloads,
   ...producerWorkloads,
   ...streamWorkloads,
