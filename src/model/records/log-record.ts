@@ -8,6 +8,7 @@ import { writeJsonDocument } from "../codec/json-writer.js";
 import { inlineProgram, parseRecordValue } from "../wire/operation-reader.js";
 import type { Operation, Program } from "../operation.js";
 import { quote } from "../quote.js";
+import { isSinkRecord, readSinkRecord } from "./sink-record.js";
 import type { RequestContext } from "../wire/request-context.js";
 import { fitsRfc3339, parseRfc3339 } from "../codec/rfc3339.js";
 
@@ -99,6 +100,7 @@ export class LogRecordReader {
   }
 
   read(key: Buffer | null, value: Buffer | null): RecordedOperation | Unsupported | Failure {
+    if (value !== null && isSinkRecord(value)) return this.#ofSink(value);
     if (value !== null && value.length >= 5 && value[0] === 0) {
       return invalid(
         `The value looks like schema registry framing (schema ${value.readUInt32BE(1)}), but a Store's Log ` +
@@ -138,6 +140,14 @@ export class LogRecordReader {
     if (program instanceof Failure) return new Unsupported(address, program);
     const { action, returnDocument, document } = operation;
     return { operation: { action, address, returnDocument, document, program }, acceptedAtMs };
+  }
+
+  #ofSink(value: Buffer): RecordedOperation | Unsupported | Failure {
+    const read = readSinkRecord(value, this.#store, this.#context);
+    if (read instanceof Failure) return read;
+    const { address, operation } = read;
+    if (!(operation instanceof Failure)) return { operation, acceptedAtMs: undefined };
+    return this.#context.target(this.#store)?.check(address) ?? new Unsupported(address, operation);
   }
 
   #address(key: Buffer | null): Address | Failure {
