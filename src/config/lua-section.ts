@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { DEFAULT_LUA_LIMITS as LUA, LUA_ENGINES, MIN_HEAP_BYTES } from "../lua/limits.js";
+import { DEFAULT_LUA_LIMITS as LUA, LUA_ENGINES, LUA_VALUES, MIN_HEAP_BYTES } from "../lua/limits.js";
 import { duration, flag, integer, section, size } from "./values.js";
 
 export const luaSection = section({
   engine: z.enum(LUA_ENGINES).default("wasm"),
+  values: z.enum(LUA_VALUES).default(LUA.values),
   inline_programs: flag.default(true),
   max_instructions: integer(1, 2 ** 31 - 1).default(LUA.instructions),
   max_time: duration.default(LUA.timeMs),

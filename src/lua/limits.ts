@@ -1,6 +1,10 @@
 export const LUA_ENGINES = ["wasm", "fengari"] as const;
 export type LuaEngineName = (typeof LUA_ENGINES)[number];
 
+/** Whose rule gives a BSON type to an integer or a time that a script has moved. */
+export const LUA_VALUES = ["sluice", "sink"] as const;
+export type LuaValues = (typeof LUA_VALUES)[number];
+
 /** The WebAssembly module starts with this much. */
 export const MIN_HEAP_BYTES = 16 * 1024 * 1024;
 
@@ -16,6 +20,8 @@ export const DEFAULT_LUA_LIMITS = {
   /** How many compiled programs are kept, and how much text they may come to. */
   cachedPrograms: 256,
   cachedBytes: 1024 * 1024,
+  /** No limit, but like them it decides what an execution gives. */
+  values: "sluice" as LuaValues,
 };
 
 export type LuaLimits = Readonly<typeof DEFAULT_LUA_LIMITS>;

@@ -68,7 +68,7 @@ export function keyText(key: Key): string {
   }
 }
 
-/** `path` is canonical. For a key from outside, which may be empty or too long, parse the result's `uri`. */
+/** `path` is canonical. For a key from outside, which may be too long, parse the result's `uri`. */
 export function addressOf(store: string, path: string, key: Key): Address {
   const segments = path.split("/").map((segment) => decodeURIComponent(segment));
   return { uri: `${SCHEME}${store}/${path}/${keySegment(key)}`, store, path, segments, key };
@@ -158,7 +158,8 @@ function parseKey(spelt: string): Key | string {
   if (segment === undefined) return badEscape(spelt);
   const colon = segment.indexOf(":");
   const body = segment.slice(colon + 1);
-  if (body === "") return `the key is empty; write ${KEY_FORMS}`;
+  if (segment === "b:") return { kind: "bytes", bytes: Buffer.alloc(0) };
+  if (body === "" && segment !== "s:") return `the key is empty; write ${KEY_FORMS}`;
   switch (segment.slice(0, Math.max(colon, 0))) {
     case "s":
       return { kind: "string", text: body };

@@ -35,12 +35,12 @@ export function keyOfId(bytes: Buffer, type: number, valueStart: number): Key | 
   const end = valueEnd(bytes, type, valueStart);
   switch (type) {
     case Bson.STRING:
-      if (end - valueStart === 5 || !isText(bytes, valueStart + 4, end - 1)) return undefined;
+      if (!isText(bytes, valueStart + 4, end - 1)) return undefined;
       return { kind: "string", text: stringAt(bytes, valueStart) };
     case Bson.OBJECT_ID:
       return { kind: "opaque", type: OBJECT_ID_TYPE, bytes: copyOf(bytes, valueStart, end) };
     case Bson.BINARY:
-      if (end - valueStart === 5 || bytes[valueStart + 4] !== 0) return undefined;
+      if (bytes[valueStart + 4] !== 0) return undefined;
       return { kind: "bytes", bytes: copyOf(bytes, valueStart + 5, end) };
     case Bson.INT32:
       return integerKey(BigInt(int32At(bytes, valueStart)));

@@ -98,7 +98,9 @@ describe.each(["json", "bson"] as const)("a dataset in %s", (encoding) => {
 
 test("a BatchError keeps every result", async () => {
   const { items } = await served({ maxOperations: 2 });
-  const error = await rejection(items.create(["a", "a", "", 1.5, "b"].map((key) => ({ key, document: {} }))));
+  const error = await rejection(
+    items.create(["a", "a", "\ud800", 1.5, "b"].map((key) => ({ key, document: {} }))),
+  );
   expect(error).toBeInstanceOf(BatchError);
   expect(statuses(error)).toEqual(["APPLIED", "PRECONDITION_FAILED", "FAILED", "FAILED", "APPLIED"]);
   expect(error.failures.map(({ index }) => index)).toEqual([1, 2, 3]);

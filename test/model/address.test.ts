@@ -41,7 +41,7 @@ describe("addresses", () => {
     ["sink://x/%2E%2e/s:1", '".."'],
     ["sink://x/a/1", "has no type"],
     ["sink://x/a/s:a/b", "%2F"],
-    ["sink://x/a/s:", "key is empty"],
+    ["sink://x/a/i:", "key is empty"],
     ["sink://x/a/s:100%", "%25"],
     ["sink://x/a/s:%FF", "UTF-8"],
     ["sink://x/a/s:\ud800", "UTF-8"],

@@ -1,6 +1,6 @@
 import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker } from "../../model/codec/bson-walker.js";
-import type { Dialect, Document } from "../../model/document.js";
+import { type Dialect, type Document, JSON_NUMBER } from "../../model/document.js";
 import { valueToJson } from "../../model/codec/json-writer.js";
 
 /** The values are JSON text. One is missing where only the other document has the field. */
@@ -15,7 +15,9 @@ interface Value {
   readonly bytes: Buffer;
 }
 
-/** Types and digits count. The order of an object's fields does not. */
+const NUMBERS = [Bson.INT32, Bson.INT64, Bson.DOUBLE, JSON_NUMBER];
+
+/** BSON's types count. JSON's numbers are compared by value, and the order of an object's fields does not count. */
 export function differences(expected: Document, actual: Document, dialect: Dialect): Difference[] {
   const found: Difference[] = [];
   const text = (value: Value | undefined): string | undefined =>
@@ -32,11 +34,24 @@ export function differences(expected: Document, actual: Document, dialect: Diale
         return;
       }
     }
+    const numbers = want && got && NUMBERS.includes(want.type) && NUMBERS.includes(got.type);
+    if (dialect === "json" && numbers && exactValue(text(want)) === exactValue(text(got))) return;
     found.push({ field, expected: text(want), actual: text(got) });
   }
 
   compare("", { type: Bson.OBJECT, bytes: expected }, { type: Bson.OBJECT, bytes: actual });
   return found;
+}
+
+/** One spelling for each value. It goes through no float, which would make neighbours past 2^53 equal. */
+function exactValue(number = ""): string {
+  const [, sign, whole = "", fraction = "", exponent = "0"] =
+    /^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/i.exec(number) ?? [];
+  const digits = (whole + fraction).replace(/^0+/, "");
+  let end = digits.length;
+  while (digits[end - 1] === "0") end--;
+  if (end === 0) return "0";
+  return `${sign}${digits.slice(0, end)}e${BigInt(exponent) + BigInt(digits.length - end - fraction.length)}`;
 }
 
 function membersOf(bytes: Buffer): Map<string, Value> {

@@ -14,9 +14,10 @@ export function levelsOf(bytes: Buffer, start: number): number {
   return below + 1;
 }
 
-export function collectDatetimes(bytes: Buffer, start: number, found: Set<number | bigint>): void {
+/** The values of one 64-bit type, at every level. */
+export function collectValues(bytes: Buffer, start: number, type: number, found: Set<number | bigint>): void {
   for (const element = new BsonWalker(bytes, start); element.next();) {
-    if (element.type === Bson.DATETIME) found.add(int64At(bytes, element.valueStart));
-    else if (isNested(element.type)) collectDatetimes(bytes, element.valueStart, found);
+    if (element.type === type) found.add(int64At(bytes, element.valueStart));
+    else if (isNested(element.type)) collectValues(bytes, element.valueStart, type, found);
   }
 }

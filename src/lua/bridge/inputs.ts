@@ -1,12 +1,13 @@
 import * as Bson from "../../model/codec/bson-types.js";
 import { type BsonWalker, findElement, int32At } from "../../model/codec/bson-walker.js";
 import type { DocumentRules } from "../../model/document.js";
-import { collectDatetimes } from "./document-scan.js";
+import { collectValues } from "./document-scan.js";
 import { datetimeText } from "./datetime-text.js";
 
 /** What one execution is given. Each document starts its buffer, and may be followed by anything. */
 export class Inputs {
   #datetimes: Set<number | bigint> | undefined;
+  #int64s: Set<number | bigint> | undefined;
 
   constructor(
     readonly rules: DocumentRules,
@@ -28,14 +29,14 @@ export class Inputs {
   /** The time that a string spells, when it is `now()` or the text of a datetime in either document. */
   datetimeOf(text: string): number | undefined {
     if (text === this.now()) return Math.floor(this.observedAtMs);
-    if (this.#datetimes === undefined) {
-      this.#datetimes = new Set();
-      for (const document of [this.current, this.incoming]) {
-        if (document !== undefined) collectDatetimes(document, 0, this.#datetimes);
-      }
-    }
+    this.#datetimes ??= this.#valuesOf(Bson.DATETIME);
     const ms = this.#datetimes.size > 0 ? Date.parse(text) : NaN;
     return this.#datetimes.has(ms) && datetimeText(ms) === text ? ms : undefined;
+  }
+
+  /** Whether either document holds the number as an int64. */
+  hasInt64(value: number | bigint): boolean {
+    return (this.#int64s ??= this.#valuesOf(Bson.INT64)).has(value);
   }
 
   incomingHasString(path: readonly string[], text: string): boolean {
@@ -47,6 +48,13 @@ export class Inputs {
       if (element === undefined) return false;
     }
     return element?.type === Bson.STRING && element.string() === text;
+  }
+
+  #valuesOf(type: number): Set<number | bigint> {
+    const found = new Set<number | bigint>();
+    for (const document of [this.current, this.incoming])
+      if (document) collectValues(document, 0, type, found);
+    return found;
   }
 }
 

@@ -5,11 +5,12 @@ import { nameAt, terminatorAt, valueEnd } from "../../model/codec/bson-walker.js
 import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import { quote } from "../../model/quote.js";
 import { BOOLEAN, type Engine, NIL, NUMBER, STRING, TABLE } from "../engines/engine.js";
+import type { LuaValues } from "../limits.js";
 import { mayBeDatetime } from "./datetime-text.js";
 import { levelsOf } from "./document-scan.js";
 import type { Inputs } from "./inputs.js";
 import { LOADED, Origin, type TypedValue, UNTOUCHED } from "./origin.js";
-import { formerType, writeFloat, writeInteger, writeString } from "./scalar-writer.js";
+import { formerType, isUnchanged, writeFloat, writeInteger, writeString } from "./scalar-writer.js";
 import { cameIn, Slot } from "./slots.js";
 import { strayKey } from "./stray-key.js";
 import type { TableLoader } from "./table-loader.js";
@@ -21,6 +22,7 @@ const FIELDS_PER_RESERVE = 32;
 
 /** What the writer needs from the sandbox. */
 export interface WriterHost {
+  readonly values: LuaValues;
   /** Called now and then, since shared tables can make a small result long to write. It may throw. */
   checkTime(): void;
 }
@@ -100,7 +102,7 @@ export class ResultWriter {
           const value = lua.toInteger(index);
           const like =
             rules.dialect === "json" ? -1 : isItem && former ? former.itemLike(element, value) : element;
-          type = writeInteger(out, value, formerType(former, like));
+          type = writeInteger(out, value, this.#widthOf(value, former, like));
         } else {
           const like = former !== undefined && element < former.index() ? element : -1;
           type = writeFloat(out, lua.toNumber(index), former, like, rules.dialect, this.#loader.digits);
@@ -126,15 +128,29 @@ export class ResultWriter {
     if (++this.#values % VALUES_PER_CHECK === 0) this.#host.checkTime();
   }
 
-  /** Lua sees a datetime as text. That text becomes a datetime again, unless the field held or was sent a string. */
+  /** The type that guides an integer's. By Sink's rule, one that is new in its table is as wide as an equal input. */
+  #widthOf(value: number | bigint, former: Origin | undefined, element: number): number {
+    const type = formerType(former, element);
+    if (this.#host.values !== "sink" || this.#inputs.rules.dialect === "json") return type;
+    const stays = type === Bson.DOUBLE || (type === Bson.INT32 && former?.identity !== undefined);
+    return !stays && this.#inputs.hasInt64(value) ? Bson.INT64 : type;
+  }
+
+  /**
+   * Lua sees a datetime as text. That text becomes a datetime again, unless the field was sent a string or held one.
+   * By Sink's rule, a string that it held counts only while it is the same.
+   */
   #string(index: number, former: Origin | undefined, element: number, isItem: boolean): number {
     const inputs = this.#inputs;
     const range = this.#lua.toBytes(index);
     if (inputs.rules.dialect === "bson" && mayBeDatetime(range)) {
       const text = range.bytes.toString("latin1", range.start, range.end);
-      const type = formerType(former, isItem && former ? former.itemLike(element, text) : element);
-      const ms =
-        type === Bson.STRING ? undefined : (this.#loader.datetimes.get(text) ?? inputs.datetimeOf(text));
+      const held = isItem && former ? former.itemLike(element, text) : element;
+      const type = formerType(former, held);
+      const staysText =
+        type === Bson.STRING &&
+        (this.#host.values !== "sink" || isUnchanged(Buffer.from(text, "latin1"), former, held));
+      const ms = staysText ? undefined : (this.#loader.datetimes.get(text) ?? inputs.datetimeOf(text));
       if (ms !== undefined && (type === Bson.DATETIME || !inputs.incomingHasString(this.#path(), text))) {
         this.#out.int64(ms);
         return Bson.DATETIME;

@@ -66,6 +66,7 @@ export function writeString(
   maxBytes: number,
 ): number {
   if (end - start > maxBytes) throw tooBig(maxBytes);
+  // Someone else's document may hold broken text. Reading it is no fault of the script.
   if (!isText(bytes, start, end) && !isUnchanged(bytes.subarray(start, end), origin, element)) {
     throw new BadInput("holds text that is not UTF-8");
   }
@@ -75,8 +76,7 @@ export function writeString(
   return Bson.STRING;
 }
 
-/** Someone else's document may hold broken text. Reading it is no fault of the script. */
-function isUnchanged(text: Buffer, origin: Origin | undefined, element: number): boolean {
+export function isUnchanged(text: Buffer, origin: Origin | undefined, element: number): boolean {
   if (origin === undefined || formerType(origin, element) !== Bson.STRING) return false;
   const at = origin.valueStartOf(element);
   return text.equals(origin.bytes.subarray(at + 4, at + 3 + int32At(origin.bytes, at)));

@@ -65,6 +65,11 @@ export class Budget {
     return undefined;
   }
 
+  /** Gives back part of what a helper has spent. A trial gets none, and so only reaches the full limits sooner. */
+  refund(instructions: number): void {
+    if (this.mode === "full") this.#left += instructions;
+  }
+
   /** A trial that ends here spares the state a reset. Unguarded, the clock starts when it is first asked. */
   isLate(): boolean {
     if (this.mode === "full") return false;

@@ -57,6 +57,9 @@ local function one_key(name, position, ...)
   return key
 end
 
+-- Sink's deduplicate is native, and programs count on long lists. An item costs more than this, so every loop still ends.
+local REFUND_PER_ITEM, ITEMS_PER_REFUND = 28, 256
+
 function array.deduplicate(name, items, key_fn)
   local length = length_of(name, "items", items)
   expect(name, "key_fn", key_fn, "function")
@@ -68,6 +71,7 @@ function array.deduplicate(name, items, key_fn)
       count = count + 1
       seen[key], unique[count] = true, item
     end
+    if position % ITEMS_PER_REFUND == 0 then host.refund(REFUND_PER_ITEM * ITEMS_PER_REFUND) end
   end
   return unique
 end

@@ -11,7 +11,7 @@ import { KEPT_SLOT, Slot } from "../bridge/slots.js";
 import { TableLoader } from "../bridge/table-loader.js";
 import { wideIntegerIn } from "../bridge/wide-integers.js";
 import * as Lua from "../engines/engine.js";
-import type { LuaLimits } from "../limits.js";
+import type { LuaLimits, LuaValues } from "../limits.js";
 import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, STACK_OVERFLOW } from "./budget.js";
 import { type CacheCounts, ProgramCache } from "./program-cache.js";
 import { runPrelude } from "./run-prelude.js";
@@ -44,6 +44,7 @@ export class Sandbox implements WriterHost {
     limitsHit: 0,
     resets: 0,
   };
+  readonly values: LuaValues;
   cache: ProgramCache;
   readonly #limits: LuaLimits;
   readonly #loader: TableLoader;
@@ -67,6 +68,7 @@ export class Sandbox implements WriterHost {
   #stepStartedFresh = true;
 
   constructor(createEngine: Lua.EngineFactory, limits: LuaLimits) {
+    this.values = limits.values;
     this.#limits = limits;
     this.lua = createEngine({
       heapBytes: limits.heapBytes,
@@ -280,6 +282,7 @@ export class Sandbox implements WriterHost {
       changed: effect(() => (this.#librariesChanged = true)),
       raised_at: effect(() => (this.#line = lua.toNumber(1))),
       overflowed: effect(() => (this.#stop ??= STACK_OVERFLOW)),
+      refund: effect(() => this.#budget.refund(lua.toNumber(1))),
       need_watchdog: () => this.#halt(NEEDS_WATCHDOG),
       caught: effect(() => {
         if (lua.toBoolean(1)) this.#outOfMemory = true;

@@ -19,6 +19,7 @@ export function startLua({ lua, limits }: Config, clock: Clock): Promise<LuaRunt
       programBytes: limits.max_program_bytes,
       cachedPrograms: lua.cache_programs,
       cachedBytes: lua.cache_bytes,
+      values: lua.values,
     },
   });
 }

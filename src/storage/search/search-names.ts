@@ -54,6 +54,7 @@ function base64(data: string | Buffer): string {
 
 export function checkKey({ key }: Address): Failure | undefined {
   const id = idOfKey(key);
+  if (id === "") return invalid("the key is empty, and a search index has no empty _id");
   // A UTF-16 unit is at most three bytes, so most keys need no counting.
   if (id.length * 3 <= MAX_ID_BYTES) return undefined;
   const bytes = Buffer.byteLength(id);

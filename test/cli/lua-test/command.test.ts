@@ -14,9 +14,9 @@ const FILES = {
   "broken.lua": "return function(\n\nend",
   "current.json": '{"_id": 7, "n": 1, "tags": ["a"]}',
   "incoming.json": '{\n  "n": 2\n}\n',
-  "json.json": '{"at": "2026-08-30T09:08:07.654321Z", "tags": ["a"], "n": 3, "_id": 7}',
+  "json.json": '{"at": "2026-08-30T09:08:07.654321Z", "tags": ["a"], "n": 30e-1, "_id": 7.0}',
   "bson.json": '{"n": 2, "at": {"$date": "2026-08-30T09:08:07.654Z"}}',
-  "wrong.json": '{"_id": 7, "n": 3.0, "tags": ["a", "b"]}',
+  "wrong.json": '{"_id": 7, "n": 3.5, "tags": ["a", "b"]}',
   "good/1.yaml": caseOf("stored", "json", "json.json"),
   "good/2.yml": caseOf("absent", "BSON", "bson.json", ""),
   "bad/1.yaml": caseOf("differs", "json", "wrong.json"),
@@ -46,7 +46,7 @@ test("shows a difference by field, and goes on after a bad case", async () => {
   expect(code).toBe(1);
   expect(stdout.split("\n")).toEqual([
     "FAIL differs",
-    "  n: expected 3.0, got 3",
+    "  n: expected 3.5, got 3",
     '  tags[1]: expected "b", got nothing',
     '  at: expected nothing, got "2026-08-30T09:08:07.654321Z"',
     "FAIL 2.yaml",
