@@ -7,6 +7,7 @@ import type { Outcome, Workload } from "./workload.js";
 import { callersFirst } from "./workloads/callers-first.js";
 import { cpuWorkload } from "./workloads/cpu.js";
 import { kafkaWorkloads } from "./workloads/kafka.js";
+import { keyWorkloads } from "./workloads/keys.js";
 import { mongoWorkloads } from "./workloads/mongodb.js";
 import { operationWorkloads } from "./workloads/operations.js";
 import { producerWorkloads } from "./workloads/producers.js";
@@ -19,6 +20,7 @@ const WORKLOADS: readonly Workload[] = [
   callersFirst,
   ...searchWorkloads,
   ...producerWorkloads,
+  ...keyWorkloads,
   ...streamWorkloads,
   ...operationWorkloads,
   cpuWorkload,

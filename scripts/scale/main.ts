@@ -6,6 +6,7 @@ import { addresses } from "./addresses.js";
 import { backlog } from "./backlog.js";
 import { contention } from "./contention.js";
 import { metadata } from "./metadata.js";
+import { failures, marks } from "./one-document.js";
 import { documentSize, requestSize } from "./sizes.js";
 import { soak } from "./soak.js";
 import { capChecks } from "./under-cap.js";
@@ -24,7 +25,7 @@ const options = program
   .description("Checks that memory and the cost of an operation do not grow with the size of the work")
   .argument(
     "[checks...]",
-    "addresses, backlog, document-size, request-size, metadata, cap-mongodb, cap-search, contention or soak; by default all",
+    "addresses, backlog, document-size, request-size, metadata, failures, marks, cap-mongodb, cap-search, contention or soak; by default all",
   )
   .option("--addresses <count>", "the larger number of addresses", size, 1_000_000)
   .option("--records <count>", "the longer backlog", size, 2_000_000)
@@ -50,6 +51,8 @@ const all = [
   documentSize,
   requestSize,
   metadata(options.rounds),
+  failures,
+  marks,
   ...capChecks,
   contention,
   soak(options.soakMinutes * 60_000),
