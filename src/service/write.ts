@@ -1,7 +1,9 @@
 import type { Keyed } from "../actors/ports/keyed-request.js";
 import type { Caller } from "../actors/ports/store-port.js";
+import { ANSWER_COPIES } from "../actors/store/sync-write.js";
 import { Failure, unavailable } from "../model/failure.js";
 import { KEY_PATTERN, KEY_RULE } from "../model/idempotency-key.js";
+import { type Lease, noRoomFor } from "../model/memory-budget.js";
 import { failed, type Operation, type Result } from "../model/operation.js";
 import type { WriteRequest } from "../model/wire/write-request.js";
 import { gather, OPAQUE_SPANS_STORES, type Part, partsByStore } from "./by-store.js";
@@ -79,20 +81,35 @@ function refusalOf(
   return log?.refusal(items) ?? (key === undefined ? undefined : actor.refusal(items));
 }
 
-function submitKeyed(
+async function submitKeyed(
   { requestContext }: Services,
   { store, items }: Part<Operation>,
   request: WriteRequest,
   caller: Caller,
   key: string,
 ): Promise<Result[] | Failure> {
-  return store.actor.keys.write({
+  const { memory } = caller;
+  const requestBytes = memory?.bytes ?? 0;
+  const results = await store.actor.keys.write({
     key,
     mode: request.mode,
     transaction: request.transaction,
     operations: items,
     isConfigured: (program) => requestContext.program(program.name)?.source === program.source,
     run: (operations, keyed) => submit(store, operations, request, caller, keyed),
+  });
+  return memory && !(results instanceof Failure) ? withinBudget(results, memory, requestBytes) : results;
+}
+
+/** A repeat's documents come from the key's row, so no write has counted them. */
+function withinBudget(results: Result[], memory: Lease, requestBytes: number): Result[] {
+  let needed = requestBytes;
+  return results.map((result) => {
+    if (result.status !== "APPLIED" || !result.document) return result;
+    const { document, ...rest } = result;
+    needed += document.length * ANSWER_COPIES;
+    if (needed <= memory.bytes || memory.tryResize(needed)) return result;
+    return { ...rest, documentDropped: noRoomFor("Returning the document", memory, needed) };
   });
 }
 

@@ -1,9 +1,10 @@
 import { MongoClient } from "mongodb";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { Lease } from "../../src/model/memory-budget.js";
 import { LOGGED, add as program, served } from "../client/served.js";
 import { uniqueName } from "../support/names.js";
 import { describeOn, servers } from "../support/servers.js";
-import { add, EMBEDDED, serve, statuses, uriOf } from "./harness.js";
+import { add, EMBEDDED, serve, statuses, upsert, uriOf } from "./harness.js";
 
 const name = uniqueName("keys");
 const keyed = (key) => ({ "idempotency-key": key });
@@ -74,6 +75,21 @@ test("a repeated PUT or DELETE does not undo a later write", async () => {
   expect(answers.map(({ status }) => status)).toEqual(Array(5).fill(200));
   expect((await put(3, "one")).body).toMatchObject({ status: 422, detail: expect.stringContaining('"one"') });
   expect((await sluice.get(path)).body.n).toBe(2);
+});
+
+test("a repeat's documents count against the memory budget", async () => {
+  const sluice = await serve();
+  const request = [{ ...upsert("k", { text: "t".repeat(500_000) }), return_document: true }];
+  const send = async () => (await sluice.write(request, {}, keyed("K"))).body.results[0];
+  await send();
+  const { tryResize } = Lease.prototype;
+  const full = vi.spyOn(Lease.prototype, "tryResize").mockImplementation(function (bytes) {
+    return bytes < 1_500_000 && tryResize.call(this, bytes);
+  });
+  onTestFinished(() => full.mockRestore());
+  expect(await send()).toMatchObject({ status: "APPLIED", document_failure: { retryable: true } });
+  full.mockRestore();
+  expect((await send()).document.text).toHaveLength(500_000);
 });
 
 test("a malformed key is refused, and so is any key on a Store without marks", async () => {
