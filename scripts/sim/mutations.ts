@@ -57,6 +57,24 @@ export const MUTATIONS: readonly Mutation[] = [
     put: "const seen = undefined;",
   },
   {
+    name: "key-mark",
+    file: "src/actors/keys/key-marks.ts",
+    find: /seen === "complete" \|\| seen\?\.answered\[index\] === "1"/,
+    put: "true",
+  },
+  {
+    name: "key-row-second",
+    file: "src/actors/keys/open-key.ts",
+    find: /this\.#readAt > moment/,
+    put: "true",
+  },
+  {
+    name: "key-copy",
+    file: "src/actors/keys/key-copies.ts",
+    find: /this\.#counts\.get\(claim\) === false/,
+    put: "false",
+  },
+  {
     name: "contiguous-prefix",
     file: "src/actors/consumer/offset-tracker.ts",
     find: /return this\.oldest\?\.offset \?\? this\.#reached;/,

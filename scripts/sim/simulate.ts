@@ -14,6 +14,7 @@ import {
 import { feeds } from "./workloads/feeds.js";
 import { flushes } from "./workloads/flushes.js";
 import { sources } from "./workloads/sources.js";
+import { keyedAcceptance, keyedWrites } from "./workloads/keys.js";
 import { opaqueTransactions, strictTransactions } from "./workloads/transactions.js";
 import { writers } from "./workloads/writers.js";
 import { GROUP, TOPIC, World, type WorldOptions } from "./world.js";
@@ -31,6 +32,8 @@ const WITH_MARKS: readonly WorkloadFactory[] = [
   writers,
   replays,
   sources,
+  keyedWrites,
+  keyedAcceptance,
 ];
 
 export interface Outcome {
