@@ -9,6 +9,8 @@ import { feedFormat } from "./feed-rows.js";
 const KEYS_PER_STEP = 2000;
 
 const progressSchema = z.object({
+  /** A cursor means nothing in another path. */
+  path: z.string().optional(),
   cursor: z.string().optional(),
   /** Documents listed so far, and those whose key no address can spell. */
   listed: z.number(),
@@ -16,7 +18,7 @@ const progressSchema = z.object({
   done: z.boolean(),
 });
 
-export type BackfillProgress = Omit<z.infer<typeof progressSchema>, "cursor">;
+export type BackfillProgress = Omit<z.infer<typeof progressSchema>, "path" | "cursor">;
 
 /**
  * Lists the next documents of the feed's path as changed. The place is kept in the Store, so any process can go on
@@ -31,8 +33,8 @@ export async function backfillStep(
   const table = new RowTable(store.store.rows, feedFormat(progressSchema));
   const last = store.heldBack(path) ?? (await table.read(`backfills/${name}`));
   if (last instanceof Failure) return last;
-  const before =
-    last && !last.state.done && !restart ? last.state : { cursor: undefined, listed: 0, skipped: 0 };
+  const goesOn = last && !last.state.done && !restart && (last.state.path ?? path) === path;
+  const before = goesOn ? last.state : { cursor: undefined, listed: 0, skipped: 0 };
 
   const limit = Math.min(KEYS_PER_STEP, feed.settings.maxOutstanding);
   const page = await store.store.scan(store.name, path, before.cursor, limit);
@@ -47,6 +49,6 @@ export async function backfillStep(
     skipped: before.skipped + page.skipped,
     done: page.cursor === undefined,
   };
-  const saved = await table.save(`backfills/${name}`, { ...progress, cursor: page.cursor }, last);
+  const saved = await table.save(`backfills/${name}`, { ...progress, path, cursor: page.cursor }, last);
   return saved instanceof Failure ? saved : progress;
 }

@@ -75,7 +75,9 @@ export class FeedJournal implements ChangeJournal {
     // The write is whole and unconditional: after a long freeze, the publisher may have given the row up.
     return (certain) =>
       this.#close(
-        opened.map((row) => rowWrite(certain ? { key: row.key, content: { keys: row.content.keys } } : row)),
+        opened.map((row) =>
+          rowWrite(certain ? { key: row.key, content: { path, keys: row.content.keys } } : row),
+        ),
       );
   }
 

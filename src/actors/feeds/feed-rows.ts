@@ -5,7 +5,7 @@
 import { z } from "zod";
 import { SCHEME } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
-import { Failure, unavailable } from "../../model/failure.js";
+import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { partitionOf } from "../../model/records/partitioner.js";
 import { encodeRow, RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Row, Rows, RowWrite } from "../../storage/store.js";
@@ -17,6 +17,8 @@ const KEYS_PER_ROW = 500;
 const WRITES_PER_CALL = 500;
 
 const contentSchema = z.object({
+  /** The path that the keys are of. A row without one is of the feed's present path. */
+  path: z.string().optional(),
   /** The commit that it was written for may still be on its way. */
   open: z.literal(true).optional(),
   /** From a backfill: a document that does not match gives no event. */
@@ -46,7 +48,7 @@ export interface StoredChangeRow extends Pick<Row, "key" | "version"> {
   readonly writtenAtMs: number;
 }
 
-type Flags = Omit<RowContent, "keys">;
+type Flags = Omit<RowContent, "keys" | "path">;
 type Pages = AsyncGenerator<StoredChangeRow[] | Failure, void>;
 
 export function segmentOf(listed: ListedKey): string {
@@ -82,21 +84,45 @@ export async function feedsWithChanges(rows: Rows): Promise<Set<string> | Failur
   }
 }
 
+interface FollowedPath {
+  readonly name: string;
+  readonly store: string;
+  readonly path: string;
+}
+
+/** What the oldest of a feed's rows in one Store are of, as URIs. A row that names no path is of `path`. */
+export async function pathsWithChanges(
+  rows: Rows,
+  { name, store, path }: FollowedPath,
+): Promise<string[] | Failure> {
+  const { value: page = [] } = await new RowTable(rows, FORMAT)
+    .list(`${CHANGES}${name}/`, ROWS_PER_PAGE)
+    .next();
+  if (page instanceof Failure) return page;
+  return page.flatMap(({ state }) =>
+    state instanceof Failure ? [] : `${SCHEME}${store}/${state.path ?? path}`,
+  );
+}
+
+export function formerPathAdvice(uri: string): string {
+  return (
+    `Changes of ${uri} still wait to be published. Put \`from\` back until they are, ` +
+    "or give the feed another name to leave them behind."
+  );
+}
+
 /** One feed's pending changes: rows in the Store that list keys, by the Log partition that the keys hash to. */
 export class FeedRows {
   readonly rows: Rows;
+  readonly #feed: FollowedPath;
   readonly #prefix: string;
   readonly #uriPrefix: string;
   readonly #partitions: () => number;
   readonly #environment: Environment;
 
-  constructor(
-    rows: Rows,
-    feed: { name: string; store: string; path: string },
-    partitions: () => number,
-    environment: Environment,
-  ) {
+  constructor(rows: Rows, feed: FollowedPath, partitions: () => number, environment: Environment) {
     this.rows = rows;
+    this.#feed = feed;
     this.#prefix = `${CHANGES}${feed.name}/`;
     this.#uriPrefix = `${SCHEME}${feed.store}/${feed.path}/`;
     this.#partitions = partitions;
@@ -122,7 +148,8 @@ export class FeedRows {
       if (!row || row.length >= KEYS_PER_ROW) {
         filling.set(partition, (row = []));
         const name = `${atMs.toString(36).padStart(9, "0")}.${random.bytes(9).toString("base64url")}`;
-        planned.push({ key: this.#partitionPrefix(partition) + name, content: { ...flags, keys: row } });
+        const content = { ...flags, path: this.#feed.path, keys: row };
+        planned.push({ key: this.#partitionPrefix(partition) + name, content });
       }
       row.push(listed);
     }
@@ -152,10 +179,19 @@ export class FeedRows {
   async *#pages(prefix: string, from: string | undefined): Pages {
     for await (const page of new RowTable(this.rows, FORMAT).list(prefix, ROWS_PER_PAGE, from)) {
       if (page instanceof Failure) return yield unavailable(page.message);
-      yield page.map(({ key, version, state: content }) => {
+      yield page.map(({ key, version, state }) => {
+        const content = state instanceof Failure ? state : this.#ofOwnPath(state);
         return { key, version, content, writtenAtMs: parseInt(key.slice(key.lastIndexOf("/") + 1), 36) };
       });
     }
+  }
+
+  /** Under another `from`, the keys would be looked up in the wrong place and published as deleted. */
+  #ofOwnPath(content: RowContent): RowContent | Failure {
+    const { store, path } = this.#feed;
+    return (content.path ?? path) === path
+      ? content
+      : invalid(formerPathAdvice(`${SCHEME}${store}/${content.path}`));
   }
 
   #partitionPrefix(partition: number): string {

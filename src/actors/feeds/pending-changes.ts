@@ -33,7 +33,7 @@ export interface Listing {
   sawYoung: boolean;
   /** There was no row at all. */
   empty: boolean;
-  /** A row that this version cannot read. It stays. */
+  /** A row that this version cannot read, or one of another path. It stays. */
   unreadable: Failure | undefined;
   /** Call it once the keys are published. */
   done(): void;

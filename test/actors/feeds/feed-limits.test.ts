@@ -138,7 +138,7 @@ it("keeps a row open for a copy whose insert may yet land, and for no other", as
 
   const copy = (key) => rig.settle(target.deliver([{ address: address(key) }]));
   expect([(await copy("late")).events, (await copy("sure")).events]).toEqual([0, 1]);
-  const open = [{ version: 1, open: true, keys: ["s:late"] }];
+  const open = [{ version: 1, open: true, path: "shop/items", keys: ["s:late"] }];
   expect([whileSending, listed()]).toEqual([open, open]);
 });
 
