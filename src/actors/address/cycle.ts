@@ -90,6 +90,7 @@ export class Cycle implements Waiter {
   readonly visible: boolean;
   /** Whoever performs the cycle releases it. */
   readonly room: DocumentRoom;
+  readonly #rank: keyof Lanes;
   readonly #lane: Lane;
   readonly #actor: Activation;
   readonly #services: CycleServices;
@@ -100,6 +101,7 @@ export class Cycle implements Waiter {
 
   constructor(actor: Activation, run: readonly Task[], services: CycleServices, rank: keyof Lanes) {
     this.room = new DocumentRoom(services.rooms, actor.address.path, rank, actor.neededBytes);
+    this.#rank = rank;
     this.#lane = services.lanes[rank];
     this.#actor = actor;
     this.#run = run;
@@ -220,7 +222,7 @@ export class Cycle implements Waiter {
       hash: rules.dialect === "json" ? hashAsJson : hashAsBson,
     });
     let step = folding.next();
-    while (!step.done) step = folding.next(await merger.merge(step.value));
+    while (!step.done) step = folding.next(await merger.merge(step.value, this.#rank));
     if (step.value.kind === "folded") this.#actor.working = step.value.document;
     return step.value;
   }

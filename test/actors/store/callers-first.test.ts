@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sleep } from "../../../src/model/environment.js";
 import { Lease, MemoryBudget } from "../../../src/model/memory-budget.js";
 import { LIKE_MONGODB } from "../../fakes/memory-store.js";
-import { add, address, brief, isCommit, isLoad, Rig, upsert } from "../rig.js";
+import { add, address, brief, isCommit, isLoad, lua, Rig, upsert } from "../rig.js";
 
 const range = (count) => Array.from({ length: count }, (_, n) => n);
 const isCallers = ({ addresses, writes }) =>
@@ -113,4 +113,13 @@ test("a process stops resting once its rival has gone", async () => {
   expect((await write()).ms).toBeGreaterThan(alone.ms);
   for (let commits = 0; commits < 20; commits++) await write();
   expect(await write()).toEqual(alone);
+});
+
+test("Lua is told which Merges a caller waits for", async () => {
+  const ranks = [];
+  const merge = (chain, rank) => (ranks.push(rank), lua.merge(chain));
+  const node = new Rig().node({ check: (program) => lua.check(program), merge });
+  await node.consume(0, [add("a", 1)]);
+  await node.write([add("b", 1)]);
+  expect(ranks).toEqual(["backlog", "caller"]);
 });
