@@ -49,7 +49,7 @@ export interface StoredChangeRow extends Pick<Row, "key" | "version"> {
 }
 
 type Flags = Omit<RowContent, "keys" | "path">;
-type Pages = AsyncGenerator<StoredChangeRow[] | Failure, void>;
+type Pages = AsyncGenerator<StoredChangeRow[] | Failure, void, void>;
 
 export function segmentOf(listed: ListedKey): string {
   return typeof listed === "string" ? listed : listed[0];
