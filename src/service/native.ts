@@ -16,9 +16,10 @@ import type {
   Projection,
   SortField,
 } from "../storage/native.js";
+import { PAGE_BYTES } from "../storage/path-scan.js";
 import type { Work } from "./admission.js";
 import { MAX_CURSOR_BYTES, openCursor, sealCursor } from "./cursor.js";
-import { PAGE_BYTES, readIntoRoom } from "./page-room.js";
+import { readIntoRoom } from "./page-room.js";
 import { BadField } from "./refusal.js";
 import { type ServedStore, type Services, storeOf } from "./services.js";
 

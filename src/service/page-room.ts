@@ -1,11 +1,9 @@
 import type { Caller } from "../actors/ports/store-port.js";
 import { Failure, tooLarge } from "../model/failure.js";
 import { noRoomFor } from "../model/memory-budget.js";
-import type { Oversized } from "../storage/store.js";
+import { isOversized, type Oversized } from "../storage/listing.js";
+import { PAGE_BYTES } from "../storage/path-scan.js";
 import type { Services } from "./services.js";
-
-/** A scan shortens its page to this, unless one document is larger. */
-export const PAGE_BYTES = 4 * 1024 * 1024;
 
 /**
  * Reads a page into room that the request has taken from the memory budget. One that does not fit is read again into
@@ -34,8 +32,4 @@ export async function readIntoRoom<Page extends object>(
     }
     room = Math.min(limit, Math.max(page.bytes ?? 0, room * 4));
   }
-}
-
-function isOversized(page: object): page is Oversized {
-  return "kind" in page && page.kind === "oversized";
 }

@@ -1,7 +1,5 @@
 import type { Failure } from "../model/failure.js";
-
-/** The page does not fit in `maxBytes`. `bytes` is the room that it takes, where the Store can tell. */
-type Oversized = { readonly kind: "oversized"; readonly bytes?: number | undefined };
+import type { Oversized } from "./listing.js";
 
 export interface Header {
   readonly name: string;

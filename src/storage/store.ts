@@ -1,7 +1,10 @@
 import type { Address } from "../model/address.js";
 import type { Dialect, Document } from "../model/document.js";
 import type { Failure } from "../model/failure.js";
+import type { Listing, Oversized } from "./listing.js";
 import type { Native } from "./native.js";
+
+export type { Oversized };
 
 /** What Sluice keeps with a document, in the metadata field. */
 export interface Metadata {
@@ -35,13 +38,6 @@ export type LoadOutcome =
   /** Permanent for this address, such as a name that the backend can never take. */
   | { readonly kind: "rejected"; readonly failure: Failure }
   | { readonly kind: "unavailable"; readonly failure: Failure };
-
-/** The document was not fetched, or not kept, because the load had no room for it. */
-export interface Oversized {
-  readonly kind: "oversized";
-  /** The room that it takes, where the Store can tell. */
-  readonly bytes?: number | undefined;
-}
 
 interface Content {
   readonly address: Address;
@@ -100,6 +96,7 @@ export interface ScanPage {
 export interface Store {
   readonly traits: StoreTraits;
   readonly rows: Rows;
+  readonly listing: Listing;
   /** Where the backend has a query language of its own. */
   readonly native?: Native | undefined;
   /** Why this Store can never hold the address. No I/O. */

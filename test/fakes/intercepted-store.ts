@@ -50,6 +50,12 @@ export function interceptedStore(store: Store, intercept: Interceptor): Store {
   return {
     traits: store.traits,
     rows,
+    listing: {
+      inKeyOrder: store.listing.inKeyOrder,
+      page: (...args) => reading(other, () => store.listing.page(...args)),
+      count: (...args) => reading(other, () => store.listing.count(...args)),
+      paths: (...args) => reading(other, () => store.listing.paths(...args)),
+    },
     check: (address) => store.check(address),
     load(addresses, maxBytes) {
       const refused = (failure: Failure): LoadOutcome[] =>

@@ -1,6 +1,7 @@
 import type { Address } from "../../src/model/address.js";
 import type { Document } from "../../src/model/document.js";
 import { type Failure, invalid } from "../../src/model/failure.js";
+import { memoryListing } from "./memory-listing.js";
 import {
   type CommitOutcome,
   type LoadOutcome,
@@ -46,6 +47,10 @@ const CONFLICT: CommitOutcome = { kind: "conflict" };
 export class MemoryStore implements Store {
   readonly traits: StoreTraits;
   readonly rows = new MemoryRows();
+  readonly listing = memoryListing(
+    () => [...this.#documents].map(([uri, { stored }]) => ({ uri, stored })),
+    (path) => this.#homes.get(path) ?? path,
+  );
   /** Plays a validator: a write for which it gives a failure is rejected. */
   reject: ((document: Document, address: Address) => Failure | undefined) | undefined;
   /** How many calls were made, and how many items they held. */

@@ -2,6 +2,7 @@ import { Double, Long } from "bson";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import type { Address } from "../../src/model/address.js";
 import { sameVersion, type Store } from "../../src/storage/store.js";
+import { listingContract } from "./listing-contract.js";
 import { rowsContract } from "./rows-contract.js";
 import { at, fresh, helpersFor, kinds, ok } from "./store-fixtures.js";
 
@@ -265,6 +266,13 @@ export function storeContract(subject: StoreSubject): void {
       expect(seen.sort(byUri)).toEqual(addresses.sort(byUri));
     });
   });
+
+  describe("listing", { timeout: 60_000 }, () =>
+    listingContract(
+      () => store,
+      async () => subject.freshPath(),
+    ),
+  );
 
   describe("rows", { timeout: 60_000 }, () => rowsContract(() => store.rows));
 }

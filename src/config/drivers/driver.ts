@@ -13,6 +13,8 @@ export interface Site {
   readonly name: string;
   readonly metadataField: string;
   readonly files: ConfigFiles;
+  /** Where the configuration's Stores keep their rows. They may share a server, and none may reach another's. */
+  readonly internalDatabases: readonly string[];
 }
 
 export type OpenStore = () => Promise<Store | Failure>;

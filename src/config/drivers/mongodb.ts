@@ -17,12 +17,13 @@ export const mongoStorage = section({
   max_connections: count.optional(),
 }).transform((given) => ({
   ...given,
-  prepare({ name, metadataField }: Site): OpenStore {
+  prepare({ name, metadataField, internalDatabases }: Site): OpenStore {
     const options = {
       name,
       metadataField,
       uri: given.uri,
       internalDatabase: given.internal_database ?? MONGODB_DEFAULTS.internalDatabase,
+      barredDatabases: internalDatabases,
       timeoutMs: given.timeout ?? MONGODB_DEFAULTS.timeoutMs,
       maxConnections: given.max_connections ?? MONGODB_DEFAULTS.maxConnections,
     };

@@ -5,9 +5,12 @@ import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
 import type { PlannedStore } from "./plan.js";
 
-export function prepareStorage({ files, metadata_field }: Config, store: PlannedStore): OpenStore {
+export function prepareStorage({ files, metadata_field, stores }: Config, store: PlannedStore): OpenStore {
   const metadataField = store.metadata_field ?? metadata_field;
-  return store.storage.prepare({ name: store.name, metadataField, files });
+  const internalDatabases = Object.values(stores).flatMap(({ storage }) =>
+    storage?.driver === "mongodb" ? (storage.internal_database ?? []) : [],
+  );
+  return store.storage.prepare({ name: store.name, metadataField, files, internalDatabases });
 }
 
 /** Undefined for a source or a feed that shares the connection of its Store's Log. */

@@ -61,6 +61,15 @@ export function longKeyOf(record: Buffer): string {
   return record.toString("latin1", HEADER_BYTES, marksAt(record));
 }
 
+export function isFlagged(record: Buffer): boolean {
+  return (record.readUInt8(FLAGS_AT) & DELETED) !== 0;
+}
+
+/** It shares the record's memory. One that lmdb has lent is longer than its `length` says, hence the end. */
+export function documentOf(record: Buffer): Document {
+  return record.subarray(documentAt(record), record.length);
+}
+
 /** The parts share the record's memory. */
 export function decodeRecord(record: Buffer): { document: Document; metadata: Metadata } {
   const flags = record.readUInt8(FLAGS_AT);

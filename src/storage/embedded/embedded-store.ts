@@ -20,6 +20,7 @@ import {
   shortened,
 } from "./document-record.js";
 import { EmbeddedFile } from "./embedded-file.js";
+import { EmbeddedListing } from "./embedded-listing.js";
 import { EmbeddedRows } from "./embedded-rows.js";
 
 interface EmbeddedStoreOptions {
@@ -38,11 +39,13 @@ export async function openEmbeddedStore(options: EmbeddedStoreOptions): Promise<
 class EmbeddedStore implements Store {
   readonly traits: StoreTraits;
   readonly rows: EmbeddedRows;
+  readonly listing: EmbeddedListing;
   readonly #file: EmbeddedFile;
 
   constructor(file: EmbeddedFile, metadataField: string) {
     this.#file = file;
     this.rows = new EmbeddedRows(file);
+    this.listing = new EmbeddedListing(file);
     this.traits = {
       dialect: "json",
       reservedFields: [metadataField],

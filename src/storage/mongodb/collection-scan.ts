@@ -1,53 +1,31 @@
-import { BSON } from "mongodb";
-import { type Address, addressOf, MAX_URI_BYTES } from "../../model/address.js";
-import * as Bson from "../../model/codec/bson-types.js";
-import { validateBson } from "../../model/codec/bson-validator.js";
-import { BsonWalker } from "../../model/codec/bson-walker.js";
-import { ByteWriter } from "../../model/codec/byte-writer.js";
-import { Failure, invalid } from "../../model/failure.js";
+import { type Address, keySegment, MAX_URI_BYTES, SCHEME, type StorePath } from "../../model/address.js";
+import { Failure } from "../../model/failure.js";
 import type { ScanPage } from "../store.js";
 import { keyOfStored } from "./document-reads.js";
+import { beyond } from "./id-seek.js";
 import type { MongoCall } from "./mongo-call.js";
+import { idOf } from "./stored-form.js";
 
 /** The cursor is the last `_id`, as a document in base64url. */
 export async function scanKeys(
   call: MongoCall,
-  { store, path }: Pick<Address, "store" | "path">,
+  path: StorePath,
   cursor: string | undefined,
   limit: number,
 ): Promise<ScanPage | Failure> {
-  const last = cursor === undefined ? undefined : Buffer.from(cursor, "base64url");
-  if (last && validateBson(last, "bson")) return invalid("The scan cursor is not one that this Store gave");
-  // Unlike a plain $gt, this goes on from one type of `_id` to the next.
-  const filter = last ? { $expr: { $gt: ["$_id", { $literal: inOrder(last, 0).get("_id") }] } } : {};
+  const filter = beyond(cursor === undefined ? undefined : Buffer.from(cursor, "base64url"));
+  if (filter instanceof Failure) return filter;
   const ids = await call.find({ filter, projection: { _id: 1 }, sort: { _id: 1 }, limit });
   if (ids instanceof Failure) return ids;
-  const addresses = ids
-    .flatMap((id) => keyOfStored(id) ?? [])
-    .map((key) => addressOf(store, path, key))
-    .filter(({ uri }) => uri.length <= MAX_URI_BYTES);
+  const addresses = ids.flatMap((id) => addressOfStored(path, id) ?? []);
   const next = ids.length === limit ? ids.at(-1)?.toString("base64url") : undefined;
   return { addresses, skipped: ids.length - addresses.length, cursor: next };
 }
 
-/** Decodes into Maps. An object would move a key such as `"1"` to the front, and so sort elsewhere. */
-function inOrder(bytes: Buffer, start: number): Map<string, unknown> {
-  const members = new Map<string, unknown>();
-  for (const element = new BsonWalker(bytes, start); element.next();) {
-    if (element.type === Bson.OBJECT || element.type === Bson.ARRAY) {
-      const inner = inOrder(bytes, element.valueStart);
-      members.set(element.name(), element.type === Bson.ARRAY ? [...inner.values()] : inner);
-    } else {
-      const out = new ByteWriter();
-      out.open();
-      out.element(element.type, "value");
-      out.copy(element.value());
-      out.close(0);
-      members.set(
-        element.name(),
-        BSON.deserialize(out.take(), { promoteValues: false, bsonRegExp: true }).value,
-      );
-    }
-  }
-  return members;
+/** Undefined where no address spells the `_id`, or a view has given a document that does not start with one. */
+export function addressOfStored({ store, path, segments }: StorePath, document: Buffer): Address | undefined {
+  const key = idOf(document).nameIs("_id") ? keyOfStored(document) : undefined;
+  if (!key) return undefined;
+  const uri = `${SCHEME}${store}/${path}/${keySegment(key)}`;
+  return uri.length <= MAX_URI_BYTES ? { uri, store, path, segments, key } : undefined;
 }

@@ -9,14 +9,17 @@ const MAX_DATABASE_BYTES = 63;
 const MAX_NAMESPACE_BYTES = 255;
 
 /** The collection that a path names, if an address may reach it. */
-export function namespaceOf(segments: readonly string[], internalDatabase: string): Namespace | Failure {
+export function namespaceOf(
+  segments: readonly string[],
+  internalDatabases: readonly string[],
+): Namespace | Failure {
   const [database, collection] = segments;
   if (database === undefined || collection === undefined || segments.length > 2) {
     return invalid(`A MongoDB path is database/collection, not ${quote(segments.join("/"))}`);
   }
   // Names that differ only in case cannot both exist, so another spelling could shut Sluice out of its own.
-  const reserved = [internalDatabase.toLowerCase(), DEFAULT_INTERNAL_DATABASE].includes(
-    database.toLowerCase(),
+  const reserved = [...internalDatabases, DEFAULT_INTERNAL_DATABASE].some(
+    (name) => name.toLowerCase() === database.toLowerCase(),
   );
   const problem = reserved ? "is where Sluice keeps its own records" : databaseProblem(database);
   if (problem) return invalid(`The database ${quote(database)} ${problem}`);

@@ -3,14 +3,17 @@ import { canBeId } from "../../model/document-id.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import type { CommitOutcome, LoadOutcome, Oversized, ScanPage, Store, StoreTraits, Write } from "../store.js";
+import type { Native } from "../native.js";
 import { CollectionCheck } from "./collection-check.js";
 import { scanKeys } from "./collection-scan.js";
 import { DocumentCommits } from "./document-commits.js";
 import { loadDocuments } from "./document-reads.js";
 import { type Connection, MongoCall, type Namespace } from "./mongo-call.js";
 import { connect } from "./mongo-connect.js";
+import { MongoListing, type Reach } from "./mongo-listing.js";
 import { databaseProblem, namespaceOf } from "./mongo-names.js";
 import { MongoRows } from "./mongo-rows.js";
+import { mongoNative } from "./native/mongo-native.js";
 import { withTimeLimit } from "./time-limit.js";
 
 export interface MongoStoreOptions {
@@ -20,6 +23,8 @@ export interface MongoStoreOptions {
   readonly metadataField: string;
   /** Where Sluice keeps its own records. No address can reach it. */
   readonly internalDatabase: string;
+  /** Where other Stores keep theirs. */
+  readonly barredDatabases?: readonly string[];
   /** The longest that one call may take. */
   readonly timeoutMs: number;
   /** To each server. */
@@ -54,20 +59,27 @@ export async function openMongoStore(options: MongoStoreOptions): Promise<Store 
 class MongoStore implements Store {
   readonly traits: StoreTraits;
   readonly rows: MongoRows;
+  readonly listing: MongoListing;
+  readonly native: Native;
   readonly #connection: Connection;
   readonly #metadataField: string;
-  readonly #internalDatabase: string;
+  readonly #reach: Reach;
   readonly #commits: DocumentCommits;
   readonly #collections = new CollectionCheck();
   /** `check` runs for every operation, and nearly always on the path of the one before. */
   #lastPath: { readonly path: string; readonly namespace: Namespace | Failure } | undefined;
 
-  constructor(connection: Connection, { name, metadataField, internalDatabase }: MongoStoreOptions) {
+  constructor(
+    connection: Connection,
+    { name, metadataField, internalDatabase, barredDatabases = [] }: MongoStoreOptions,
+  ) {
     this.#connection = connection;
     this.#metadataField = metadataField;
-    this.#internalDatabase = internalDatabase;
+    this.#reach = (segments) => namespaceOf(segments, [internalDatabase, ...barredDatabases]);
     this.#commits = new DocumentCommits(metadataField);
     this.rows = new MongoRows(connection, internalDatabase, name);
+    this.listing = new MongoListing(connection, metadataField, this.#reach);
+    this.native = mongoNative(connection, metadataField, this.#reach);
     this.traits = {
       dialect: "bson",
       reservedFields: [metadataField],
@@ -110,11 +122,9 @@ class MongoStore implements Store {
     cursor: string | undefined,
     limit: number,
   ): Promise<ScanPage | Failure> {
-    const call = this.#callOn({
-      path,
-      segments: path.split("/").map((segment) => decodeURIComponent(segment)),
-    });
-    return call instanceof Failure ? call : scanKeys(call, { store, path }, cursor, limit);
+    const place = { store, path, segments: path.split("/").map((segment) => decodeURIComponent(segment)) };
+    const call = this.#callOn(place);
+    return call instanceof Failure ? call : scanKeys(call, place, cursor, limit);
   }
 
   async ping(): Promise<Failure | undefined> {
@@ -131,8 +141,7 @@ class MongoStore implements Store {
   }
 
   #namespaceOf({ path, segments }: Pick<Address, "path" | "segments">): Namespace | Failure {
-    if (this.#lastPath?.path !== path)
-      this.#lastPath = { path, namespace: namespaceOf(segments, this.#internalDatabase) };
+    if (this.#lastPath?.path !== path) this.#lastPath = { path, namespace: this.#reach(segments) };
     return this.#lastPath.namespace;
   }
 

@@ -75,6 +75,11 @@ export function fromStored(raw: Buffer, field: string): Stored | Failure {
   return { document, metadata: revision && { revision, marks, born, deleted }, version };
 }
 
+/** The filter that leaves flagged documents out. */
+export function notFlagged(field: string): Record<string, unknown> {
+  return { [`${field}.deleted`]: { $ne: true } };
+}
+
 /** Retryable, since a newer process can read it: nothing is wrong with the operation. */
 export function laterFormat(what: string, format: number | undefined): Failure {
   return unavailable(

@@ -73,3 +73,20 @@ export function parseJson(text: Buffer | string): unknown {
     return undefined;
   }
 }
+
+export const SOURCE_MEMBER = Buffer.from(',"_source":');
+
+/** Cuts each `_source` out of a reply, and parses only what is left. There its place among the sources stands for it. */
+export function cutSources(body: Buffer): { envelope: unknown; sources: Buffer[] } {
+  const sources: Buffer[] = [];
+  let text = "";
+  let from = 0;
+  // Inside a string a quote is escaped, so these bytes can only be the member itself.
+  for (let at; (at = body.indexOf(SOURCE_MEMBER, from)) >= 0;) {
+    const start = at + SOURCE_MEMBER.length;
+    text += body.toString("utf8", from, start) + String(sources.length);
+    from = endOfValue(body, start);
+    sources.push(body.subarray(start, from));
+  }
+  return { envelope: parseJson(text + body.toString("utf8", from)), sources };
+}

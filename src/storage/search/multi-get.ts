@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Failure, invalid, overloaded, tooLarge } from "../../model/failure.js";
 import type { IndexCatalog } from "./index-catalog.js";
 import type { Layout } from "./index-layout.js";
-import { endOfValue, parseJson } from "./json-spans.js";
+import { cutSources, SOURCE_MEMBER } from "./json-spans.js";
 import type { SearchCluster } from "./search-cluster.js";
 import { MAX_REPLY_BYTES } from "./search-endpoint.js";
 import {
@@ -46,7 +46,6 @@ interface Item extends Position {
 /** What a reply says of a document besides its source and its names, or the error in its place. */
 const ITEM_BYTES = 1024;
 const OVERSIZED = notNow(overloaded("the documents of one read are too large to hold at once"));
-const SOURCE_MEMBER = Buffer.from(',"_source":');
 const ABSENT: Fetched = { kind: "absent" };
 /** A shard of an index this new is about to start, so a read waits for it. One of an older index is lost. */
 const NEW_INDEX_MS = 60_000;
@@ -144,19 +143,9 @@ export class MultiGet {
   }
 }
 
-/** Cuts each `_source` out of the reply, and parses only what is left. */
 function readItems(body: Buffer): Item[] | undefined {
-  const sources: Buffer[] = [];
-  let envelope = "";
-  let from = 0;
-  // Inside a string a quote is escaped, so these bytes can only be the member itself.
-  for (let at; (at = body.indexOf(SOURCE_MEMBER, from)) >= 0;) {
-    const start = at + SOURCE_MEMBER.length;
-    envelope += body.toString("utf8", from, start) + String(sources.length);
-    from = endOfValue(body, start);
-    sources.push(body.subarray(start, from));
-  }
-  const parsed = parseJson(envelope + body.toString("utf8", from)) as { docs?: (Item | null)[] } | undefined;
+  const { envelope, sources } = cutSources(body);
+  const parsed = envelope as { docs?: (Item | null)[] } | undefined;
   if (!Array.isArray(parsed?.docs)) return undefined;
   for (const item of parsed.docs) {
     if (typeof item?._source === "number") item._source = sources[item._source];

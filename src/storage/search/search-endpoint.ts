@@ -3,11 +3,13 @@ import { Client, Transport } from "@elastic/elasticsearch";
 import type { SearchAuth, SearchTls } from "./search-options.js";
 
 export interface SearchRequest {
-  readonly method: "GET" | "POST" | "PUT";
+  readonly method: "GET" | "HEAD" | "OPTIONS" | "POST" | "PUT" | "DELETE";
   readonly path: string;
   readonly query?: string;
   readonly body?: Buffer | string;
   readonly ndjson?: boolean;
+  /** By names in lower case. */
+  readonly headers?: Readonly<Record<string, string>>;
   /** Sending it twice does no harm. */
   readonly repeatable: boolean;
   /** Added to the time limit. */
@@ -16,8 +18,15 @@ export interface SearchRequest {
   readonly maxReplyBytes?: number;
 }
 
+type ReplyHeaders = Readonly<Record<string, string | string[] | undefined>>;
+
 export type Reply =
-  | { readonly kind: "answered"; readonly status: number; readonly body: Buffer }
+  | {
+      readonly kind: "answered";
+      readonly status: number;
+      readonly body: Buffer;
+      readonly headers: ReplyHeaders;
+    }
   /** Not one byte left this process. */
   | { readonly kind: "unsent"; readonly cause: string }
   /** The cluster may have acted on the request, or may yet. */
@@ -67,7 +76,7 @@ export class SearchEndpoint {
   /** The reason that `signal` aborts with is the cause to report. */
   async send(request: SearchRequest, signal: AbortSignal): Promise<Reply> {
     const { method, path, query, body } = request;
-    const headers: Record<string, string> = { accept: "application/json" };
+    const headers: Record<string, string> = { accept: "application/json", ...request.headers };
     if (body !== undefined) {
       headers["content-type"] = request.ndjson ? "application/x-ndjson" : "application/json";
       headers["content-length"] = String(Buffer.byteLength(body));
@@ -89,7 +98,7 @@ export class SearchEndpoint {
         { headers, signal, asStream: true, meta: true },
       );
       const maxBytes = reply.statusCode === 200 ? request.maxReplyBytes : undefined;
-      return this.#redacted(await collect(reply.statusCode, reply.body, maxBytes ?? MAX_REPLY_BYTES));
+      return this.#redacted(await collect(reply, maxBytes ?? MAX_REPLY_BYTES));
     } catch (error) {
       const reason: unknown = signal.aborted ? signal.reason : error;
       const cause = `${this.label}: ${reason instanceof Error ? reason.message || "cannot connect" : String(reason)}`;
@@ -112,7 +121,14 @@ function credentialOf(auth: SearchAuth): string {
   return "apiKey" in auth ? auth.apiKey : Buffer.from(`${auth.username}:${auth.password}`).toString("base64");
 }
 
-async function collect(status: number, stream: AsyncIterable<Buffer>, maxBytes: number): Promise<Reply> {
+async function collect(
+  {
+    statusCode: status,
+    headers,
+    body: stream,
+  }: { statusCode: number; headers: ReplyHeaders; body: AsyncIterable<Buffer> },
+  maxBytes: number,
+): Promise<Reply> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of stream) {
@@ -123,6 +139,7 @@ async function collect(status: number, stream: AsyncIterable<Buffer>, maxBytes: 
   return {
     kind: "answered",
     status,
+    headers,
     body: chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, bytes),
   };
 }

@@ -10,17 +10,20 @@ import type {
   StoreTraits,
   Write,
 } from "../store.js";
+import type { Native } from "../native.js";
 import { BulkSender } from "./bulk-sender.js";
 import { DocumentWriter } from "./document-writer.js";
 import { IndexCatalog } from "./index-catalog.js";
 import { scanIndex } from "./index-scan.js";
 import { MultiGet } from "./multi-get.js";
+import { searchNative } from "./native/search-native.js";
 import { RefreshWaiters } from "./refresh-waiters.js";
 import { SearchCluster } from "./search-cluster.js";
 import { SearchEndpoint } from "./search-endpoint.js";
 import { notNow, rejected } from "./search-failures.js";
 import { checkKey, checkPath, idOfKey } from "./search-names.js";
 import { checkOptions, type SearchOptions, SERVER_FIELDS } from "./search-options.js";
+import { SearchListing } from "./search-listing.js";
 import { SearchRows } from "./search-rows.js";
 import { SourceCodec } from "./source-codec.js";
 
@@ -32,6 +35,8 @@ export function openSearchStore(options: SearchOptions): Promise<Store | Failure
 class SearchStore implements Store {
   readonly traits: StoreTraits;
   readonly rows: Rows;
+  readonly listing: SearchListing;
+  readonly native: Native;
   readonly #cluster: SearchCluster;
   readonly #catalog: IndexCatalog;
   readonly #codec: SourceCodec;
@@ -60,6 +65,8 @@ class SearchStore implements Store {
     const waiters = new RefreshWaiters(options.refreshTimeoutMs);
     this.#codec = new SourceCodec(options.metadataField);
     this.#writer = new DocumentWriter(catalog, bulks, waiters, this.#codec);
+    this.listing = new SearchListing(cluster, catalog, this.#codec);
+    this.native = searchNative(cluster, this.#codec);
     this.rows = new SearchRows(options.namespace, { cluster, catalog, gets, bulks });
   }
 

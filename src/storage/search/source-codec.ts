@@ -23,6 +23,9 @@ const PIECE_LENGTH = 32_000;
 /** The flag, then the generation with the UUID of the index that it counts in, then the marks. Each is optional. */
 const STATE = /^(d?)(?:(\d+)@([^:]+))?(?:$|:)/;
 
+/** The flag is a piece of its own, so that a query can name it wherever the state is mapped as a keyword. */
+const FLAG = spell("d");
+
 /** The shape never varies, so the mapping grows once at most. An absent `format` means 1. */
 interface StoredField {
   readonly format?: unknown;
@@ -54,12 +57,19 @@ export function writeSource(out: ByteWriter, { document, member }: Source): void
 /** Between a document with its metadata and the text of `_source`. */
 export class SourceCodec {
   readonly field: string;
+  /**
+   * The query that leaves flagged documents out. It cannot tell them in an index whose mapping keeps no keyword of the
+   * state, so whoever gets their sources looks at those too.
+   */
+  readonly notFlagged: object;
   readonly #name: string;
   readonly #nameBytes: Buffer;
   readonly #dottedName: Buffer;
 
   constructor(field: string) {
     this.field = field;
+    const flags = ["state", "state.keyword"].map((name) => ({ term: { [`${field}.${name}`]: FLAG } }));
+    this.notFlagged = { bool: { must_not: flags } };
     this.#name = JSON.stringify(field);
     this.#nameBytes = Buffer.from(this.#name);
     this.#dottedName = Buffer.from(`${field}.`);
@@ -92,10 +102,16 @@ export class SourceCodec {
     return { document, metadata, version };
   }
 
+  /** For the value of a stored metadata field. */
+  isFlagged(value: unknown): boolean {
+    const metadata = this.#readField(value, "");
+    return !(metadata instanceof Failure) && metadata.deleted === true;
+  }
+
   #member({ revision, born, deleted, marks }: Metadata, uuid: string): string {
     const birth = born === undefined ? "" : `${born}@${uuid}`;
-    const state = spell(`${deleted ? "d" : ""}${birth}${marks === undefined ? "" : `:${marks}`}`);
-    let pieces = `"${state.slice(0, PIECE_LENGTH)}"`;
+    const state = spell(`${birth}${marks === undefined ? "" : `:${marks}`}`);
+    let pieces = `${deleted ? `"${FLAG}",` : ""}"${state.slice(0, PIECE_LENGTH)}"`;
     for (let at = PIECE_LENGTH; at < state.length; at += PIECE_LENGTH) {
       pieces += `,"${state.slice(at, at + PIECE_LENGTH)}"`;
     }
