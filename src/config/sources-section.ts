@@ -1,9 +1,12 @@
 import { z } from "zod";
+import { FORMAT_NAMES, FORMATS } from "../actors/sources/formats/catalog.js";
+import { DECIMALS, NON_FINITE, TIMESTAMPS } from "../actors/sources/formats/format.js";
 import { Failure } from "../model/failure.js";
 import { ACTIONS } from "../model/operation.js";
 import { UriTemplate } from "../model/uri-template.js";
 import { clientTls, topicName } from "./connections.js";
 import { optionalKafkaKeys } from "./drivers/kafka.js";
+import { checkFormats } from "./format-rules.js";
 import { duration, flag, httpUrl, parsedBy, section, streamName, text } from "./values.js";
 
 const template = parsedBy((given) => {
@@ -31,14 +34,22 @@ const source = section({
   ...optionalKafkaKeys,
   topic: topicName,
   group: text.optional(),
-  format: z.enum(["json", "extjson", "bson", "avro", "debezium"]).default("json"),
+  format: z.enum(FORMAT_NAMES.filter((name) => !FORMATS[name].scalar)).default("json"),
   uri: template,
   action: z.enum(ACTIONS).default("upsert"),
   program: text.optional(),
   fold: flag.default(true),
-  key_format: z.enum(["string", "int64", "json", "bson", "avro"]).optional(),
+  key_format: z.enum(FORMAT_NAMES).optional(),
+  header_format: z.enum(FORMAT_NAMES).optional(),
   schema: text.optional(),
   key_schema: text.optional(),
+  header_schema: text.optional(),
+  message: text.optional(),
+  key_message: text.optional(),
+  header_message: text.optional(),
+  decimals: z.enum(DECIMALS).optional(),
+  timestamps: z.enum(TIMESTAMPS).optional(),
+  non_finite: z.enum(NON_FINITE).optional(),
   registry: z
     .preprocess((value) => (typeof value === "string" ? { url: value } : value), registry)
     .optional(),
@@ -51,21 +62,13 @@ const source = section({
 }).superRefine((given, context) => {
   const refuse = (key: string, message: string): void =>
     context.addIssue({ code: "custom", path: [key], message });
-  const { format, action, key_format: keyFormat } = given;
+  const { format, action } = given;
   if (action === "merge" && given.program === undefined)
     refuse("action", "is merge, which needs a `program`");
   if (action !== "merge" && given.program !== undefined) refuse("program", "needs `action: merge`");
-  if (format === "avro" && (given.schema === undefined) === (given.registry === undefined))
-    refuse("format", "is avro, which needs either a `schema` file or a `registry`, and not both");
-  if (format !== "avro" && given.schema !== undefined) refuse("schema", "needs `format: avro`");
-  if (given.registry && format !== "avro" && format !== "debezium" && keyFormat !== "avro")
-    refuse("registry", "needs `format: avro`, `format: debezium` or `key_format: avro`");
-  if (keyFormat === "avro" && given.key_schema === undefined && given.registry === undefined)
-    refuse("key_format", "is avro, which needs a `key_schema` file or a `registry`");
-  if (given.key_schema !== undefined && (keyFormat ?? "avro") !== "avro")
-    refuse("key_schema", "needs `key_format: avro`");
-  if (format !== "debezium" && given.unavailable_value !== undefined)
-    refuse("unavailable_value", "needs `format: debezium`");
+  checkFormats(given, refuse);
+  if (given.unavailable_value !== undefined && action !== "upsert" && action !== "merge")
+    refuse("unavailable_value", "needs `action: upsert` or `action: merge`");
   if (format === "debezium" && action !== "upsert" && action !== "merge")
     refuse("action", "must be upsert or merge with `format: debezium`, whose events say when to delete");
 });

@@ -14,7 +14,7 @@ export interface TemplateInput {
   /** For `{key.field}`. */
   readonly keyDocument?: Document | undefined;
   readonly value?: Document | undefined;
-  readonly headers?: Readonly<Record<string, Buffer | string | undefined>> | undefined;
+  readonly headers?: Readonly<Record<string, Buffer | string | BsonWalker | undefined>> | undefined;
 }
 
 interface Placeholder {
@@ -122,6 +122,7 @@ function find(slot: Slot, input: TemplateInput): Buffer | string | Failure {
     const [name = ""] = names;
     const header =
       input.headers !== undefined && Object.hasOwn(input.headers, name) ? input.headers[name] : undefined;
+    if (header instanceof BsonWalker) return scalarFor(slot, header);
     return header ?? cannotFill(slot, `there is no header ${quote(name)}`);
   }
   if (names.length === 0) {

@@ -1,5 +1,6 @@
+import { openReaders, SchemaFault } from "../../../src/actors/sources/record-readers.js";
 import { SourceDecoder } from "../../../src/actors/sources/source-decoder.js";
-import { Failure } from "../../../src/model/failure.js";
+import { Failure, invalid } from "../../../src/model/failure.js";
 import { parseAddress } from "../../../src/model/address.js";
 import { DEAD_LETTER_HEADER, parseNote } from "../../../src/model/records/dead-letter.js";
 import { UriTemplate } from "../../../src/model/uri-template.js";
@@ -28,14 +29,19 @@ const DEFINITIONS: readonly Definition[] = [
   { ...GOOD, maxBytes: 10 },
 ];
 
+const READERS = await openReaders(
+  { topic: TOPIC, format: "json" },
+  { registry: undefined, file: () => invalid("There are no files"), warn: () => undefined },
+);
+
 function decoderOf({ uri, program, maxBytes }: Definition, { actor }: SimNode): SourceDecoder {
+  if (READERS instanceof SchemaFault) throw new Error(READERS.reason);
   return new SourceDecoder(
     {
       template: must(UriTemplate.parse(uri)),
-      format: "json",
       action: "merge",
       program: { name: "append", source: program },
-      ...{ avro: undefined, keyAvro: undefined, keyFormat: undefined, placeholder: undefined },
+      readers: READERS,
     },
     { rules: { ...actor.rules, maxBytes }, check: (address) => actor.store.check(address) },
   );

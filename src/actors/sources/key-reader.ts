@@ -1,100 +1,63 @@
-import * as Bson from "../../model/codec/bson-types.js";
-import { validateBson } from "../../model/codec/bson-validator.js";
+import type { LogRecord } from "../../mailboxes/log.js";
 import { BsonWalker } from "../../model/codec/bson-walker.js";
 import { Failure, invalid } from "../../model/failure.js";
-import { documentFromJson } from "../../model/codec/json-reader.js";
 import type { TemplateInput, UriTemplate } from "../../model/uri-template.js";
-import { openEnvelope } from "./connect-envelope.js";
-import { type AvroInput, framedSchemaId, type ReadRules } from "./value-reader.js";
+import { readExtendedJson, readJson } from "./formats/documents.js";
+import { type ReadRules, standingOn } from "./formats/format.js";
+import type { RecordReaders } from "./record-readers.js";
 
-export type KeyFormat = "string" | "int64" | "json" | "bson" | "avro";
 export type ReadKey = Pick<TemplateInput, "key" | "keyDocument">;
-
-export interface KeySettings {
-  readonly template: UriTemplate;
-  readonly format: string;
-  readonly keyFormat: KeyFormat | undefined;
-  readonly keyAvro: AvroInput | undefined;
-}
 
 const NO_KEY: ReadKey = {};
 /** The same for every Store, so that a key has one address. */
-const KEY_RULES: ReadRules = { dialect: "bson", maxDepth: 100, maxBytes: 1024 * 1024 };
-/** The JSON reader takes only objects, so a key is wrapped in one. */
-const [BOX_START, BOX_END] = [Buffer.from('{"":'), Buffer.from("}")];
+export const KEY_RULES: ReadRules = { dialect: "bson", maxDepth: 100, maxBytes: 1024 * 1024 };
+/** This dialect keeps a number's spelling, which is part of the address. */
+const JSON_KEY_RULES: ReadRules = { ...KEY_RULES, dialect: "json" };
 
 /** Reads a record's key for a template. */
 export class KeyReader {
   /** The template names the key or a field of it. */
   readonly needed: boolean;
-  readonly #settings: KeySettings;
+  readonly #readers: RecordReaders;
   readonly #needsFields: boolean;
+  /** The key's bytes are the address's, whatever they are. */
+  readonly #takesBytes: boolean;
 
-  constructor(settings: KeySettings) {
-    const placeholders = settings.template.placeholders.filter(({ root }) => root === "key");
+  constructor(template: UriTemplate, readers: RecordReaders) {
+    const placeholders = template.placeholders.filter(({ root }) => root === "key");
     this.needed = placeholders.length > 0;
-    this.#settings = settings;
+    this.#readers = readers;
     this.#needsFields = placeholders.some(({ names }) => names.length > 0);
+    this.#takesBytes = template.text.endsWith("/b:{key}");
   }
 
-  load(bytes: Buffer | null): Promise<Failure | undefined> | undefined {
-    return bytes && this.#formatOf(bytes) === "avro" ? this.#settings.keyAvro?.load(bytes) : undefined;
+  load({ key, headers }: LogRecord): Promise<Failure | undefined> | undefined {
+    return key ? this.#readers.keyReader(key, headers).load(key, headers) : undefined;
   }
 
-  read(bytes: Buffer | null): ReadKey | Failure {
-    if (bytes === null) return NO_KEY;
-    const format = this.#formatOf(bytes);
-    const read = this.#read(bytes, format);
-    if (!(read instanceof Failure) || read.retryable) return read;
-    return invalid(`The key cannot be read as ${format === "string" ? "json" : format}. ${read.message}`);
-  }
-
-  #formatOf(bytes: Buffer): KeyFormat {
-    const { keyFormat, keyAvro, format } = this.#settings;
-    if (keyFormat) return keyFormat;
-    if (keyAvro && (!keyAvro.framed || framedSchemaId(bytes) !== undefined)) return "avro";
-    return format === "debezium" ? "json" : "string";
-  }
-
-  #read(bytes: Buffer, format: KeyFormat): ReadKey | Failure {
-    switch (format) {
-      case "string": {
-        const fields = this.#needsFields ? this.#json(bytes) : NO_KEY;
-        return fields instanceof Failure ? fields : { key: bytes, keyDocument: fields.keyDocument };
-      }
-      case "int64":
-        return bytes.length === 8
-          ? { key: String(bytes.readBigInt64BE()) }
-          : invalid(`It has ${bytes.length} bytes, not 8`);
-      case "json":
-        return this.#json(bytes);
-      case "bson":
-        return validateBson(bytes, "bson", KEY_RULES.maxDepth) ?? { key: bytes, keyDocument: bytes };
-      case "avro":
-        return keyOf(
-          this.#settings.keyAvro?.read(bytes, KEY_RULES) ?? invalid("The source has no schema for it"),
-        );
+  read(record: LogRecord): ReadKey | Failure {
+    const { key, headers } = record;
+    if (key === null) return NO_KEY;
+    const reader = this.#readers.keyReader(key, headers);
+    if (reader.format === "string" || reader.format === "bytes") {
+      if (!this.#takesBytes) reader.watch(key, headers);
+      if (!this.#needsFields) return { key, keyDocument: undefined };
+      const isExtended = this.#readers.value.format === "extjson";
+      const fields = isExtended ? readExtendedJson(key, KEY_RULES) : readJson(key, JSON_KEY_RULES);
+      if (fields instanceof Failure)
+        return this.explain(invalid(`The key cannot be read as json. ${fields.message}`), record);
+      return { key, keyDocument: fields instanceof Buffer ? fields : undefined };
     }
+    const value = reader.read(key, reader.format === "json" ? JSON_KEY_RULES : KEY_RULES, headers);
+    if (value instanceof Failure) return value;
+    if (value === null || value instanceof BsonWalker) return { key: value, keyDocument: undefined };
+    return { key: reader.format === "bson" ? key : standingOn(value), keyDocument: value };
   }
 
-  #json(bytes: Buffer): ReadKey | Failure {
-    const { format } = this.#settings;
-    const text = Buffer.concat([BOX_START, bytes, BOX_END]);
-    const box = documentFromJson(
-      text,
-      format === "extjson" ? "bson" : "json",
-      KEY_RULES.maxDepth,
-      KEY_RULES.maxBytes,
-    );
-    const element = box instanceof Failure ? undefined : new BsonWalker(box);
-    if (!element?.next() || element.end !== element.bytes.length - 1)
-      return invalid("It is not one JSON value");
-    if (format !== "debezium" || element.type !== Bson.OBJECT) return keyOf(element);
-    return keyOf(openEnvelope(element.value(), KEY_RULES.dialect) ?? element);
+  /** A key that is taken as text fails only in the address. This adds what to set, if it looks like another format. */
+  explain(failure: Failure, { key, headers }: LogRecord): Failure {
+    const reader =
+      key && this.needed && !this.#takesBytes ? this.#readers.keyReader(key, headers) : undefined;
+    return key && reader?.format === "string" ? reader.advised(failure, key, headers) : failure;
   }
-}
-
-function keyOf(element: BsonWalker | Failure): ReadKey | Failure {
-  if (element instanceof Failure) return element;
-  return { key: element, keyDocument: element.type === Bson.OBJECT ? element.value() : undefined };
 }

@@ -4,12 +4,28 @@ import { z } from "zod";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 
+/** A number, or the text of a GUID. */
+export type SchemaId = number | string;
+
+export interface SchemaFile {
+  /** What other files import it as. */
+  readonly name: string;
+  readonly text: string;
+}
+
+export interface RegisteredSchema {
+  /** `AVRO`, `PROTOBUF` or `JSON`. */
+  readonly type: string;
+  /** The schemas that it refers to, each before any that uses it, and last the schema itself. */
+  readonly files: readonly SchemaFile[];
+}
+
 export interface SchemaRegistry {
   /**
-   * The schemas that it refers to, each before any that uses it, and last the schema itself. A failure is
-   * retryable unless the registry has said for certain that the id is no Avro schema.
+   * An id is unique only within a context of the registry, which finds the context by the subject. A failure is
+   * retryable unless the registry has said for certain that it has no such schema.
    */
-  avroSchema(id: number): Promise<string[] | Failure>;
+  schema(id: SchemaId, subject: string): Promise<RegisteredSchema | Failure>;
 }
 
 export interface RegistryOptions {
@@ -29,8 +45,12 @@ const NOT_REGISTERED = [40401, 40402, 40403];
 const entryShape = z.object({
   schema: z.string(),
   schemaType: z.string().nullish(),
-  references: z.array(z.object({ subject: z.string(), version: z.int() })).nullish(),
+  subject: z.string().nullish(),
+  references: z
+    .array(z.object({ name: z.string().default(""), subject: z.string(), version: z.int() }))
+    .nullish(),
 });
+type Entry = z.output<typeof entryShape>;
 const errorShape = z.object({ error_code: z.number() });
 
 /** A registry that speaks Confluent's REST API. */
@@ -41,29 +61,41 @@ export class HttpSchemaRegistry implements SchemaRegistry {
     this.#options = options;
   }
 
-  async avroSchema(id: number): Promise<string[] | Failure> {
-    const texts: string[] = [];
+  async schema(id: SchemaId, subject: string): Promise<RegisteredSchema | Failure> {
+    const main = await this.#main(id, subject);
+    if (main instanceof Failure) return main;
+    // A reference that names no context lies in that of the schema which makes it.
+    const context = /^:\.[^:]*:/.exec(main.subject ?? "")?.[0] ?? "";
+    const files: SchemaFile[] = [];
     const seen = new Set<string>();
-    const collect = async (path: string, what: string): Promise<Failure | undefined> => {
-      if (seen.has(path)) return undefined;
-      if (seen.add(path).size > MAX_REFERENCES)
-        return invalid(`Schema ${id} refers to over ${MAX_REFERENCES} others.`);
-      const entry = await this.#entry(path, what);
-      if (entry instanceof Failure) return entry;
-      if ((entry.schemaType ?? "AVRO") !== "AVRO")
-        return invalid(`In the registry, ${what} is of type ${quote(entry.schemaType ?? "")}, not Avro.`);
-      for (const { subject, version } of entry.references ?? []) {
-        const referred = `/subjects/${encodeURIComponent(Buffer.from(subject).toString())}/versions/${version}?deleted=true`;
-        const failure = await collect(referred, `version ${version} of ${quote(subject)}`);
+    const collect = async (name: string, entry: Entry): Promise<Failure | undefined> => {
+      for (const reference of entry.references ?? []) {
+        const qualified = reference.subject.startsWith(":.")
+          ? reference.subject
+          : context + reference.subject;
+        const path = `/subjects/${escaped(qualified)}/versions/${reference.version}?deleted=true`;
+        if (seen.has(path)) continue;
+        if (seen.add(path).size > MAX_REFERENCES)
+          return invalid(`Schema ${id} refers to over ${MAX_REFERENCES} others.`);
+        const referred = await this.#entry(path, `version ${reference.version} of ${quote(qualified)}`);
+        const failure = referred instanceof Failure ? referred : await collect(reference.name, referred);
         if (failure) return failure;
       }
-      texts.push(entry.schema);
+      files.push({ name, text: entry.schema });
       return undefined;
     };
-    return (await collect(`/schemas/ids/${id}`, `schema ${id}`)) ?? texts;
+    return (await collect("", main)) ?? { type: main.schemaType ?? "AVRO", files };
   }
 
-  async #entry(path: string, what: string): Promise<z.output<typeof entryShape> | Failure> {
+  async #main(id: SchemaId, subject: string): Promise<Entry | Failure> {
+    const what = `schema ${id}`;
+    if (typeof id === "string") return this.#entry(`/schemas/guids/${id}`, what);
+    const entry = await this.#entry(`/schemas/ids/${id}?subject=${escaped(subject)}`, what);
+    // A producer may name its subjects after its records, and not after the topic.
+    return entry instanceof Failure && !entry.retryable ? this.#entry(`/schemas/ids/${id}`, what) : entry;
+  }
+
+  async #entry(path: string, what: string): Promise<Entry | Failure> {
     const registry = `The schema registry at ${new URL(this.#options.url).origin}`;
     let answer: { status: number; body: unknown };
     try {
@@ -104,6 +136,11 @@ export class HttpSchemaRegistry implements SchemaRegistry {
     }
     return { status: response.statusCode ?? 0, body: parsed(Buffer.concat(chunks)) };
   }
+}
+
+/** The trip through bytes replaces a lone surrogate, which cannot be escaped. */
+function escaped(text: string): string {
+  return encodeURIComponent(Buffer.from(text).toString());
 }
 
 function adviceFor(status: number): string {

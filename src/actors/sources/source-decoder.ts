@@ -1,111 +1,207 @@
 import type { LogRecord } from "../../mailboxes/log.js";
 import type { Address } from "../../model/address.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker, findElement } from "../../model/codec/bson-walker.js";
 import { checkIncoming, preparePut } from "../../model/document-rules.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import type { Action, Operation, Program } from "../../model/operation.js";
+import { quote } from "../../model/quote.js";
+import type { TemplateInput, UriTemplate } from "../../model/uri-template.js";
 import type { Target } from "../../model/wire/request-context.js";
 import type { Decoded, RecordDecoder } from "../topics/consumed-topic.js";
-import { readChangeEvent } from "./change-event.js";
-import { KeyReader, type KeySettings, type ReadKey } from "./key-reader.js";
-import { KEEP_COLUMNS, UnavailableColumns } from "./unavailable-columns.js";
-import { type AvroInput, type ReadRules, readValue, type ValueFormat } from "./value-reader.js";
+import { FORMATS } from "./formats/catalog.js";
+import { mongoIdText, mongoKey } from "./formats/debezium.js";
+import { type Change, type ReadRules, standingOn } from "./formats/format.js";
+import { KEY_RULES, KeyReader, type ReadKey } from "./key-reader.js";
+import type { RecordReaders } from "./record-readers.js";
+import { KEEP_COLUMNS } from "./unavailable-columns.js";
 
-export interface SourceSettings extends KeySettings {
-  readonly format: ValueFormat | "debezium";
+export interface SourceSettings {
+  readonly template: UriTemplate;
   readonly action: Action;
   /** Given exactly when the action is `merge`. */
   readonly program: Program | undefined;
-  readonly avro: AvroInput | undefined;
-  /** Debezium's, for a column that it did not send. */
-  readonly placeholder: string | undefined;
+  readonly readers: RecordReaders;
 }
 
 const NOTHING: Decoded = { kind: "nothing" };
 const UNREAD: ReadKey = {};
+/** Debezium sets it on the create with which it tells of a changed primary key. */
+const OLD_KEY_HEADER = "__debezium.oldkey";
+const KEY_CHANGED =
+  "The row's primary key changed, so no document has that column. Give the table `REPLICA IDENTITY FULL`, " +
+  "and then update the row so that it is sent whole";
+/** No setting for types changes how these are spelt in an address. */
+const PLAIN_TYPES = new Set([Bson.INT32, Bson.INT64, Bson.STRING]);
 
-/** Makes operations of the records of a topic that other programs fill. */
+/** Makes one operation of each record of a topic that other programs fill, at the address that a template gives. */
 export class SourceDecoder implements RecordDecoder {
   readonly #settings: SourceSettings;
   readonly #target: Target;
   readonly #readRules: ReadRules;
   readonly #keys: KeyReader;
-  readonly #unavailable: UnavailableColumns;
-  readonly #addressNeedsValue: boolean;
+  /** The top-level fields of the value that the address is made of. */
+  readonly #addressFields: readonly string[];
+  /** The headers that the address is made of, when they are not taken as text. */
+  readonly #typedHeaders: readonly string[];
+  readonly #hasTypes: boolean;
 
   constructor(settings: SourceSettings, target: Target) {
+    const { template, readers, program } = settings;
+    const named = (part: string): string[] =>
+      template.placeholders.filter(({ root }) => root === part).map(({ names }) => names[0] ?? "");
     this.#settings = settings;
     this.#target = target;
     // A BSON Put is copied anyway when its `_id` is added, so the reader need not copy it first.
-    this.#readRules = { ...target.rules, borrowed: target.rules.dialect === "bson" && !settings.program };
-    this.#keys = new KeyReader(settings);
-    this.#unavailable = new UnavailableColumns(settings.placeholder);
-    this.#addressNeedsValue = settings.template.placeholders.some(({ root }) => root === "value");
+    const borrowed = target.rules.dialect === "bson" && !program && !readers.unavailable;
+    this.#readRules = { ...target.rules, ...readers.types, borrowed };
+    this.#keys = new KeyReader(template, readers);
+    this.#addressFields = named("value");
+    this.#typedHeaders = readers.header.format === "string" ? [] : named("header");
+    this.#hasTypes = FORMATS[readers.value.format].takes.includes("types");
   }
 
   decode(record: LogRecord): Decoded | Promise<Decoded> {
-    const { avro, format } = this.#settings;
-    const readsKey = this.#keys.needed || format === "debezium";
-    const loading = (readsKey ? this.#keys.load(record.key) : undefined) ?? avro?.load(record.value);
+    const { value } = this.#settings.readers;
+    const readsKey = this.#keys.needed || value.readsChanges;
+    const loading =
+      (readsKey ? this.#keys.load(record) : undefined) ?? value.load(record.value, record.headers);
     if (loading) return loading.then((failure) => (failure ? refused(failure) : this.decode(record)));
-    const key = this.#keys.needed ? this.#keys.read(record.key) : UNREAD;
+    const key = this.#keys.needed ? this.#keys.read(record) : UNREAD;
     if (key instanceof Failure) return refused(key);
-    return format === "debezium" ? this.#change(record, key) : this.#plain(record, key, format);
+    const headers = this.#typedHeaders.length === 0 ? record.headers : this.#readHeaders(record);
+    if (headers instanceof Failure) return refused(headers);
+    return value.readsChanges ? this.#change(record, key, headers) : this.#plain(record, key, headers);
   }
 
-  #plain(record: LogRecord, key: ReadKey, format: ValueFormat): Decoded {
-    const { action, avro, program } = this.#settings;
-    const bytes = action === "delete" && !this.#addressNeedsValue ? null : record.value;
-    const value = bytes && readValue(bytes, format, this.#readRules, avro);
-    if (value instanceof Failure) return this.#unreadable(record, key, value);
-    const address = this.#address(record, key, value ?? undefined);
-    if (!(address instanceof Failure)) return this.#operation(record, address, value, program);
-    const unaddressable = value === null && this.#addressNeedsValue;
+  #plain(record: LogRecord, key: ReadKey, headers: TemplateInput["headers"]): Decoded {
+    const { action, readers } = this.#settings;
+    const needsValue = this.#addressFields.length > 0;
+    const bytes = action === "delete" && !needsValue ? null : record.value;
+    const value = bytes && readers.value.read(bytes, this.#readRules, record.headers);
+    if (value instanceof Failure) return this.#unreadable(record, key, headers, value);
+    if (value instanceof BsonWalker) return this.#unreadable(record, key, headers, notAnObject(value));
+    const address = this.#address(record, key, headers, value ? this.#forAddress(record, value) : undefined);
+    if (!(address instanceof Failure)) return this.#write(record, address, value, false);
     return refused(
-      unaddressable
+      value === null && needsValue
         ? invalid(`A null value deletes, but this one names no document. ${address.message}`)
         : address,
     );
   }
 
-  #change(record: LogRecord, key: ReadKey): Decoded {
-    const { avro, program } = this.#settings;
-    const { rules } = this.#target;
-    const event = readChangeEvent(record.value, rules, avro);
-    if (event instanceof Failure) return this.#unreadable(record, key, event);
-    if (event.kind === "message") return NOTHING;
-    if (event.kind === "row") {
-      const address = this.#address(record, key, event.row);
-      if (address instanceof Failure) return refused(address);
-      const partial = this.#unavailable.rewrite(event.row, program ? "omit" : "mark");
-      return this.#operation(record, address, partial ?? event.row, program ?? (partial && KEEP_COLUMNS));
-    }
+  #change(record: LogRecord, givenKey: ReadKey, headers: TemplateInput["headers"]): Decoded {
+    const change = this.#readChange(record, this.#readRules);
+    if (change instanceof Failure) return this.#unreadable(record, givenKey, headers, change);
+    if (change?.op === "m") return NOTHING;
+    const needsValue = this.#addressFields.length > 0;
+    const isDelete = change === null || change.op === "d";
+    const key = this.#changeKey(isDelete && needsValue ? this.#keys.read(record) : givenKey, change);
+    if (key === undefined) return NOTHING;
+    const row = rowOf(change);
     // A row's key holds its key columns, so it can stand in for a row that is gone.
-    const columns = (event.kind === "delete" ? event.row : undefined) ?? this.#keyColumns(record);
-    const address = this.#address(record, key, columns);
-    if (!(address instanceof Failure)) return this.#operation(record, address, null, undefined);
-    // The delete before a null record has done its work already.
-    return event.kind === "null" && this.#addressNeedsValue ? NOTHING : refused(address);
+    const address = this.#address(
+      record,
+      key,
+      headers,
+      row ? this.#forAddress(record, row) : key.keyDocument,
+    );
+    // The delete before a tombstone has done its work already.
+    if (address instanceof Failure) return change === null && needsValue ? NOTHING : refused(address);
+    return this.#write(record, address, isDelete ? null : change.after, change?.op === "c");
   }
 
-  #keyColumns(record: LogRecord): Document | undefined {
-    const key = this.#addressNeedsValue ? this.#keys.read(record.key) : UNREAD;
-    return key instanceof Failure ? undefined : key.keyDocument;
+  #readChange({ value, headers }: LogRecord, rules: ReadRules): Change | null | Failure {
+    return value && this.#settings.readers.value.readChange(value, rules, headers);
+  }
+
+  /**
+   * The MongoDB connector's key holds `_id` as JSON text. A tombstone does not say whose it is, and a key such as `"a"`
+   * could be read both ways. For that there is no key: the tombstone is passed over rather than delete another row.
+   */
+  #changeKey(key: ReadKey | Failure, change: Change | null): ReadKey | undefined {
+    if (key instanceof Failure) return UNREAD;
+    const text = change === null || change.ofMongo ? mongoIdText(key.keyDocument) : undefined;
+    if (text === undefined) return key;
+    const keyDocument = mongoKey(text);
+    if (keyDocument instanceof Failure) return key;
+    if (change !== null || /^\{\s*"\$/.test(text)) return { key: key.key, keyDocument };
+    return /^["{]/.test(text) ? undefined : key;
+  }
+
+  /** The value as the address sees it: with no setting for types, so that none moves a document. */
+  #forAddress(record: LogRecord, value: Document): Document {
+    const { value: bytes, headers } = record;
+    if (!this.#hasTypes || !bytes) return value;
+    if (arePlain(value, this.#addressFields)) return value;
+    const { decimals } = this.#readRules;
+    const rules: ReadRules = {
+      ...this.#readRules,
+      fractions: false,
+      timestamps: "exact",
+      decimals: decimals && "round",
+    };
+    const { value: reader } = this.#settings.readers;
+    const read = reader.readsChanges ? this.#readChange(record, rules) : reader.read(bytes, rules, headers);
+    if (read instanceof Failure || read instanceof BsonWalker) return value;
+    return (Buffer.isBuffer(read) ? read : rowOf(read)) ?? value;
+  }
+
+  #readHeaders({ headers }: LogRecord): TemplateInput["headers"] | Failure {
+    const read: [string, BsonWalker | undefined][] = [];
+    for (const name of this.#typedHeaders) {
+      const bytes = Object.hasOwn(headers, name) ? headers[name] : undefined;
+      const value = bytes && this.#settings.readers.header.read(bytes, KEY_RULES, headers);
+      if (value instanceof Failure) return invalid(`${quote(name)}: ${value.message}`);
+      read.push([name, Buffer.isBuffer(value) ? standingOn(value) : (value ?? undefined)]);
+    }
+    return Object.fromEntries(read);
   }
 
   #address(
-    { headers }: LogRecord,
+    record: LogRecord,
     { key, keyDocument }: ReadKey,
+    headers: TemplateInput["headers"],
     value: Document | undefined,
   ): Address | Failure {
     const address = this.#settings.template.expand({ key, keyDocument, value, headers });
-    return address instanceof Failure ? address : (this.#target.check(address) ?? address);
+    return address instanceof Failure
+      ? this.#advised(address, record)
+      : (this.#target.check(address) ?? address);
   }
 
-  #unreadable(record: LogRecord, key: ReadKey, failure: Failure): Decoded {
-    const address = this.#address(record, key, undefined);
-    return refused(failure, address instanceof Failure ? undefined : address);
+  /** An envelope that is read as plain JSON lacks the template's fields, and that is all that fails. */
+  #advised(failure: Failure, record: LogRecord): Failure {
+    const { value, headers } = record;
+    const { value: reader } = this.#settings.readers;
+    const isJson = reader.format === "json" || reader.format === "connect";
+    const ofValue =
+      value && isJson && this.#addressFields.length > 0 ? reader.advised(failure, value, headers) : failure;
+    return this.#keys.explain(ofValue, record);
+  }
+
+  #unreadable(record: LogRecord, key: ReadKey, headers: TemplateInput["headers"], failure: Failure): Decoded {
+    const address = this.#settings.template.expand({ ...key, headers });
+    return refused(failure, address instanceof Failure || this.#target.check(address) ? undefined : address);
+  }
+
+  #write(record: LogRecord, address: Address, value: Document | null, isNew: boolean): Decoded {
+    const { action, program, readers } = this.#settings;
+    const { unavailable } = readers;
+    const missing = value && action !== "delete" ? unavailable?.of(value) : undefined;
+    if (!value || !unavailable || !missing?.length) return this.#operation(record, address, value, program);
+    // The column's value lies in the document of the old key, which the event before this one has deleted.
+    if (isNew || record.headers[OLD_KEY_HEADER]) return refused(notSent(missing, KEY_CHANGED), address);
+    if (action === "create" || action === "replace")
+      return refused(notSent(missing, "Set `action: upsert`"), address);
+    return this.#operation(
+      record,
+      address,
+      unavailable.rewrite(value, program ? "omit" : "mark"),
+      program ?? KEEP_COLUMNS,
+    );
   }
 
   #operation(
@@ -131,6 +227,25 @@ export class SourceDecoder implements RecordDecoder {
     const document = preparePut(value, address.key, rules);
     return document instanceof Failure ? document : { action, address, returnDocument: false, document };
   }
+}
+
+function arePlain(value: Document, fields: readonly string[]): boolean {
+  return fields.every((name) => PLAIN_TYPES.has(findElement(value, name)?.type ?? 0));
+}
+
+function rowOf(change: Change | null): Document | undefined {
+  if (change === null || change.op === "m") return undefined;
+  return change.op === "d" ? change.before : change.after;
+}
+
+function notAnObject({ type }: BsonWalker): Failure {
+  return invalid(
+    `The value is of type ${Bson.typeName(type) ?? "number"}. A document must be a JSON object, and in Avro must be a record or a map`,
+  );
+}
+
+function notSent(columns: readonly string[], advice: string): Failure {
+  return invalid(`Debezium did not send the long column ${quote(columns.join(", "), 200)}. ${advice}.`);
 }
 
 function refused(failure: Failure, address?: Address): Decoded {

@@ -3,10 +3,10 @@ import * as Bson from "../../model/codec/bson-types.js";
 import { binaryData, BsonWalker, int32At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
-import { uuidText } from "./logical-types.js";
+import { uuidText } from "./formats/logical-types.js";
 import type { Program } from "../../model/operation.js";
 
-const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";
+export const DEFAULT_PLACEHOLDER = "__debezium_unavailable_value";
 
 /** Stores a row whose marked columns keep the values that they have. */
 export const KEEP_COLUMNS: Program = {
@@ -26,7 +26,7 @@ const out = new ByteWriter();
 
 /** Finds the columns that a change event has a placeholder for: large ones that the update left alone. */
 export class UnavailableColumns {
-  readonly #bytes: Buffer;
+  readonly bytes: Buffer;
   /** How it is spelt in a column of text, of bytes, of a map as JSON, and of UUIDs. */
   readonly #texts: ReadonlySet<string>;
   readonly #longestBytes: number;
@@ -44,28 +44,35 @@ export class UnavailableColumns {
       JSON.stringify({ [text]: text }),
       nameUuid(bytes),
     ];
-    this.#bytes = bytes;
+    this.bytes = bytes;
     this.#texts = new Set(texts);
     this.#longestBytes =
       Math.max(...texts.map((spelling) => Buffer.byteLength(spelling))) + VALUE_FRAMING_BYTES;
   }
 
-  /** Undefined when the row is whole. Otherwise the row with those columns marked for `KEEP_COLUMNS`, or left out. */
-  rewrite(row: Document, how: "mark" | "omit"): Document | undefined {
-    let found = false;
+  /** The names of such columns. */
+  of(row: Document): string[] {
+    const names = [];
+    for (const column = new BsonWalker(row); column.next();) {
+      if (this.#isPlaceholder(column)) names.push(column.name());
+    }
+    return names;
+  }
+
+  /** The row with those columns marked for `KEEP_COLUMNS`, or left out. */
+  rewrite(row: Document, how: "mark" | "omit"): Document {
     const start = out.open();
     for (const column = new BsonWalker(row); column.next();) {
       if (!this.#isPlaceholder(column)) {
         out.copy(row, column.start, column.end);
         continue;
       }
-      found = true;
       if (how === "omit") continue;
       out.element(Bson.STRING, column.name());
       out.string(DEFAULT_PLACEHOLDER);
     }
     out.close(start);
-    return found ? out.take() : void out.reset();
+    return out.take();
   }
 
   #isPlaceholder(value: BsonWalker): boolean {
@@ -74,24 +81,24 @@ export class UnavailableColumns {
     if (!member.next()) return false;
     if (this.#isScalarPlaceholder(member))
       return (value.type === Bson.ARRAY || this.#texts.has(member.name())) && !member.next();
-    return value.type === Bson.ARRAY && this.#spellsBytes(member);
-  }
-
-  /** An array of integers holds the placeholder's bytes, signed as Java has them. `item` stands on its first. */
-  #spellsBytes(item: BsonWalker): boolean {
-    return this.#bytes.every((_, index) => {
-      const isInteger = item.type === Bson.INT32 || item.type === Bson.INT64;
-      if (!isInteger || int32At(item.bytes, item.valueStart) !== this.#bytes.readInt8(index)) return false;
-      const isLast = index === this.#bytes.length - 1;
-      return item.next() !== isLast;
-    });
+    return value.type === Bson.ARRAY && spellsBytes(value, this.bytes);
   }
 
   #isScalarPlaceholder(value: BsonWalker): boolean {
     if (value.end - value.valueStart > this.#longestBytes) return false;
     if (value.type === Bson.STRING) return this.#texts.has(value.string());
-    return value.type === Bson.BINARY && binaryData(value).equals(this.#bytes);
+    return value.type === Bson.BINARY && binaryData(value).equals(this.bytes);
   }
+}
+
+/** Whether the array is of integers that are these bytes, signed as Java has them. */
+export function spellsBytes(array: BsonWalker, bytes: Buffer): boolean {
+  const item = new BsonWalker(array.bytes, array.valueStart);
+  const isNext = (_: number, index: number): boolean =>
+    item.next() &&
+    (item.type === Bson.INT32 || item.type === Bson.INT64) &&
+    int32At(item.bytes, item.valueStart) === bytes.readInt8(index);
+  return bytes.every(isNext) && !item.next();
 }
 
 /** The version 3 UUID that Java's `UUID.nameUUIDFromBytes` makes. */

@@ -17,14 +17,18 @@ export function documentToBson(document: Document, dialect: Dialect): Buffer | F
 }
 
 function standardValue(out: ByteWriter, element: BsonWalker): number | undefined {
+  checkStandardName(element);
+  return element.type === JSON_NUMBER ? writeStandardNumber(out, element.string()) : undefined;
+}
+
+export function checkStandardName(element: BsonWalker): void {
   for (let at = element.start + 1; at < element.valueStart; at++) {
     if (element.bytes[at] === 0xc0)
       throw new BadInput("has U+0000 in its name, which BSON cannot hold; ask for JSON");
   }
-  return element.type === JSON_NUMBER ? writeNumber(out, element.string()) : undefined;
 }
 
-function writeNumber(out: ByteWriter, text: string): number {
+export function writeStandardNumber(out: ByteWriter, text: string): number {
   const digits = /[1-9](\d*[1-9])?/.exec(text.replace(/e.*/i, "").replace(".", ""))?.[0] ?? "";
   const double =
     digits.length <= DOUBLE_DIGITS && !/^-?[1-9]\d*$/.test(text) ? nearestDouble(text) : undefined;

@@ -1,4 +1,5 @@
 import { closest } from "fastest-levenshtein";
+import { hasPlaceholders } from "../../actors/sources/record-readers.js";
 import { HttpSchemaRegistry, type SchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { KEEP_COLUMNS } from "../../actors/sources/unavailable-columns.js";
 import { Failure } from "../../model/failure.js";
@@ -36,11 +37,12 @@ export async function addSources(
   for (const [name, source] of Object.entries(config.sources)) {
     const { actor, log } = parts.stores.get(source.uri.store) ?? {};
     if (!actor || !log) continue;
-    const inputs = inputsOf(config, name, source, programs);
+    const warn = (message: string): void => parts.environment.logger.warn({ source: name }, message);
+    const inputs = { ...inputsOf(config, name, source, programs), warn };
     const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
     const openBrokers = prepareBrokers(config, inputs.key, source);
     // A replay carries this program through the Log, where perhaps only configured ones may run.
-    if (source.format === "debezium") programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
+    if (hasPlaceholders(source)) programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
     log.addSource({
       name,
       log: openBrokers ? await parts.backends.connect(openBrokers, inputs.key) : log.topics.log,
@@ -85,5 +87,5 @@ function formerRegistry(url: string, today: SchemaRegistry | undefined): SchemaR
     const answer = await question(former);
     return today && answer instanceof Failure && answer.retryable ? question(today) : answer;
   };
-  return { avroSchema: (id) => ask((registry) => registry.avroSchema(id)) };
+  return { schema: (id, subject) => ask((registry) => registry.schema(id, subject)) };
 }

@@ -2,46 +2,13 @@ import avro from "avsc";
 import { serialize } from "bson";
 import fc from "fast-check";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { fixedAvro, RegistryAvro } from "../../../src/actors/sources/avro-input.js";
-import { SourceDecoder } from "../../../src/actors/sources/source-decoder.js";
-import { HttpSchemaRegistry } from "../../../src/actors/sources/schema-registry.js";
-import { documentToJson } from "../../../src/model/codec/json-writer.js";
-import { UriTemplate } from "../../../src/model/uri-template.js";
 import { createCertificates } from "../../support/certificates.js";
+import { decoder } from "./decoding.js";
 import { framed, startRegistry } from "./registry.js";
-
-const bytesOf = (given) =>
-  given === null || Buffer.isBuffer(given)
-    ? given
-    : Buffer.from(typeof given === "string" ? given : JSON.stringify(given));
-
-/** Gives a function that tells, in one line, what a record becomes. */
-function decoder({ uri = "s:{key}", dialect = "json", ...settings } = {}) {
-  const template = UriTemplate.parse(`sink://db/a/b/${uri}`);
-  const rules = { dialect, reservedFields: ["__sink"], maxBytes: 100_000, maxDepth: 20 };
-  const source = new SourceDecoder(
-    { template, format: "json", action: "upsert", ...settings },
-    { rules, check: () => undefined },
-  );
-  return async (key, value) => {
-    const decoded = await source.decode({
-      offset: 0,
-      timestampMs: 0,
-      key: bytesOf(key),
-      value: bytesOf(value),
-      headers: {},
-    });
-    if (decoded.kind !== "operation") return `${decoded.kind}: ${decoded.failure?.message ?? ""}`;
-    const { action, address, document } = decoded.operation;
-    return [action, address.uri.split("/").at(-1), document && documentToJson(document, dialect)]
-      .join(" ")
-      .trim();
-  };
-}
 
 const recordOf = (type) => ({ type: "record", name: "Row", fields: [{ name: "v", type }] });
 const avroDecoder = (schema, more = {}) =>
-  decoder({ format: "avro", avro: fixedAvro(JSON.stringify(schema)), ...more });
+  decoder({ format: "avro", schema: "s.avsc", files: { "s.avsc": JSON.stringify(schema) }, ...more });
 const encode = (schema, value) => avro.Type.forSchema(schema, { wrapUnions: true }).toBuffer(value);
 
 function long(value) {
@@ -72,7 +39,7 @@ describe("a key", () => {
     ["s:{key}", undefined, Buffer.from([0xff]), /^bad: .*not UTF-8/],
     ["s:{value.id}", undefined, "k", /^bad: A null value deletes, but .*\{value.id\}/],
   ])("for %s as %s: %s", async (uri, keyFormat, key, expected) => {
-    const line = await decoder({ uri, keyFormat })(key, null);
+    const line = await decoder({ uri, key_format: keyFormat })(key, null);
     expect(line).toEqual(expected instanceof RegExp ? expect.stringMatching(expected) : expected);
   });
 });
@@ -214,10 +181,7 @@ describe("a schema registry", () => {
     "/schemas/ids/4": { schema: '{"type":"nothing"}' },
   };
   const value = framed(1, Buffer.from([2]));
-  const through = (options, more = {}) => {
-    const input = new RegistryAvro(new HttpSchemaRegistry({ timeoutMs: 30_000, ...options }));
-    return decoder({ format: "avro", avro: input, keyAvro: input, ...more });
-  };
+  const through = (registry, more = {}) => decoder({ format: "avro", registry, ...more });
 
   it("is asked once for each schema of keys and values, over TLS and with credentials", async () => {
     const certificates = await createCertificates();
@@ -299,7 +263,6 @@ describe("Debezium", () => {
     [null, { op: "m", message: {} }, "nothing: "],
     [null, { op: "d" }, /^bad: The address needs \{value.id\}/],
     [null, { id: 1 }, /^bad: .*no "op".*format: json/],
-    [null, { op: "c", after: '{"_id":1}' }, /^bad: .*MongoDB connector/],
     [null, { op: "x" }, /^bad: .*"x"/],
   ])("%j, %j", async (key, value, expected) => {
     expect(await decode(key, value)).toEqual(
@@ -340,7 +303,7 @@ describe("Debezium", () => {
   });
 
   it("takes only the configured placeholder for one, and only alone", async () => {
-    const custom = decoder({ format: "debezium", uri: "i:{value.id}", placeholder: "hex:3f3f" });
+    const custom = decoder({ format: "debezium", uri: "i:{value.id}", unavailable_value: "hex:3f3f" });
     expect(await custom(null, { op: "u", after: { id: 1, big: "??" } })).toMatch(/^merge /);
     const after = { id: 1, list: ["??", "more"], numbers: [63], map: { a: "??" }, text: PLACEHOLDER };
     expect(await custom(null, { op: "u", after })).toMatch(/^upsert /);

@@ -15,7 +15,7 @@ export async function startRegistry(answers, tls?) {
   const answer = (request, response) => {
     registry.requests.push(request);
     if (registry.status === "silent") return;
-    const found = answers[request.url.split("?")[0]];
+    const found = answers[request.url] ?? answers[request.url.split("?")[0]];
     response.writeHead(registry.status ?? (found ? 200 : 404));
     response.end(registry.status ? "<html>" : JSON.stringify(found ?? { error_code: 40403 }));
   };

@@ -1,20 +1,24 @@
 import { isUtf8 } from "node:buffer";
 import avro from "avsc";
-import { BadInput, tooBig, tooDeep } from "../../model/codec/bad-input.js";
-import * as Bson from "../../model/codec/bson-types.js";
-import { type BsonWalker, firstElement } from "../../model/codec/bson-walker.js";
-import { ByteWriter } from "../../model/codec/byte-writer.js";
-import type { Failure } from "../../model/failure.js";
+import { BadInput, tooBig, tooDeep } from "../../../model/codec/bad-input.js";
+import * as Bson from "../../../model/codec/bson-types.js";
+import type { ByteWriter } from "../../../model/codec/byte-writer.js";
+import { Failure } from "../../../model/failure.js";
+import { type Annotation, type AvroSchema, parseAvroSchema } from "./avro-schema.js";
+import { type ReadRules, type Value, writtenValue } from "./format.js";
 import {
+  shortestDecimal,
   TIME_TYPES,
   uuidText,
   VARIABLE_DECIMAL,
   writeBytes,
   writeDecimal,
+  writeDouble,
+  writeText,
   writeTime,
+  writeZonedTimestamp,
+  ZONED_TIMESTAMPS,
 } from "./logical-types.js";
-import type { Annotation, AvroSchema } from "./avro-schema.js";
-import type { ReadRules } from "./value-reader.js";
 
 const INT = avro.Type.forSchema("int");
 const BYTES = avro.Type.forSchema("bytes");
@@ -30,16 +34,13 @@ const MAX_LONG_BYTES = 10;
 /** The least that an item of a BSON array takes: its type, one digit and a zero. */
 const MIN_ITEM_BYTES = 3;
 
-const out = new ByteWriter(16 * 1024);
-
-/** One Avro value as a BSON element, of whatever type. */
-export function transcodeAvro(schema: AvroSchema, bytes: Buffer, rules: ReadRules): BsonWalker | Failure {
-  try {
-    return firstElement(new Transcoding(schema, bytes, rules).document());
-  } catch (error) {
-    out.reset();
-    return BadInput.failure(error);
-  }
+/** Reads bare Avro. The last text is the schema, and those before it define names that it refers to. */
+export function avroReader(
+  texts: readonly string[],
+): ((bytes: Buffer, rules: ReadRules) => Value | Failure) | Failure {
+  const schema = parseAvroSchema(texts);
+  if (schema instanceof Failure) return schema;
+  return (bytes, rules) => writtenValue((out) => new Transcoding(out, schema, bytes, rules).whole());
 }
 
 /**
@@ -47,34 +48,32 @@ export function transcodeAvro(schema: AvroSchema, bytes: Buffer, rules: ReadRule
  * damaged record, for minutes on end, and its objects reorder a map's keys.
  */
 class Transcoding {
+  readonly #out: ByteWriter;
   readonly #schema: AvroSchema;
   readonly #bytes: Buffer;
   readonly #rules: ReadRules;
   #at = 0;
 
-  constructor(schema: AvroSchema, bytes: Buffer, rules: ReadRules) {
+  constructor(out: ByteWriter, schema: AvroSchema, bytes: Buffer, rules: ReadRules) {
+    this.#out = out;
     this.#schema = schema;
     this.#bytes = bytes;
     this.#rules = rules;
   }
 
-  document(): Buffer {
-    const start = out.open();
-    out.element(0, "");
+  whole(): number {
     const type = this.#value(this.#schema.root, 1);
-    out.bytes[start + 4] = type;
-    out.close(start);
     if (this.#at < this.#bytes.length) throw misfit(`${this.#bytes.length - this.#at} bytes are left over`);
-    return out.take();
+    return type;
   }
 
   #member(name: string, type: avro.Type, depth: number): void {
-    if (out.length > this.#rules.maxBytes) throw tooBig(this.#rules.maxBytes);
-    const typeAt = out.length;
-    out.element(0, name);
+    if (this.#out.length > this.#rules.maxBytes) throw tooBig(this.#rules.maxBytes);
+    const typeAt = this.#out.length;
+    this.#out.element(0, name);
     try {
       const written = this.#value(type, depth + 1);
-      out.bytes[typeAt] = written;
+      this.#out.bytes[typeAt] = written;
     } catch (error) {
       throw BadInput.within(error, name);
     }
@@ -89,20 +88,23 @@ class Transcoding {
       case "null":
         return Bson.NULL;
       case "boolean":
-        out.byte(Number(this.#read<boolean>(type)));
+        this.#out.byte(Number(this.#read<boolean>(type)));
         return Bson.BOOLEAN;
       case "int":
       case "long":
         return this.#integer(type.typeName, annotation);
       case "float":
+        return writeDouble(this.#out, shortestDecimal(this.#read<number>(type)), this.#rules);
       case "double":
-        return this.#real(type);
+        return writeDouble(this.#out, this.#read<number>(type), this.#rules);
       case "string":
-        out.string(this.#text());
-        return Bson.STRING;
+        return annotation && ZONED_TIMESTAMPS.has(annotation.name)
+          ? writeZonedTimestamp(this.#out, this.#text(), this.#rules)
+          : writeText(this.#out, this.#text());
       case "enum":
-        out.string(this.#choice((type as avro.types.EnumType).symbols));
-        return Bson.STRING;
+        return writeText(this.#out, this.#named(this.#choice((type as avro.types.EnumType).symbols)));
+      case "array":
+        return this.#placeholder(type as avro.types.ArrayType) ?? this.#container(type, depth);
       case "bytes":
       case "fixed":
         return this.#binary(this.#read<Buffer>(type), annotation);
@@ -115,9 +117,9 @@ class Transcoding {
 
   #container(type: avro.Type, depth: number): number {
     if (depth > this.#rules.maxDepth) throw tooDeep(this.#rules.maxDepth);
-    const start = out.open();
+    const start = this.#out.open();
     if (type instanceof avro.types.RecordType) {
-      for (const field of type.fields) this.#member(field.name, field.type, depth);
+      for (const field of type.fields) this.#member(this.#named(field.name), field.type, depth);
     } else if (type instanceof avro.types.ArrayType) {
       let index = 0;
       this.#blocks(() => this.#member(String(index++), type.itemsType, depth));
@@ -133,8 +135,29 @@ class Transcoding {
         this.#member(name, values, depth);
       });
     }
-    out.close(start);
+    this.#out.close(start);
     return type instanceof avro.types.ArrayType ? Bson.ARRAY : Bson.OBJECT;
+  }
+
+  /** Debezium spells its placeholder as an array of its bytes, which must be seen before they are taken for dates. */
+  #placeholder({ itemsType }: avro.types.ArrayType): number | undefined {
+    const { placeholder } = this.#rules;
+    if (!placeholder) return undefined;
+    const start = this.#at;
+    const isByte = (_: number, index: number): boolean => {
+      const { typeName } =
+        itemsType instanceof avro.types.WrappedUnionType ? this.#choice(itemsType.types) : itemsType;
+      const isInteger = typeName === "int" || typeName === "long";
+      return isInteger && this.#read<bigint>(LONG) === BigInt(placeholder.readInt8(index));
+    };
+    if (this.#int() === placeholder.length && placeholder.every(isByte) && this.#int() === 0)
+      return writeText(this.#out, placeholder.toString());
+    this.#at = start;
+    return undefined;
+  }
+
+  #named(spelling: string): string {
+    return this.#schema.names.get(spelling) ?? spelling;
   }
 
   #blocks(item: () => void): void {
@@ -152,39 +175,28 @@ class Transcoding {
     const value = width === "int" ? this.#int() : this.#read<bigint>(LONG);
     if (this.#at - from > MAX_LONG_BYTES) throw misfit("a long has over 64 bits");
     const time = annotation && TIME_TYPES.get(annotation.name);
-    if (time) return writeTime(out, time, BigInt(value), this.#rules.dialect);
-    if (typeof value === "number") out.int32(value);
-    else out.int64(value);
+    if (time) return writeTime(this.#out, time, BigInt(value), this.#rules);
+    if (typeof value === "number") this.#out.int32(value);
+    else this.#out.int64(value);
     return typeof value === "number" ? Bson.INT32 : Bson.INT64;
-  }
-
-  #real(type: avro.Type): number {
-    const value = this.#read<number>(type);
-    if (this.#rules.dialect === "json" && !Number.isFinite(value))
-      throw new BadInput(`holds ${value}, which a Store of plain JSON cannot hold`);
-    out.double(type.typeName === "float" ? shortestDecimal(value) : value);
-    return Bson.DOUBLE;
   }
 
   #binary(bytes: Buffer, annotation: Annotation | undefined): number {
     const { dialect } = this.#rules;
-    if (annotation?.name === "decimal") return writeDecimal(out, bytes, annotation.scale, dialect);
-    if (annotation?.name === "uuid" && bytes.length === 16) {
-      out.string(uuidText(bytes));
-      return Bson.STRING;
-    }
-    if (annotation?.name !== "duration" || bytes.length !== 12) return writeBytes(out, bytes, dialect);
-    const start = out.open();
+    if (annotation?.name === "decimal") return writeDecimal(this.#out, bytes, annotation.scale, this.#rules);
+    if (annotation?.name === "uuid" && bytes.length === 16) return writeText(this.#out, uuidText(bytes));
+    if (annotation?.name !== "duration" || bytes.length !== 12) return writeBytes(this.#out, bytes, dialect);
+    const start = this.#out.open();
     for (const [index, name] of ["months", "days", "milliseconds"].entries()) {
-      out.element(Bson.INT64, name);
-      out.int64(bytes.readUInt32LE(index * 4));
+      this.#out.element(Bson.INT64, name);
+      this.#out.int64(bytes.readUInt32LE(index * 4));
     }
-    out.close(start);
+    this.#out.close(start);
     return Bson.OBJECT;
   }
 
   #binaryDecimal(scale: number): number {
-    return writeDecimal(out, this.#read<Buffer>(BYTES), scale, this.#rules.dialect);
+    return writeDecimal(this.#out, this.#read<Buffer>(BYTES), scale, this.#rules, "variable");
   }
 
   #choice<Option>(options: readonly Option[]): Option {
@@ -221,13 +233,4 @@ class Transcoding {
 
 function misfit(reason: string): BadInput {
   return new BadInput(`does not fit the Avro schema: ${reason}`);
-}
-
-/** The shortest decimal that reads back as the same float: 0.1, and not 0.10000000149011612. */
-function shortestDecimal(float: number): number {
-  for (let digits = 1; digits <= 9 && float !== 0; digits++) {
-    const short = Number(float.toPrecision(digits));
-    if (Math.fround(short) === float) return short;
-  }
-  return float;
 }
