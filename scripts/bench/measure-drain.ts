@@ -7,6 +7,7 @@ import { counterDocument, idOf } from "./documents.js";
 import { INCREMENT } from "./http-callers.js";
 import { DURABLE_URI, openMongo } from "./mongo-dataset.js";
 import { usageSince } from "./process-usage.js";
+import { SOURCE_FORMATS } from "./source-formats.js";
 import { PARTITIONS, Topic } from "./topics.js";
 import { range } from "./traffic.js";
 import type { Measurement, Settings } from "./workload.js";
@@ -24,16 +25,18 @@ interface Contender {
   readonly pid: number;
   /** The value that writes a key, as the `n`th record. It enters the write in the ledger. */
   value(key: number, n: number): object;
+  /** By default as JSON. */
+  readonly encode?: (value: object) => string | Buffer;
   readonly last: Message;
   hopeless(): string | undefined;
 }
 
 async function drain(topic: Topic, dataset: Dataset, keys: readonly number[], contender: Contender) {
-  const { label, group, last, hopeless } = contender;
+  const { label, group, last, hopeless, encode = SOURCE_FORMATS.json.encode } = contender;
   const stage = (backlog: readonly number[]) => {
     const recordAt = (index: number): Message => {
       const key = backlog[index]!;
-      return { key: uriOf(dataset, key), value: JSON.stringify(contender.value(key, index + 1)) };
+      return { key: uriOf(dataset, key), value: encode(contender.value(key, index + 1)) };
     };
     return topic.stage(backlog.length, recordAt, last);
   };
@@ -95,8 +98,10 @@ export async function drainByConnect(keys: readonly number[]): Promise<Measureme
 
 export interface DrainRun {
   readonly label?: string;
-  /** What the records are: operations on the Store's Log, or plain documents on a `json` source. */
+  /** What the records are: operations on the Store's Log, or plain documents on a source. */
   readonly records?: "upserts" | "merges" | "source";
+  /** Of the source. */
+  readonly format?: keyof typeof SOURCE_FORMATS;
   readonly documents?: number;
 }
 
@@ -104,7 +109,7 @@ export async function drainBySluice(
   settings: Settings,
   open: OpenDataset,
   keys: readonly number[],
-  { label = "Sluice", records = "upserts", documents = 0 }: DrainRun = {},
+  { label = "Sluice", records = "upserts", format = "json", documents = 0 }: DrainRun = {},
 ): Promise<Measurement> {
   await using dataset = await open(documents);
   await using log = await Topic.create();
@@ -114,7 +119,9 @@ export async function drainBySluice(
     role: "worker",
     store: { log: log.log },
     config: source && {
-      sources: { plain: { ...source.reader, format: "json", uri: template, action: "upsert" } },
+      sources: {
+        plain: { ...source.reader, ...SOURCE_FORMATS[format].settings, uri: template, action: "upsert" },
+      },
     },
   });
   const values: Record<typeof records, Contender["value"]> = {
@@ -136,6 +143,7 @@ export async function drainBySluice(
     members: 1,
     pid: worker.pid,
     value: values[records],
+    encode: SOURCE_FORMATS[format].encode,
     last: FLUSH_MARKER,
     hopeless: () => (worker.running ? undefined : "the worker exited"),
   });

@@ -31,6 +31,23 @@ const source: Workload = {
   },
 };
 
+const formats: Workload = {
+  name: "source-formats",
+  description: "the same backlog of rows of 1 KiB, on a source of each format",
+  servers,
+  async run(settings) {
+    const keys = range(settings.records);
+    const drained = (format: "json" | "protobuf" | "connect") =>
+      drainBySluice(settings, openMongo, keys, { label: `a ${format} source`, records: "source", format });
+    const json = await drained("json");
+    const others = [await drained("protobuf"), await drained("connect")];
+    return {
+      measurements: [json, ...others],
+      figures: others.map((other) => ratio(other, json, { must: 0.6 })),
+    };
+  },
+};
+
 const feed: Workload = {
   name: "feed",
   description: `counter Merges on a fed path: ${describeShape(BATCHES)}`,
@@ -100,4 +117,4 @@ const backlog: Workload = {
   },
 };
 
-export const streamWorkloads: Workload[] = [source, feed, backlog];
+export const streamWorkloads: Workload[] = [source, formats, feed, backlog];
