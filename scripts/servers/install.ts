@@ -8,6 +8,7 @@ import { promisify } from "node:util";
 
 const KAFKA_VERSION = "4.4.0";
 const MONGO_CONNECTOR_VERSION = "2.0.1";
+const DEBEZIUM_VERSION = "3.7.1.Final";
 const OPENSEARCH_VERSION = "3.5.0";
 const ELASTICSEARCH_VERSIONS = { 8: "8.19.4", 9: "9.2.0" };
 
@@ -118,5 +119,19 @@ export function installMongoConnector(): Promise<string> {
   const artifact = `org.mongodb.kafka:mongo-kafka-connect:${MONGO_CONNECTOR_VERSION}:jar:all`;
   return cached(`mongo-kafka-connect-${MONGO_CONNECTOR_VERSION}`, (into) =>
     maven(into, "dependency:copy", `-Dartifact=${artifact}`),
+  );
+}
+
+/** A `plugin.path` that holds Debezium's PostgreSQL connector. A plugin of several jars is a folder within it. */
+export function installDebezium(): Promise<string> {
+  const pom = fileURLToPath(new URL("debezium-pom.xml", import.meta.url));
+  return cached(`debezium-${DEBEZIUM_VERSION}`, (into) =>
+    maven(
+      join(into, "postgres"),
+      "-f",
+      pom,
+      `-Ddebezium.version=${DEBEZIUM_VERSION}`,
+      "dependency:copy-dependencies",
+    ),
   );
 }

@@ -1,10 +1,11 @@
 import { join } from "node:path";
-import { installMongoConnector, requireTool } from "./install.js";
-import { kafkaJavaArgs, type Properties, writeProperties } from "./kafka.js";
+import { installDebezium, installMongoConnector, requireTool } from "./install.js";
+import { kafkaJavaArgs, type Properties, QUICK_JVM, writeProperties } from "./kafka.js";
 import { freePort, LOOPBACK } from "./ports.js";
 import { Deployment } from "./server-process.js";
 
 const STRINGS = "org.apache.kafka.connect.storage.StringConverter";
+const JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter";
 const SINK = "com.mongodb.kafka.connect.sink";
 
 export interface MongoSinkOptions {
@@ -18,47 +19,105 @@ export interface MongoSinkOptions {
   readonly worker?: Properties;
 }
 
-/** MongoDB's own Kafka Connect sink, standalone. It upserts each JSON value by its `_id`. */
-export function launchMongoSink(options: MongoSinkOptions) {
-  const { name, tasks } = options;
+interface ConnectOptions {
+  readonly brokers: readonly string[];
+  readonly jvm: readonly string[];
+  readonly worker: Properties;
+  /** By name. */
+  readonly connectors: Readonly<Record<string, Properties>>;
+}
+
+/** One standalone worker. It is ready when every task of its connectors runs. */
+function launchConnect({ brokers, jvm, worker, connectors }: ConnectOptions) {
   return Deployment.launch("connect", undefined, async (deployment) => {
     const rest = `http://${LOOPBACK}:${await freePort()}`;
-    const worker = await writeProperties(join(deployment.folder, "worker.properties"), {
-      "bootstrap.servers": options.brokers.join(","),
-      listeners: rest,
-      "plugin.path": await installMongoConnector(),
-      "key.converter": STRINGS,
-      "value.converter": STRINGS,
-      "offset.storage.file.filename": join(deployment.folder, "offsets"),
-      "consumer.max.poll.records": 2000,
-      ...options.worker,
-    });
-    const connector = await writeProperties(join(deployment.folder, "sink.properties"), {
-      name,
-      "connector.class": "com.mongodb.kafka.connect.MongoSinkConnector",
-      "tasks.max": tasks,
-      topics: options.topic,
-      "connection.uri": options.uri,
-      database: options.database,
-      collection: options.collection,
-      "document.id.strategy": `${SINK}.processor.id.strategy.ProvidedInValueStrategy`,
-      "writemodel.strategy": `${SINK}.writemodel.strategy.ReplaceOneDefaultStrategy`,
-    });
-    const java = await kafkaJavaArgs("org.apache.kafka.connect.cli.ConnectStandalone", [
-      "-Xms256m",
-      "-Xmx2g",
+    const file = (name: string, properties: Properties) =>
+      writeProperties(join(deployment.folder, `${name}.properties`), properties);
+    const files = await Promise.all([
+      file("worker", {
+        "bootstrap.servers": brokers.join(","),
+        listeners: rest,
+        "offset.storage.file.filename": join(deployment.folder, "offsets"),
+        ...worker,
+      }),
+      ...Object.entries(connectors).map(([name, properties]) => file(name, { name, ...properties })),
     ]);
+    const isRunning = async ([name, properties]: [string, Properties]): Promise<boolean> => {
+      const reply = await fetch(`${rest}/connectors/${name}/status`);
+      const status = (await reply.json()) as { tasks: { state: string }[] };
+      return (
+        status.tasks.filter(({ state }) => state === "RUNNING").length === (properties["tasks.max"] ?? 1)
+      );
+    };
     const process = deployment.add({
       name: "connect",
       program: requireTool("java"),
-      args: [...java, worker, connector],
-      async isReady() {
-        const reply = await fetch(`${rest}/connectors/${name}/status`);
-        const status = (await reply.json()) as { tasks: { state: string }[] };
-        return status.tasks.filter(({ state }) => state === "RUNNING").length === tasks;
-      },
+      args: [...(await kafkaJavaArgs("org.apache.kafka.connect.cli.ConnectStandalone", jvm)), ...files],
+      isReady: async () => (await Promise.all(Object.entries(connectors).map(isRunning))).every(Boolean),
     });
     await process.start();
-    return { group: `connect-${name}`, process };
+    return { process };
+  });
+}
+
+/** MongoDB's own Kafka Connect sink. It upserts each JSON value by its `_id`. */
+export async function launchMongoSink(options: MongoSinkOptions) {
+  const connect = await launchConnect({
+    brokers: options.brokers,
+    jvm: ["-Xms256m", "-Xmx2g"],
+    worker: {
+      "plugin.path": await installMongoConnector(),
+      "key.converter": STRINGS,
+      "value.converter": STRINGS,
+      "consumer.max.poll.records": 2000,
+      ...options.worker,
+    },
+    connectors: {
+      [options.name]: {
+        "connector.class": "com.mongodb.kafka.connect.MongoSinkConnector",
+        "tasks.max": options.tasks,
+        topics: options.topic,
+        "connection.uri": options.uri,
+        database: options.database,
+        collection: options.collection,
+        "document.id.strategy": `${SINK}.processor.id.strategy.ProvidedInValueStrategy`,
+        "writemodel.strategy": `${SINK}.writemodel.strategy.ReplaceOneDefaultStrategy`,
+      },
+    },
+  });
+  return { ...connect, group: `connect-${options.name}` };
+}
+
+/** Debezium's PostgreSQL connector, once for each topic prefix, with those settings over its defaults. */
+export async function launchDebezium(
+  brokers: readonly string[],
+  postgresPort: number,
+  byPrefix: Readonly<Record<string, Properties>>,
+) {
+  const connectors = Object.entries(byPrefix).map(([prefix, properties], index): [string, Properties] => [
+    prefix,
+    {
+      "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+      "plugin.name": "pgoutput",
+      "database.hostname": LOOPBACK,
+      "database.port": postgresPort,
+      "database.user": "postgres",
+      "database.dbname": "postgres",
+      "topic.prefix": prefix,
+      "slot.name": `slot_${index}`,
+      "publication.name": `publication_${index}`,
+      ...properties,
+    },
+  ]);
+  return launchConnect({
+    brokers,
+    jvm: [...QUICK_JVM, "-Xmx512m"],
+    worker: {
+      "plugin.path": await installDebezium(),
+      "plugin.discovery": "service_load",
+      "key.converter": JSON_CONVERTER,
+      "value.converter": JSON_CONVERTER,
+    },
+    connectors: Object.fromEntries(connectors),
   });
 }

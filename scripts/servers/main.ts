@@ -1,6 +1,12 @@
 import { Argument, program } from "commander";
 import { startShared, stopShared } from "./control.js";
-import { installElasticsearch, installKafka, installMongo, installOpenSearch } from "./install.js";
+import {
+  installDebezium,
+  installElasticsearch,
+  installKafka,
+  installMongo,
+  installOpenSearch,
+} from "./install.js";
 import { folderOf, PORTS, runningPid, SERVER_NAMES, type ServerName } from "./shared-servers.js";
 
 function command(name: string, description: string, action: (names: ServerName[]) => unknown): void {
@@ -16,7 +22,8 @@ program.name("npm run servers --").description("The real servers that tests and 
 const INSTALLERS: Record<ServerName, () => Promise<string>> = {
   mongodb8: () => installMongo("8.0"),
   mongodb7: () => installMongo("7.0"),
-  kafka: installKafka,
+  // The tests of sources start Debezium on this broker.
+  kafka: () => installDebezium().then(installKafka),
   opensearch: installOpenSearch,
   elasticsearch: () => installElasticsearch(8),
   elasticsearch9: () => installElasticsearch(9),
