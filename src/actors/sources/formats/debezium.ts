@@ -20,6 +20,7 @@ const ENVELOPE_ROWS = 3;
 const ENVELOPE_LEVELS = 8;
 /** The attribute that is a CloudEvent's `op`. */
 const CLOUD_OP = "iodebeziumop";
+const NO_OP = 'It has no "op", so it is no change event';
 
 export const debezium: Format = {
   takes: ["registry", "types"],
@@ -79,6 +80,8 @@ class ChangeDecoder implements Decoder {
     if (event === null || event instanceof Failure) return event;
     if (event instanceof BsonWalker) return invalid("A change event must be an object");
     const cloudOp = textOf(event, CLOUD_OP);
+    if (registry && (cloudOp ?? textOf(event, "op")) === undefined)
+      return invalid(`${NO_OP}. For flattened rows set \`format: ${registry.formatOf(bytes, headers)}\``);
     return cloudOp === undefined
       ? changeOf(textOf(event, "op"), event, originOf(objectOf(event, "source"), ""), rules)
       : changeOf(cloudOp, objectOf(event, "data"), originOf(event, "iodebezium"), rules);
@@ -144,7 +147,7 @@ function changeOf(
         `The table ${quote(origin.table ?? "")} was truncated. Sluice deletes nothing for a truncate: remove its documents yourself`,
       );
     case undefined:
-      return invalid('It has no "op", so it is no change event');
+      return invalid(NO_OP);
     default:
       return invalid(`The change event's "op" is ${quote(op)}, which is none of c, r, u, d, t and m`);
   }

@@ -44,7 +44,9 @@ export class RegistryDecoder implements Decoder {
   readonly #subject: string;
   readonly #wanted: Wanted;
   /** An id never changes its schema, so an entry never goes stale. */
-  readonly #schemas = new LRUCache<SchemaId, ReadFramed | Failure>({ max: CACHED_SCHEMAS });
+  readonly #schemas = new LRUCache<SchemaId, { format: string; read: ReadFramed | Failure }>({
+    max: CACHED_SCHEMAS,
+  });
   readonly #loading = new Map<SchemaId, Promise<Failure | undefined>>();
 
   constructor(registry: SchemaRegistry, { part, topic }: FormatContext, wanted: Wanted = {}) {
@@ -70,14 +72,20 @@ export class RegistryDecoder implements Decoder {
       );
     const { id } = framing;
     if (isImpossible(id)) return invalid(`It names schema ${id}, and no id is over ${MAX_SCHEMA_ID}`);
-    const read = this.#schemas.get(id) ?? unavailable(`Schema ${id} is not loaded yet.`);
+    const read = this.#schemas.get(id)?.read ?? unavailable(`Schema ${id} is not loaded yet.`);
     return read instanceof Failure ? read : read(framing, rules);
+  }
+
+  /** The format of a record that has been read, by its schema. */
+  formatOf(bytes: Buffer, headers: Headers): string | undefined {
+    const framing = framingOf(bytes, headers, this.#part);
+    return framing && this.#schemas.get(framing.id)?.format;
   }
 
   async #fetch(id: SchemaId): Promise<Failure | undefined> {
     const schema = await this.#registry.schema(id, this.#subject);
     if (schema instanceof Failure) return schema;
-    this.#schemas.set(id, await this.#compile(id, schema));
+    this.#schemas.set(id, { format: schema.type.toLowerCase(), read: await this.#compile(id, schema) });
     return undefined;
   }
 
