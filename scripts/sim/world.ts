@@ -83,6 +83,8 @@ export class World {
     this.storeSettings = {
       ...DEFAULT_STORE_SETTINGS,
       exactlyOnce: marks,
+      // So few letters are replayed that any kept mark would hide what the rows do.
+      replayMarksKept: 0,
       requestTimeoutMs: random.pick([500, 3000]),
       batchMaxOperations: random.pick([2, 500]),
       maxCallsInFlight: random.pick([2, 8]),

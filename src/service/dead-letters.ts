@@ -2,14 +2,17 @@ import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import {
   type LetterFilter,
+  type LetterPage,
   type LetterSummary,
+  type Position,
   positionText,
 } from "../actors/dead-letters/dead-letter-reader.js";
-import type { Selection } from "../actors/dead-letters/dead-letter-replayer.js";
+import type { Selection, Tally } from "../actors/dead-letters/selection.js";
+import { newestPage, type Recency } from "../actors/dead-letters/survey.js";
 import type { Caller } from "../actors/ports/store-port.js";
 import { wireFailure } from "../model/wire/answers.js";
-import { failureOfNote, ORIGIN_KINDS } from "../model/records/dead-letter.js";
-import { Failure, FAILURE_CODES } from "../model/failure.js";
+import { failureOfNote, LETTER_STATUSES, ORIGIN_KINDS } from "../model/records/dead-letter.js";
+import { Failure, FAILURE_CODES, invalid } from "../model/failure.js";
 import { Refusal } from "./refusal.js";
 import { logOf, type Services } from "./services.js";
 import { failureShape } from "./shapes.js";
@@ -22,6 +25,22 @@ export const positionShape = z
     return { partition, offset };
   });
 
+/** A position, and in the newest-first order also the time of its letter's latest failure. */
+const cursorShape = z
+  .string()
+  .regex(
+    /^\d{1,9}:\d{1,15}(:-?\d{1,16})?$/,
+    "must be a position in the dead-letter topic, such as 0:17, or a `next_cursor`",
+  )
+  .transform((text): Position | Recency => {
+    const [partition = 0, offset = 0, failedAtMs] = text.split(":").map(Number);
+    return failedAtMs === undefined ? { partition, offset } : { partition, offset, failedAtMs };
+  });
+
+function cursorText(cursor: Position | Recency): string {
+  return positionText(cursor) + ("failedAtMs" in cursor ? `:${cursor.failedAtMs}` : "");
+}
+
 const timeShape = z.iso.datetime({ offset: true });
 
 const filterShape = z.strictObject({
@@ -29,13 +48,15 @@ const filterShape = z.strictObject({
   name: z.string().optional().describe("Of the source or feed"),
   code: z.enum(FAILURE_CODES).optional(),
   uri_prefix: z.string().optional(),
-  since: timeShape.optional().describe("First failed at or after this time"),
-  until: timeShape.optional().describe("First failed before this time"),
+  status: z.enum(LETTER_STATUSES).optional(),
+  since: timeShape.optional().describe("Last failed at or after this time"),
+  until: timeShape.optional().describe("Last failed before this time"),
 });
 
 const letterShape = z.object({
   position: z.string().describe("Partition and offset in the dead-letter topic"),
   id: z.string(),
+  status: z.enum(LETTER_STATUSES),
   origin: z.enum(ORIGIN_KINDS),
   name: z.string().describe("Of the Store, source or feed"),
   topic: z.string(),
@@ -59,14 +80,30 @@ export const wholeLetterShape = letterShape.extend({
   record_failure: failureShape.optional().describe("Why a reference could not be followed"),
 });
 
+const refusalsShape = z
+  .array(z.object({ position: z.string(), failure: failureShape }))
+  .describe("The first 100");
+
 export const replayShape = z.object({
-  replayed: z.int().describe("Put on the Log. Each is applied at most once, however often it is replayed"),
+  replayed: z.int().describe("Put on the Log, or resolved already. Each is applied at most once"),
+  already_resolved: z.int().describe("Those of `replayed` for which nothing had to be done"),
   refused: z.int().describe("Still no valid operation"),
-  refusals: z.array(z.object({ position: z.string(), failure: failureShape })).describe("The first 100"),
+  refusals: refusalsShape,
+});
+
+export const dismissalShape = z.object({
+  dismissed: z.int(),
+  already_resolved: z.int().describe("Selected, and left resolved"),
+  refused: z.int().describe("No dead letter that this Sluice can read"),
+  refusals: refusalsShape,
 });
 
 export const pageShape = z.object({
   dead_letters: z.array(letterShape),
+  total: z
+    .int()
+    .optional()
+    .describe("With `order=newest`: how many letters the filter selects, on all pages"),
   unreadable: z.int().describe("Records that this Sluice cannot read as dead letters"),
   next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
 });
@@ -74,10 +111,15 @@ export const pageShape = z.object({
 export type LetterPageJson = z.output<typeof pageShape>;
 export type LetterJson = z.output<typeof letterShape>;
 export type WholeLetterJson = z.output<typeof wholeLetterShape>;
+export type DismissalJson = z.output<typeof dismissalShape>;
 export type ReplayJson = z.output<typeof replayShape>;
 
 export const pageQuery = filterShape.extend({
-  cursor: positionShape.optional().describe("The `next_cursor` of the page before"),
+  order: z
+    .enum(["position", "newest"])
+    .default("position")
+    .describe("`newest` goes by the latest failure, and reads the whole topic for each page"),
+  cursor: cursorShape.optional().describe("The `next_cursor` of the page before"),
   limit: z.coerce.number().int().min(1).max(1000).default(100),
 });
 
@@ -98,16 +140,25 @@ export async function listLetters(
   services: Services,
   store: string,
   query: z.output<typeof pageQuery>,
+  caller: Caller,
 ): Promise<LetterPageJson | Failure> {
   const log = logOf(services, store);
   if (log instanceof Failure) return log;
-  const page = await log.deadLetters.page(filterOf(query), query.cursor, query.limit);
+  const { order, cursor, limit } = query;
+  const recency = cursor && "failedAtMs" in cursor ? cursor : undefined;
+  if (cursor && (order === "newest") !== (recency !== undefined))
+    return invalid("The `cursor` is from a listing in another `order`.");
+  const page: (LetterPage & { total?: number }) | Failure =
+    order === "newest"
+      ? await newestPage(log.deadLetters, filterOf(query), recency, limit, caller)
+      : await log.deadLetters.page(filterOf(query), cursor, limit);
   if (page instanceof Failure) return page;
-  const { letters, unreadable, next } = page;
+  const { letters, total, unreadable, next } = page;
   return {
     dead_letters: letters.map(letterJson),
+    ...(total !== undefined && { total }),
     unreadable,
-    next_cursor: next ? positionText(next) : null,
+    next_cursor: next ? cursorText(next) : null,
   };
 }
 
@@ -137,22 +188,48 @@ export async function letterAt(
 export async function replay(
   services: Services,
   store: string,
-  { positions, filter = {} }: z.output<typeof selectionShape>,
+  selection: z.output<typeof selectionShape>,
   caller: Caller,
 ): Promise<ReplayJson | Failure> {
   const log = logOf(services, store);
   if (log instanceof Failure) return log;
-  const selection: Selection = positions ? { positions } : { filter: filterOf(filter) };
-  const { replayed, refused, refusals, failure } = await log.replay(selection, caller);
+  const outcome = await log.replay(selectionOf(selection), caller);
+  const { replayed, failure } = outcome;
   if (failure) {
     const message = `The replay stopped after ${replayed} letters, and can be asked for again. ${failure.message}`;
     return new Refusal(failure, { replayed }, message);
   }
-  const shown = refusals.map(({ position, failure }) => ({
+  return { replayed, ...leftJson(outcome) };
+}
+
+export async function dismiss(
+  services: Services,
+  store: string,
+  selection: z.output<typeof selectionShape>,
+  caller: Caller,
+): Promise<DismissalJson | Failure> {
+  const log = logOf(services, store);
+  if (log instanceof Failure) return log;
+  const tally = await log.dismiss(selectionOf(selection), caller);
+  const { done: dismissed, failure } = tally;
+  if (!failure) return { dismissed, ...leftJson(tally) };
+  const message = `It stopped after ${dismissed} letters, and can be asked for again. ${failure.message}`;
+  return new Refusal(failure, { dismissed }, message);
+}
+
+function selectionOf({ positions, filter = {} }: z.output<typeof selectionShape>): Selection {
+  return positions ? { positions } : { filter: filterOf(filter) };
+}
+
+/** The letters that were left as they are. */
+function leftJson(
+  tally: Pick<Tally, "alreadyResolved" | "refused" | "refusals">,
+): Omit<ReplayJson, "replayed"> {
+  const refusals = tally.refusals.map(({ position, failure }) => ({
     position: positionText(position),
     failure: wireFailure(failure),
   }));
-  return { replayed, refused, refusals: shown };
+  return { already_resolved: tally.alreadyResolved, refused: tally.refused, refusals };
 }
 
 function filterOf({ uri_prefix, since, until, ...same }: z.output<typeof filterShape>): LetterFilter {
@@ -161,11 +238,19 @@ function filterOf({ uri_prefix, since, until, ...same }: z.output<typeof filterS
   return { ...same, uriPrefix: uri_prefix, sinceMs: msOf(since), untilMs: msOf(until) };
 }
 
-function letterJson({ position, note, firstFailedAtMs, copies, valueBytes }: LetterSummary): LetterJson {
+function letterJson({
+  position,
+  note,
+  status,
+  firstFailedAtMs,
+  copies,
+  valueBytes,
+}: LetterSummary): LetterJson {
   const { id, origin, name, topic, partition } = note;
   return {
     position: positionText(position),
     id,
+    status,
     origin,
     name,
     topic,

@@ -1,5 +1,8 @@
+import type { LetterRow } from "../../../src/actors/ports/letter-row.js";
+import { sleep } from "../../../src/model/environment.js";
+import { DEAD_LETTER_HEADER, parseNote } from "../../../src/model/records/dead-letter.js";
 import type { Result } from "../../../src/model/operation.js";
-import { addressOfKey, documentOf, idsOf, operationOf, type Intent, type Kind } from "../operations.js";
+import { addressOfKey, documentOf, idsOf, must, operationOf, type Intent, type Kind } from "../operations.js";
 import { CALLER, type Workload } from "../workload.js";
 import type { World } from "../world.js";
 
@@ -102,12 +105,47 @@ export function outsideWrites(world: World): Workload {
   return { run };
 }
 
-/** An operator replays the lists' dead letters again and again. */
+/** An operator replays the lists' dead letters again and again, at times through two processes at once, and dismisses some. */
 export function replays(world: World): Workload {
   const filter = { uriPrefix: addressOfKey("list").uri };
   const replay = async (): Promise<void> => {
     const outcome = await world.anyNode().call(({ storeLog }) => storeLog.replay({ filter }, CALLER));
     world.reached("replay", outcome?.replayed ?? 0);
   };
-  return { run: () => world.whileStormy(2500, replay) };
+  const dismiss = async (): Promise<void> => {
+    const selection = { filter: { ...filter, status: "replaying" as const } };
+    const tally = await world.anyNode().call(({ storeLog }) => storeLog.dismiss(selection, CALLER));
+    world.reached("dismissal", tally?.done ?? 0);
+  };
+  const operate = async (): Promise<void> => {
+    const again = async (): Promise<void> => {
+      await sleep(world.clock, world.random.between(0, 40));
+      await (world.random.chance(0.2) ? dismiss() : replay());
+    };
+    await Promise.all([replay(), again(), again()]);
+  };
+  return { run: () => world.whileStormy(2500, operate), check: () => checkStatuses(world) };
+}
+
+/** A letter of the Log is resolved if, and only if, one of its replays has no letter of its own. */
+function checkStatuses(world: World): void {
+  const records = world.history.loggedRecords();
+  const rows = new Map(world.store.rows.peek("letters").map(({ key, value }) => [key, value]));
+  const letters = world.cluster.topics.get(`${world.logSettings.topic}.dlq`)?.partitions ?? [];
+  for (const { headers } of letters.flatMap(({ records }) => records)) {
+    const note = must(parseNote(headers[DEAD_LETTER_HEADER]));
+    const id = records.find(
+      ({ partition, offset }) => partition === note.partition && offset === note.offset,
+    )?.id;
+    if (note.origin !== "log" || !id) continue;
+    const applied = records.some(
+      (record) => record.id === id && record.replay && record.letteredMs.length === 0,
+    );
+    const { status = "open" } = JSON.parse(rows.get(note.id) ?? "{}") as Partial<LetterRow>;
+    world.reached("resolved letter", Number(status === "resolved"));
+    if (applied !== (status === "resolved"))
+      world.violation(
+        `the letter of ${id} is ${status}, though ${applied ? "a" : "no"} replay of it was applied`,
+      );
+  }
 }

@@ -1,14 +1,14 @@
-import { DEAD_LETTER_HEADER, failureOfNote, parseNote } from "../../model/records/dead-letter.js";
+import { failureOfNote } from "../../model/records/dead-letter.js";
 import { Failure } from "../../model/failure.js";
 import { acceptanceTimeOf } from "../../model/records/log-record.js";
 import type { Receipt } from "../../model/records/receipt.js";
 import type { ConsumerContext } from "../consumer/consumer-context.js";
-import { letterId } from "../consumer/failed-records.js";
 import { standingOf } from "../consumer/partition-standing.js";
 import type { TopicView } from "../topics/topic-view.js";
 import type { Caller } from "../ports/store-port.js";
 import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
-import { readRange, readRecord } from "../topics/read-range.js";
+import { readRecord } from "../topics/read-range.js";
+import type { LetterFinder } from "./letter-finder.js";
 
 export type ReceiptStatus =
   | { readonly status: "PENDING" | "APPLIED" }
@@ -30,6 +30,7 @@ function gone(reason: string): ReceiptStatus {
 export async function receiptStatus(
   context: ConsumerContext,
   topics: LogTopics,
+  finder: LetterFinder,
   receipt: Receipt,
   caller: Caller,
 ): Promise<ReceiptStatus | Failure> {
@@ -54,7 +55,7 @@ export async function receiptStatus(
   }
   if (committed === undefined || committed <= offset || (stop && stop.cause !== "offsets_lost"))
     return PENDING;
-  const status = await searchLetters(topics, open, receipt, markName, caller);
+  const status = await searchLetters(topics, finder, open, receipt, markName, caller);
   if (status instanceof Failure || status.status !== "APPLIED" || offset >= read_from) return status;
   return gone(`the partition was started at offset ${read_from}, past its record`);
 }
@@ -69,6 +70,7 @@ async function plainlyPending(view: TopicView, { partition, offset }: Receipt): 
 
 async function searchLetters(
   topics: LogTopics,
+  finder: LetterFinder,
   open: OpenTopics,
   receipt: Receipt,
   markName: string,
@@ -83,18 +85,11 @@ async function searchLetters(
   if (before instanceof Failure) return before;
   if (before.end === receipt.lettersFrom) return { status: "APPLIED" };
 
-  const id = letterId(markName, receipt.offset);
-  const idPrefix = letterId(markName, "");
   const from = before.end < receipt.lettersFrom ? before.start : receipt.lettersFrom;
-  for await (const record of readRange(topics.log, topics.letters, partition, from, before.end)) {
-    if (record instanceof Failure) return record;
-    if (caller.left) return PENDING;
-    const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
-    if (note instanceof Failure) continue;
-    if (note.id === id) return { status: "DEAD_LETTERED", failure: failureOfNote(note) };
-    // The record was resolved before this letter was sent, so its own would have come earlier.
-    if (note.id.startsWith(idPrefix) && (note.committed ?? 0) > receipt.offset) break;
-  }
+  const note = await finder.find({ markName, offset: receipt.offset, partition, from }, before, caller);
+  if (note instanceof Failure) return note;
+  if (note) return { status: "DEAD_LETTERED", failure: failureOfNote(note) };
+  if (caller.left) return PENDING;
   // Asked again, since retention may have passed the search.
   const after = await bounds();
   if (after instanceof Failure) return after;

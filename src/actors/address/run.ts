@@ -1,15 +1,21 @@
 import type { Mailbox } from "../../mailboxes/mailbox.js";
 import type { Document } from "../../model/document.js";
-import type { Task } from "./task.js";
+import { letterOf, type Task } from "./task.js";
+
+/** Each replay adds a mark, which only a later commit can drop. */
+const REPLAYS_PER_RUN = 200;
 
 /** Takes all that may share a commit from the front of the mailbox, and drops what is no longer wanted. */
 export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
   let run: Task[] = [];
+  let replays = 0;
   for (let task = mailbox.peek(); task && run.length < limit; task = mailbox.peek()) {
     const first = run[0];
     if (!task.wanted) {
       task.release();
     } else if (first && (first.alone || task.alone || first.visible !== task.visible)) {
+      break;
+    } else if (letterOf(task.claim) !== undefined && ++replays > REPLAYS_PER_RUN) {
       break;
     } else {
       task.started = true;

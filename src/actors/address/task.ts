@@ -42,6 +42,11 @@ export interface KeyClaim {
 /** The identity under which an operation takes effect once. */
 export type Claim = TransactionClaim | RecordClaim | KeyClaim;
 
+/** The id of the dead letter, if the operation is a replay. */
+export function letterOf(claim: Claim | undefined): string | undefined {
+  return claim?.kind === "record" && claim.once?.kind === "replay" ? claim.once.identity : undefined;
+}
+
 /** One operation in an address actor's mailbox, with the way back to whoever sent it. */
 export interface Task {
   readonly step: Step;

@@ -1,4 +1,5 @@
 import type { Provenance } from "../../model/records/dead-letter.js";
+import { letterId } from "../../model/records/letter-id.js";
 import { retry } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { writerTagText } from "../../model/records/writer-tag.js";
@@ -12,11 +13,6 @@ const LETTERS_PER_SEND = 500;
 interface Failed {
   readonly entry: RecordInFlight;
   readonly failure: Failure;
-}
-
-/** The identity of the dead letter of a record that is neither a writer's nor a replay. */
-export function letterId(markName: string, offset: number | ""): string {
-  return `${markName}@${offset}`;
 }
 
 /** Turns one partition's failed records into dead letters, and reports each once the Log has acknowledged it. */
@@ -76,7 +72,13 @@ export class FailedRecords {
   #letter({ entry, failure }: Failed): OutgoingLetter {
     const { record, replayOf, offset, uri } = entry;
     return replayOf
-      ? { provenance: replayOf, failure, record, uri, replay: { partition: this.#partition, offset } }
+      ? {
+          provenance: replayOf,
+          failure,
+          record,
+          uri,
+          replay: { partition: this.#partition, offset, markName: this.#tenure.name },
+        }
       : {
           provenance: this.#provenance(entry),
           failure,

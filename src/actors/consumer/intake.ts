@@ -7,6 +7,9 @@ import type { Blocker } from "./partition-report.js";
 
 const HELD_BACK_RETRY_MS = 100;
 
+/** The tenure knows for how long. */
+type Cause = Omit<Blocker, "waitedMs">;
+
 export type Admissible = Exclude<Decoded, { kind: "outage" }>;
 
 /** A decoder that throws has a bug. Letting that end the process would end it again on every delivery. */
@@ -36,7 +39,7 @@ export class Intake {
   #decoded: Decoded | undefined;
   #waiting = false;
   #outages = 0;
-  #blocker: Blocker | undefined;
+  #blocker: Cause | undefined;
 
   constructor(context: LiveContext, place: PartitionPlace, wake: () => void) {
     this.#context = context;
@@ -44,7 +47,7 @@ export class Intake {
     this.#wake = wake;
   }
 
-  get blocker(): Blocker | undefined {
+  get blocker(): Cause | undefined {
     return this.#blocker;
   }
 
@@ -75,7 +78,7 @@ export class Intake {
     return decoded;
   }
 
-  #wait(delayMs: number, decoded: Decoded | undefined, blocker: Blocker): undefined {
+  #wait(delayMs: number, decoded: Decoded | undefined, blocker: Cause): undefined {
     this.#waiting = true;
     this.#blocker = blocker;
     this.#context.environment.clock.after(delayMs, () => this.#resume(decoded));

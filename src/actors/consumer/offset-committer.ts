@@ -21,6 +21,8 @@ export class OffsetCommitter {
   #wanted: number;
   #state: "idle" | "busy" | "vanished" = "idle";
   #failure: Failure | undefined;
+  /** When the latest commit was first tried. */
+  triedSinceMs = 0;
 
   constructor(
     assignment: Assignment,
@@ -64,6 +66,7 @@ export class OffsetCommitter {
     const signal = this.#signal;
     this.#state = "busy";
     while (this.#committed < this.#wanted && !signal.aborted) {
+      this.triedSinceMs = this.#life.clock.elapsedMs();
       const outcome = await retry(this.#life, () => this.#commit(), {
         signal,
         onFailure: (failure) => void (this.#failure = failure),

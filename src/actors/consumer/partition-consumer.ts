@@ -15,12 +15,15 @@ export class PartitionConsumer {
   readonly #assignment: Assignment;
   readonly #actor: Supervised<typeof partitionChart>;
   #tenure: PartitionTenure | undefined;
+  /** When it was assigned, or its last tenure ended. */
+  #startingSinceMs: number;
 
   constructor(context: ConsumerContext, assignment: Assignment) {
     const { store, consumed, environment } = context;
     const fields = { store: store.name, topic: consumed.topic, partition: assignment.partition };
     this.#context = context;
     this.#assignment = assignment;
+    this.#startingSinceMs = environment.clock.elapsedMs();
     this.#actor = new Supervised(partitionChart, { kind: "partition", fields, environment }, (life) =>
       this.#work(life, fields),
     );
@@ -44,6 +47,7 @@ export class PartitionConsumer {
   report(): ConsumerReport {
     const { state, snapshot, bug } = this.#actor;
     const { starter, failure = bug } = snapshot?.context ?? {};
+    const waitedMs = Math.round(this.#context.environment.clock.elapsedMs() - this.#startingSinceMs);
     return {
       state,
       epoch: this.#assignment.epoch,
@@ -54,7 +58,7 @@ export class PartitionConsumer {
         inFlight: 0,
         inFlightBytes: 0,
         readAheadBytes: 0,
-        blocker: failure && { waitsFor: "start", failure },
+        blocker: failure && { waitsFor: "start", waitedMs, failure },
       }),
     };
   }
@@ -72,6 +76,7 @@ export class PartitionConsumer {
         life.clock.defer(() => tenure.begin());
         return life.guard(() => {
           this.#tenure = undefined;
+          this.#startingSinceMs = life.clock.elapsedMs();
           tenure.end();
         });
       },

@@ -6,7 +6,7 @@ export interface Blocker {
   readonly waitsFor: "store" | "dead_letter" | "marker" | "decoder" | "feed" | "window" | "commit" | "start";
   readonly offset?: number | undefined;
   readonly uri?: string | undefined;
-  readonly waitedMs?: number | undefined;
+  readonly waitedMs: number;
   /** Undefined while the wait is an ordinary one. */
   readonly failure?: Failure | undefined;
 }

@@ -5,6 +5,7 @@ import { retry } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { markerHops } from "../../model/records/marker.js";
 import { operationBytes } from "../../model/operation.js";
+import { AppliedReplays } from "./applied-replays.js";
 import { Backlog } from "./backlog.js";
 import { Bundles } from "./bundles.js";
 import type { PartitionPlace } from "../topics/consumed-topic.js";
@@ -52,11 +53,14 @@ export class PartitionTenure implements SettlingTenure {
   readonly #bundles: Bundles;
   readonly #committer: OffsetCommitter;
   readonly #failed: FailedRecords;
+  readonly #replays: AppliedReplays;
   readonly #witness: WitnessKeeper;
   readonly #reservation: Reservation | undefined;
   /** The offsets that may be taken now, and their decoder. */
   #range: DecodedRange;
   #taken = 0;
+  /** Since when the next record has waited to be taken. */
+  #nextSinceMs: number | undefined;
   #turnDue = false;
   #tickDue = false;
   #cancelTick: (() => void) | undefined;
@@ -101,6 +105,7 @@ export class PartitionTenure implements SettlingTenure {
         committedOffset: () => this.committedOffset,
         wake: this.#wake,
       });
+    this.#replays = new AppliedReplays(context, start.markName, signal, (entry) => this.#resolve(entry));
     this.#failed = new FailedRecords(context, start.partition, this, signal, (entry) => {
       counters.deadLetters++;
       this.#resolve(entry);
@@ -138,6 +143,7 @@ export class PartitionTenure implements SettlingTenure {
       entry.settled = true;
       if (failure) return this.#failed.add(entry, failure);
       this.#context.counters.applied++;
+      if (entry.replayOf) return this.#replays.add(entry, entry.replayOf.id);
       this.#resolve(entry);
     } catch (error) {
       this.#context.environment.crash(error);
@@ -157,14 +163,20 @@ export class PartitionTenure implements SettlingTenure {
   }
 
   #blocker(): Blocker | undefined {
-    const { failure } = this.#committer;
-    if (failure) return { waitsFor: "commit", offset: this.#committer.wanted, failure };
+    const nowMs = this.#context.environment.clock.elapsedMs();
+    const since = (thenMs = nowMs): number => Math.round(nowMs - thenMs);
+    const { failure, wanted, triedSinceMs } = this.#committer;
+    if (failure) return { waitsFor: "commit", offset: wanted, waitedMs: since(triedSinceMs), failure };
     const { oldest } = this.#tracker;
     if (oldest) {
-      const waitedMs = Math.round(this.#context.environment.clock.elapsedMs() - oldest.takenAtMs);
       const { waitsFor, offset, uri, heldBy } = oldest;
-      return { waitsFor, offset, uri, waitedMs, failure: heldBy };
+      return { waitsFor, offset, uri, waitedMs: since(oldest.takenAtMs), failure: heldBy };
     }
+    const cause = this.#whyNotTaken();
+    return cause && { ...cause, waitedMs: since(this.#nextSinceMs) };
+  }
+
+  #whyNotTaken(): Omit<Blocker, "waitedMs"> | undefined {
     const { next } = this.#backlog;
     if (next && next.offset >= this.#range.end)
       return { waitsFor: "store", offset: next.offset, failure: this.#reservation?.failure };
@@ -185,7 +197,10 @@ export class PartitionTenure implements SettlingTenure {
     if (this.revoked) return;
     const nowMs = this.#context.environment.clock.elapsedMs();
     if (this.#backlog.next) this.#reservation?.cover(this.#backlog.end);
+    const taken = this.#taken;
     const paused = !this.#take(nowMs);
+    if (!this.#backlog.next) this.#nextSinceMs = undefined;
+    else if (this.#taken > taken || this.#nextSinceMs === undefined) this.#nextSinceMs = nowMs;
     if (this.revoked) return;
     const { state } = this.#chart;
     if (state === (paused ? "running" : "paused")) this.#chart.send({ type: paused ? "pause" : "resume" });

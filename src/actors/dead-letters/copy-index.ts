@@ -1,12 +1,11 @@
 import type { DeadLetterNote } from "../../model/records/dead-letter.js";
-
-const MAX_MESSAGE_LENGTH = 500;
+import { latestOf } from "../topics/letter-outcomes.js";
 
 /** A dead letter with its copies and failed replays. */
 export interface Copies {
   readonly firstOffset: number;
   count: number;
-  /** The latest failed replay's. */
+  /** The latest failed replay's, or a feed's latest failure on the document. */
   lastReplay: Pick<DeadLetterNote, "code" | "message" | "failed_at_ms"> | undefined;
 }
 
@@ -37,10 +36,8 @@ export class CopyIndex {
     this.reached = offset + 1;
     const copies = this.#byId.get(note.id);
     if (copies) {
-      const { code, message, failed_at_ms } = note;
       copies.count++;
-      if (note.replay)
-        copies.lastReplay = { code, message: message.slice(0, MAX_MESSAGE_LENGTH), failed_at_ms };
+      if (note.replay || note.origin === "feed") copies.lastReplay = latestOf(note);
       return;
     }
     this.#byId.set(note.id, { firstOffset: offset, count: 1, lastReplay: undefined });

@@ -1,6 +1,14 @@
 import type { LogRecord, Watermarks } from "../../mailboxes/log.js";
-import { DEAD_LETTER_HEADER, type DeadLetterNote, parseNote } from "../../model/records/dead-letter.js";
+import { recordBytes } from "../../mailboxes/record-size.js";
+import {
+  DEAD_LETTER_HEADER,
+  type DeadLetterNote,
+  type LetterStatus,
+  parseNote,
+} from "../../model/records/dead-letter.js";
 import { Failure, type FailureCode } from "../../model/failure.js";
+import type { LetterRow } from "../ports/letter-row.js";
+import { LETTERS_PER_CALL, type LetterRows } from "../topics/letter-rows.js";
 import type { LogTopics } from "../topics/log-topics.js";
 import { readRange, readRecord } from "../topics/read-range.js";
 import { CopyIndex } from "./copy-index.js";
@@ -10,6 +18,8 @@ const INDEXED_LETTERS = 100_000;
 const MIN_INDEXED_PER_PARTITION = 1000;
 /** A page ends after this many records were looked at, even if the filter let none through. */
 const MAX_SCANNED_PER_PAGE = 50_000;
+/** A walk holds this much while it waits for the rows of these letters. */
+const BATCH_BYTES = 4 * 1024 * 1024;
 
 /** A place in the dead-letter topic. */
 export interface Position {
@@ -22,7 +32,8 @@ export interface LetterFilter {
   readonly name?: string | undefined;
   readonly code?: FailureCode | undefined;
   readonly uriPrefix?: string | undefined;
-  /** By the time of the first failure: from `sinceMs` up to, not including, `untilMs`. */
+  readonly status?: LetterStatus | undefined;
+  /** By the time of the latest failure: from `sinceMs` up to, not including, `untilMs`. */
   readonly sinceMs?: number | undefined;
   readonly untilMs?: number | undefined;
 }
@@ -31,6 +42,7 @@ export interface LetterSummary {
   readonly position: Position;
   /** With the failure of the latest replay, where one failed. */
   readonly note: DeadLetterNote;
+  readonly status: LetterStatus;
   readonly firstFailedAtMs: number;
   readonly copies: number;
   readonly valueBytes: number | undefined;
@@ -59,12 +71,25 @@ export function positionText({ partition, offset }: Position): string {
   return `${partition}:${offset}`;
 }
 
+export function summaryOf({
+  position,
+  note,
+  status,
+  firstFailedAtMs,
+  copies,
+  valueBytes,
+}: Letter): LetterSummary {
+  return { position, note, status, firstFailedAtMs, copies, valueBytes };
+}
+
 /** Reads a Store's dead letters. A redelivery or a failed replay writes a letter again, and its copies show as one. */
 export class DeadLetterReader {
   readonly #topics: LogTopics;
+  readonly #rows: LetterRows;
   readonly #indexes = new Map<number, CopyIndex>();
 
-  constructor(topics: LogTopics) {
+  constructor(topics: LogTopics, rows: LetterRows) {
+    this.#rows = rows;
     this.#topics = topics;
   }
 
@@ -103,7 +128,10 @@ export class DeadLetterReader {
     // An index that is far behind is not worth catching up for one letter's count of copies.
     const near = offset - (known?.reached ?? watermarks.start) < MAX_SCANNED_PER_PAGE;
     const index = near ? await this.#index(position, watermarks, all.length) : undefined;
-    return index instanceof Failure ? index : letterOf(position, record, note, index);
+    if (index instanceof Failure) return index;
+    const rows = await this.#rows.read([note.id]);
+    if (rows instanceof Failure) return rows;
+    return withRow(letterOf(position, record, note, index), rows.get(note.id)?.state);
   }
 
   /** Goes through the partitions in turn, each up to where it ended when the walk began. A Failure ends it. */
@@ -118,13 +146,37 @@ export class DeadLetterReader {
         const index = await this.#index({ partition, offset }, watermarks, all.length);
         if (index instanceof Failure) return yield index;
         const to = Math.min(watermarks.end, offset + capacityFor(all.length) / 4);
-        for await (const record of readRange(log, letters, partition, offset, to)) {
-          if (record instanceof Failure) return yield record;
-          yield stepOf({ partition, offset: record.offset }, record, index, filter);
+        const records = readRange(log, letters, partition, offset, to);
+        for await (const batch of batchesOf(records)) {
+          if (batch instanceof Failure) return yield batch;
+          const steps = batch.map((record) => stepOf({ partition, offset: record.offset }, record, index));
+          const judged = await this.#judge(steps, filter, watermarks);
+          if (judged instanceof Failure) return yield judged;
+          yield* judged;
         }
         offset = to;
       }
     }
+  }
+
+  /** Gives each letter its status, and leaves out those that the filter then stops. */
+  async #judge(
+    steps: readonly Step[],
+    filter: LetterFilter,
+    { start }: Watermarks,
+  ): Promise<Step[] | Failure> {
+    const rows = await this.#rows.read(steps.flatMap(({ letter }) => letter?.note.id ?? []));
+    if (rows instanceof Failure) return rows;
+    return steps.map((step) => {
+      if (!step.letter) return step;
+      const { position } = step;
+      const row = rows.get(step.letter.note.id)?.state;
+      const letter = withRow(step.letter, row);
+      const first = letter.note.replay && row?.replayed_from;
+      const listedEarlier =
+        first?.partition === position.partition && first.offset >= start && first.offset < position.offset;
+      return !listedEarlier && passes(letter, filter) ? { position, letter } : { position };
+    });
   }
 
   /** An index that covers the position, and half its capacity beyond. */
@@ -157,12 +209,32 @@ function capacityFor(partitions: number): number {
   return Math.max(MIN_INDEXED_PER_PARTITION, 4 * Math.floor(INDEXED_LETTERS / partitions / 4));
 }
 
-function stepOf(position: Position, record: LogRecord, index: CopyIndex, filter: LetterFilter): Step {
+async function* batchesOf(
+  records: AsyncIterable<LogRecord | Failure>,
+): AsyncGenerator<LogRecord[] | Failure, void> {
+  const batch: LogRecord[] = [];
+  let bytes = 0;
+  for await (const record of records) {
+    if (record instanceof Failure) return yield record;
+    bytes += recordBytes(record);
+    if (batch.push(record) < LETTERS_PER_CALL && bytes < BATCH_BYTES) continue;
+    yield batch.splice(0);
+    bytes = 0;
+  }
+  yield batch;
+}
+
+function stepOf(position: Position, record: LogRecord, index: CopyIndex): Step {
   const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
   if (note instanceof Failure) return { position, unreadable: note };
   if ((index.get(note.id)?.firstOffset ?? Infinity) < position.offset) return { position };
-  const letter = letterOf(position, record, note, index);
-  return passes(letter, filter) ? { position, letter } : { position };
+  return { position, letter: letterOf(position, record, note, index) };
+}
+
+function withRow(letter: Letter, row: LetterRow | undefined): Letter {
+  if (!row) return letter;
+  const later = row.latest && row.latest.failed_at_ms > letter.note.failed_at_ms ? row.latest : undefined;
+  return { ...letter, status: row.status, note: { ...letter.note, ...later } };
 }
 
 function letterOf(position: Position, record: LogRecord, note: DeadLetterNote, index?: CopyIndex): Letter {
@@ -171,20 +243,22 @@ function letterOf(position: Position, record: LogRecord, note: DeadLetterNote, i
     position,
     record,
     note: { ...note, ...copies?.lastReplay },
+    status: "open",
     firstFailedAtMs: note.failed_at_ms,
     copies: copies?.count ?? 1,
     valueBytes: record.value?.length,
   };
 }
 
-function passes({ note, firstFailedAtMs }: Letter, filter: LetterFilter): boolean {
+function passes({ note, status }: Letter, filter: LetterFilter): boolean {
   const { origin = note.origin, name = note.name, code = note.code, uriPrefix } = filter;
   return (
     origin === note.origin &&
     name === note.name &&
     code === note.code &&
+    status === (filter.status ?? status) &&
     (uriPrefix === undefined || note.uri?.startsWith(uriPrefix) === true) &&
-    firstFailedAtMs >= (filter.sinceMs ?? -Infinity) &&
-    firstFailedAtMs < (filter.untilMs ?? Infinity)
+    note.failed_at_ms >= (filter.sinceMs ?? -Infinity) &&
+    note.failed_at_ms < (filter.untilMs ?? Infinity)
   );
 }

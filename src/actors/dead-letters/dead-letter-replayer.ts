@@ -8,29 +8,38 @@ import {
 } from "../../model/records/dead-letter.js";
 import { Failure, invalid } from "../../model/failure.js";
 import type { Acceptor } from "../acceptance/acceptor.js";
+import { digestOf } from "../topics/digest.js";
+import type { LetterChange, LetterRows } from "../topics/letter-rows.js";
 import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
 import { type PlacedRecord, publish, repeatableFailure } from "../topics/publish.js";
 import { readRecord } from "../topics/read-range.js";
 import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import { decodeSafely } from "../consumer/intake.js";
 import type { Caller } from "../ports/store-port.js";
-import type { DeadLetterReader, Letter, LetterFilter, Position } from "./dead-letter-reader.js";
+import type { DeadLetterReader, Letter, Position } from "./dead-letter-reader.js";
+import { select, type Selection, Tally } from "./selection.js";
 
 const BATCH_RECORDS = 500;
 const BATCH_BYTES = 4 * 1024 * 1024;
-const MAX_REFUSALS_SHOWN = 100;
 
-/** An empty filter selects every letter. */
-export type Selection = { readonly positions: readonly Position[] } | { readonly filter: LetterFilter };
-
-export interface ReplayOutcome {
-  replayed: number;
-  /** Letters that still make no valid operation. They stay as they are. */
-  refused: number;
-  readonly refusals: { readonly position: Position; readonly failure: Failure }[];
-  /** The outage that ended the replay early. */
-  failure: Failure | undefined;
+export interface ReplayOutcome extends Pick<Tally, "alreadyResolved" | "refused" | "refusals" | "failure"> {
+  /** Those that were resolved already count too. */
+  readonly replayed: number;
 }
+
+/** A letter that is ready to be replayed. */
+interface Prepared {
+  readonly position: Position;
+  readonly id: string;
+  /** A record for the Log, or what completes the replay without one. */
+  readonly way: PlacedRecord | (() => Promise<Failure | undefined>);
+  /** A digest of the record's address. */
+  readonly target?: string;
+}
+
+const ELSEWHERE = invalid(
+  "An earlier replay of the letter went to another address, and has not ended. Wait for it. If it never reached the Log, dismiss the letter and replay it by its position.",
+);
 
 /** Has a feed look again at the key that the letter names. A failure that is retryable ends the replay. */
 export type FeedReplay = (letter: Letter) => Promise<Failure | undefined>;
@@ -38,6 +47,7 @@ export type FeedReplay = (letter: Letter) => Promise<Failure | undefined>;
 export interface ReplayerParts {
   readonly topics: LogTopics;
   readonly reader: DeadLetterReader;
+  readonly rows: LetterRows;
   readonly acceptor: Acceptor;
   consumed(origin: "log" | "source", name: string): ConsumedTopic | undefined;
   feed(name: string): FeedReplay | undefined;
@@ -55,38 +65,31 @@ export class DeadLetterReplayer {
   }
 
   async replay(selection: Selection, caller: Caller): Promise<ReplayOutcome> {
-    const { topics } = this.#parts;
-    const outcome: ReplayOutcome = { replayed: 0, refused: 0, refusals: [], failure: undefined };
+    const { topics, reader } = this.#parts;
+    const tally = new Tally();
     const open = await topics.open();
-    if (open instanceof Failure) return { ...outcome, failure: topics.outage(open) };
-    const settle = (position: Position, failure: Failure | undefined): void => {
-      if (!failure) outcome.replayed++;
-      else if (failure.retryable) outcome.failure ??= failure;
-      else if (++outcome.refused <= MAX_REFUSALS_SHOWN) outcome.refusals.push({ position, failure });
-    };
-    const batch: { position: Position; record: PlacedRecord }[] = [];
+    if (open instanceof Failure) return outcomeOf(tally, topics.outage(open));
+    const batch: Prepared[] = [];
     let bytes = 0;
-    const send = async (): Promise<void> => {
-      const sent = batch.splice(0);
-      const records = sent.map(({ record }) => record);
-      const offsets = await publish(topics, topics.writes, records);
-      sent.forEach(({ position }, index) => settle(position, repeatableFailure(offsets[index])));
-      bytes = 0;
-    };
-
-    for await (const [position, letter] of this.#select(selection)) {
-      const record = letter instanceof Failure ? letter : await this.#recordFor(letter, open);
-      if (record === undefined || record instanceof Failure) {
-        settle(position, record);
-      } else {
-        batch.push({ position, record });
-        bytes += recordBytes(record);
+    for await (const [position, letter] of select(reader, selection)) {
+      if (letter instanceof Failure) tally.count(position, letter);
+      else if (letter.status === "resolved") tally.alreadyResolved++;
+      else {
+        const prepared = await this.#prepare(letter, open);
+        if (prepared instanceof Failure) tally.count(position, prepared);
+        else {
+          batch.push({ position, id: letter.note.id, ...prepared });
+          if (typeof prepared.way === "object") bytes += recordBytes(prepared.way);
+        }
       }
-      if (batch.length === BATCH_RECORDS || bytes >= BATCH_BYTES) await send();
-      if (outcome.failure || caller.left) break;
+      if (batch.length === BATCH_RECORDS || bytes >= BATCH_BYTES) {
+        await this.#send(batch.splice(0), tally);
+        bytes = 0;
+      }
+      if (tally.failure || caller.left) break;
     }
-    await send();
-    return outcome;
+    await this.#send(batch, tally);
+    return outcomeOf(tally);
   }
 
   /** The record that failed: from the letter, or from where a reference says that it lies. */
@@ -111,25 +114,64 @@ export class DeadLetterReplayer {
     );
   }
 
-  async *#select(selection: Selection): AsyncGenerator<[Position, Letter | Failure], void> {
-    const { reader } = this.#parts;
-    if ("positions" in selection) {
-      for (const position of selection.positions) yield [position, await reader.at(position)];
-      return;
+  /** A letter whose append fails stays `replaying`, since the record may have reached the Log. */
+  async #send(batch: readonly Prepared[], tally: Tally): Promise<void> {
+    const { topics, rows } = this.#parts;
+    const logged: { position: Position; record: PlacedRecord }[] = [];
+    const complete: LetterChange[] = [];
+    for (const { position, id, way } of await this.#begin(batch, tally)) {
+      if (typeof way === "object") {
+        logged.push({ position, record: way });
+        continue;
+      }
+      const failure = tally.failure ?? (await way());
+      tally.count(position, failure);
+      const status = failure ? "open" : "resolved";
+      // A feed may have failed on the document again by now, which has reopened the letter.
+      complete.push({ id, decide: (row) => (row?.status === "replaying" ? { ...row, status } : undefined) });
     }
-    let position = { partition: 0, offset: 0 };
-    for await (const step of reader.walk(selection.filter, undefined)) {
-      if (step instanceof Failure) return yield [position, new Failure(step.code, step.message, true)];
-      position = step.position;
-      const letter = step.letter ?? step.unreadable;
-      if (letter) yield [position, letter];
-    }
+    const offsets = await publish(
+      topics,
+      topics.writes,
+      logged.map(({ record }) => record),
+    );
+    logged.forEach(({ position }, index) => tally.count(position, repeatableFailure(offsets[index])));
+    const failure = await rows.change(complete);
+    tally.failure ??= failure;
   }
 
-  /** Undefined when the replay is complete without a record. */
-  async #recordFor(letter: Letter, open: OpenTopics): Promise<PlacedRecord | Failure | undefined> {
+  /** Makes the letters `replaying`, and gives those that may go on. */
+  async #begin(batch: readonly Prepared[], tally: Tally): Promise<Prepared[]> {
+    const stopped = new Map<Prepared, "resolved" | Failure>();
+    const failure = await this.#parts.rows.change(
+      batch.map((prepared) => ({
+        id: prepared.id,
+        decide(row) {
+          const { position, target } = prepared;
+          stopped.delete(prepared);
+          if (row?.status === "resolved") return void stopped.set(prepared, "resolved");
+          // Two replays are told to be one by a mark on their document, so they must have the same one.
+          if (row?.status === "replaying" && row.target !== target)
+            return void stopped.set(prepared, ELSEWHERE);
+          return { ...row, status: "replaying", target, replayed_from: row?.replayed_from ?? position };
+        },
+      })),
+    );
+    tally.failure ??= failure;
+    if (failure) return [];
+    for (const [{ position }, why] of stopped) {
+      if (why === "resolved") tally.alreadyResolved++;
+      else tally.count(position, why);
+    }
+    return batch.filter((prepared) => !stopped.has(prepared));
+  }
+
+  async #prepare(letter: Letter, open: OpenTopics): Promise<Pick<Prepared, "way" | "target"> | Failure> {
     const { note } = letter;
-    if (note.origin === "feed") return this.#parts.feed(note.name)?.(letter) ?? unknownOrigin(note);
+    if (note.origin === "feed") {
+      const replay = this.#parts.feed(note.name);
+      return replay ? { way: () => replay(letter) } : unknownOrigin(note);
+    }
     const consumed = this.#consumed(note);
     if (consumed instanceof Failure) return consumed;
     const original = await this.original(letter);
@@ -137,13 +179,14 @@ export class DeadLetterReplayer {
     const decoded = await decodeSafely(consumed.decoder, original);
     switch (decoded.kind) {
       case "nothing":
-        return undefined;
+        return { way: () => Promise.resolve(undefined) };
       case "bad":
       case "outage":
         return new Failure(decoded.failure.code, decoded.failure.message, decoded.kind === "outage");
       case "operation": {
         const headers = { [REPLAY_HEADER]: encodeProvenance(note) };
-        return this.#parts.acceptor.prepare(decoded.operation, open, decoded.observedAtMs, headers);
+        const way = this.#parts.acceptor.prepare(decoded.operation, open, decoded.observedAtMs, headers);
+        return way instanceof Failure ? way : { way, target: digestOf([decoded.operation.address.uri], 9) };
       }
     }
   }
@@ -152,6 +195,11 @@ export class DeadLetterReplayer {
     if (note.origin === "feed") return new Failure("NOT_FOUND", "The feed's event was too large to keep.");
     return this.#parts.consumed(note.replay ? "log" : note.origin, note.name) ?? unknownOrigin(note);
   }
+}
+
+function outcomeOf(tally: Tally, failure = tally.failure): ReplayOutcome {
+  const { done, alreadyResolved, refused, refusals } = tally;
+  return { replayed: done + alreadyResolved, alreadyResolved, refused, refusals, failure };
 }
 
 function unknownOrigin({ origin, name }: DeadLetterNote): Failure {

@@ -9,6 +9,7 @@ import type { Receipt } from "../../model/records/receipt.js";
 import type { RequestContext } from "../../model/wire/request-context.js";
 import { Acceptor } from "../acceptance/acceptor.js";
 import { flush, type FlushOutcome } from "../acceptance/flush.js";
+import { LetterFinder } from "../acceptance/letter-finder.js";
 import { forwardMarker } from "../topics/forward-marker.js";
 import { LogTopics } from "../topics/log-topics.js";
 import { receiptStatus, type ReceiptStatus } from "../acceptance/receipt-status.js";
@@ -21,11 +22,11 @@ import { type ResumeOrder, resumePartition, type Resumption } from "../consumer/
 import { TopicConsumer } from "../consumer/topic-consumer.js";
 import { TopicView } from "../topics/topic-view.js";
 import { DeadLetterReader, type Letter } from "../dead-letters/dead-letter-reader.js";
-import {
-  DeadLetterReplayer,
-  type ReplayOutcome,
-  type Selection,
-} from "../dead-letters/dead-letter-replayer.js";
+import { DeadLetterReplayer, type ReplayOutcome } from "../dead-letters/dead-letter-replayer.js";
+import { dismiss } from "../dead-letters/dismiss.js";
+import type { Selection, Tally } from "../dead-letters/selection.js";
+import { LetterCensus } from "../dead-letters/survey.js";
+import { LetterRows } from "../topics/letter-rows.js";
 import { DeadLetterSender, type OutgoingLetter } from "../topics/dead-letter-sender.js";
 import type { LogFollower } from "../feeds/followed-log.js";
 import type { Keyed } from "../ports/keyed-request.js";
@@ -75,6 +76,7 @@ export class StoreLog {
   readonly topics: LogTopics;
   readonly writers: Writers;
   readonly deadLetters: DeadLetterReader;
+  readonly census: LetterCensus;
   readonly #options: StoreLogOptions;
   readonly #counters: LogCounters = {
     accepted: 0,
@@ -86,6 +88,7 @@ export class StoreLog {
   };
   readonly #acceptor: Acceptor;
   readonly #sender: DeadLetterSender;
+  readonly #finder: LetterFinder;
   readonly #replayer: DeadLetterReplayer;
   readonly #own: TopicConsumer;
   /** The Log's own first, then the sources'. */
@@ -106,13 +109,17 @@ export class StoreLog {
     this.#refresher = chore({ kind: "topic", fields: { topic: settings.topic }, environment }, (signal) =>
       topics.keepFresh(signal),
     );
-    this.#sender = new DeadLetterSender(topics, environment);
+    const letterRows = new LetterRows(store.store.rows, topics, clock, store.markRetentionMs);
+    this.#sender = new DeadLetterSender(topics, letterRows, environment);
+    this.#finder = new LetterFinder(topics);
     this.#own = this.#addConsumer(this.#ownTopic());
-    this.deadLetters = new DeadLetterReader(topics);
+    this.deadLetters = new DeadLetterReader(topics, letterRows);
+    this.census = new LetterCensus(this.deadLetters, environment);
     this.#replayer = new DeadLetterReplayer({
       topics,
       acceptor,
       reader: this.deadLetters,
+      rows: letterRows,
       consumed: (origin, name) =>
         this.#consumers
           .map(({ context }) => context.consumed)
@@ -164,6 +171,7 @@ export class StoreLog {
   /** Finishes what was admitted, commits and leaves the groups. Stop the store-batch actor after it. */
   async stop(): Promise<void> {
     void this.#refresher.stop();
+    this.census.stop();
     await Promise.all([
       this.#acceptor.finishAdmitted(),
       ...this.#consumers.map((consumer) => consumer.stop()),
@@ -180,7 +188,7 @@ export class StoreLog {
   }
 
   receipt(receipt: Receipt, caller: Caller): Promise<ReceiptStatus | Failure> {
-    return receiptStatus(this.#own.context, this.topics, receipt, caller);
+    return receiptStatus(this.#own.context, this.topics, this.#finder, receipt, caller);
   }
 
   flush(timeoutMs: number, caller: Caller): Promise<FlushOutcome | Failure> {
@@ -200,8 +208,12 @@ export class StoreLog {
 
   async replay(selection: Selection, caller: Caller): Promise<ReplayOutcome> {
     const outcome = await this.#replayer.replay(selection, caller);
-    this.#counters.replayed += outcome.replayed;
+    this.#counters.replayed += outcome.replayed - outcome.alreadyResolved;
     return outcome;
+  }
+
+  dismiss(selection: Selection, caller: Caller): Promise<Tally> {
+    return dismiss(this.deadLetters, this.#sender.rows, selection, caller);
   }
 
   /** With neither a topic nor a source, the partition is the Log's own. */

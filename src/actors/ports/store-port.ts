@@ -87,6 +87,7 @@ export interface StorePort {
   readonly store: Store;
   readonly rules: DocumentRules;
   readonly exactlyOnce: boolean;
+  readonly markRetentionMs: number;
   /** Why these operations cannot be admitted now. Ask in the same turn as `write`, before any work. */
   refusal(operations: readonly Operation[]): Failure | undefined;
   /** Why writes to the path must wait for a feed. `refusal` includes it; a partition consumer asks it alone. */

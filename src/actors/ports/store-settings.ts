@@ -4,6 +4,8 @@ export const DEFAULT_STORE_SETTINGS = {
   exactlyOnce: true,
   markRetentionMs: 7 * 24 * 3600 * 1000,
   keyRetentionMs: 24 * 3600 * 1000,
+  /** A document keeps this many replays' marks even when their letters are resolved. */
+  replayMarksKept: 32,
   mergeMaxAttempts: 3,
   /** How long a synchronous request may take in all. */
   requestTimeoutMs: 10_000,

@@ -15,6 +15,7 @@ import type { Store } from "../../storage/store.js";
 import { passiveReport } from "../address/address-actor.js";
 import type { CycleServices } from "../address/cycle.js";
 import { MarkKeepers } from "../address/mark-keepers.js";
+import { ReplayMarks } from "../address/replay-marks.js";
 import { KeyedRequests } from "../keys/keyed-requests.js";
 import type { ChangeJournal, LoggedOperation, StorePort, WriteOptions } from "../ports/store-port.js";
 import {
@@ -59,6 +60,7 @@ export class StoreActor implements StorePort {
   readonly store: Store;
   readonly rules: DocumentRules;
   readonly exactlyOnce: boolean;
+  readonly markRetentionMs: number;
   readonly keepers = new MarkKeepers();
   readonly keys: KeyedRequests;
   readonly #settings: StoreSettings;
@@ -94,6 +96,7 @@ export class StoreActor implements StorePort {
     this.name = name;
     this.store = store;
     this.exactlyOnce = exactlyOnce;
+    this.markRetentionMs = markRetentionMs;
     this.rules = {
       dialect: traits.dialect,
       reservedFields: traits.reservedFields,
@@ -111,6 +114,7 @@ export class StoreActor implements StorePort {
       backlog: openLane(name, shared, keepers),
     });
     const { backend } = lanes.caller;
+    keepers.add(new ReplayMarks(store, backend, settings.replayMarksKept));
     const rooms = { account: budget.open("documents"), guesses, copies: COPIES_TO_WRITE };
     // A feed reads while it holds a room, so its rooms and those of reads are on different accounts.
     this.#feedRooms = { ...rooms, account: budget.open("feeds") };

@@ -8,6 +8,8 @@ import {
 } from "../../model/records/dead-letter.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
+import { feedFailedAgain, replayFailed } from "./letter-outcomes.js";
+import type { LetterChange, LetterRows } from "./letter-rows.js";
 import type { LogTopics } from "./log-topics.js";
 import { isOversize, type PlacedRecord, publish, repeatableFailure } from "./publish.js";
 
@@ -18,7 +20,9 @@ const MAX_REFERENCE_TEXT_LENGTH = 200;
 const MAX_REFERENCE_NAME_LENGTH = 255;
 const WARN_EVERY_MS = 10_000;
 
-export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed" | "replay"> {
+export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed"> {
+  /** Where the replayed record that failed lies in the Store's Log. */
+  readonly replay?: { readonly partition: number; readonly offset: number; readonly markName: string };
   /** Its `partition` picks the letter's, so copies of a letter must agree on it. */
   readonly provenance: Provenance;
   readonly failure: Failure;
@@ -29,22 +33,27 @@ export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed"
 
 /** Writes to a Store's dead-letter topic. */
 export class DeadLetterSender {
+  readonly rows: LetterRows;
   readonly #topics: LogTopics;
   readonly #environment: Environment;
   #warnedAtMs = -Infinity;
 
-  constructor(topics: LogTopics, environment: Environment) {
+  constructor(topics: LogTopics, rows: LetterRows, environment: Environment) {
+    this.rows = rows;
     this.#topics = topics;
     this.#environment = environment;
   }
 
-  /** One try. For each letter, nothing once the Log has acknowledged it, or else the temporary failure. */
+  /** One try. For each letter, nothing once it and its status are stored, or else the temporary failure. */
   async send(letters: readonly OutgoingLetter[]): Promise<(Failure | undefined)[]> {
     const topics = this.#topics;
     const open = await topics.open();
     if (open instanceof Failure) return letters.map(() => open);
     const { partitions, maxRecordBytes } = open.letters;
     const nowMs = this.#environment.clock.nowMs();
+    // The status goes first, so that while the Store is down the tries do not fill the topic with copies.
+    const unnoted = await this.rows.change(letters.flatMap((letter) => reopening(letter, nowMs)));
+    if (unnoted) return letters.map(() => unnoted);
     const records = letters.map((letter) => {
       const whole = wholeLetter(letter, partitions, nowMs);
       return recordBytes(whole) <= maxRecordBytes ? whole : referenceLetter(letter, partitions, nowMs);
@@ -73,8 +82,14 @@ export class DeadLetterSender {
   }
 }
 
+function reopening(letter: OutgoingLetter, nowMs: number): LetterChange[] {
+  if (letter.replay) return [replayFailed(noteOf(letter, nowMs), letter.replay)];
+  return letter.provenance.origin === "feed" ? [feedFailedAgain(noteOf(letter, nowMs))] : [];
+}
+
 function noteOf(letter: OutgoingLetter, nowMs: number): DeadLetterNote {
-  const { provenance, failure, uri, committed, replay } = letter;
+  const { provenance, failure, uri, committed } = letter;
+  const replay = letter.replay && { partition: letter.replay.partition, offset: letter.replay.offset };
   const message = failure.message.slice(0, MAX_MESSAGE_LENGTH);
   return { ...provenance, uri, code: failure.code, message, failed_at_ms: nowMs, committed, replay };
 }

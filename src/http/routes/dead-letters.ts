@@ -1,5 +1,7 @@
 import { z } from "zod";
 import {
+  dismiss,
+  dismissalShape,
   letterAt,
   listLetters,
   pageQuery,
@@ -12,7 +14,7 @@ import {
 } from "../../service/dead-letters.js";
 import { defineRoute, type Route } from "../route.js";
 
-/** How long a gateway waits for a replay, which takes as long as reading the topic does. */
+/** How long a gateway waits for a replay or a dismissal, which takes as long as reading the topic does. */
 const REPLAY_WAIT_MS = 3_600_000;
 
 const storeParams = z.object({ store: z.string() });
@@ -28,7 +30,7 @@ export const deadLetterRoutes: Route[] = [
     query: pageQuery,
     answer: pageShape,
     forward: { store: ({ params }) => params.store },
-    handle: ({ params, query }, services) => listLetters(services, params.store, query),
+    handle: ({ params, query, caller }, services) => listLetters(services, params.store, query, caller),
   }),
   defineRoute({
     method: "GET",
@@ -52,5 +54,17 @@ export const deadLetterRoutes: Route[] = [
     answer: replayShape,
     forward: { store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
     handle: ({ params, body, caller }, services) => replay(services, params.store, body, caller),
+  }),
+  defineRoute({
+    method: "POST",
+    path: "/v1/dead-letters/:store/dismiss",
+    summary: "Give dead letters up, so that they no longer count as open",
+    scope: "admin",
+    bringsWork: true,
+    params: storeParams,
+    body: selectionShape,
+    answer: dismissalShape,
+    forward: { store: ({ params }) => params.store, waitsMs: () => REPLAY_WAIT_MS },
+    handle: ({ params, body, caller }, services) => dismiss(services, params.store, body, caller),
   }),
 ];

@@ -5,6 +5,9 @@ import { parseStoredJson } from "../codec/stored-json.js";
 export const DEAD_LETTER_HEADER = "sluice-dead-letter";
 export const REPLAY_HEADER = "sluice-replay";
 export const ORIGIN_KINDS = ["log", "source", "feed"] as const;
+export const LETTER_STATUSES = ["open", "replaying", "resolved", "dismissed"] as const;
+
+export type LetterStatus = (typeof LETTER_STATUSES)[number];
 
 const VERSION = 1;
 const count = z.int().nonnegative();

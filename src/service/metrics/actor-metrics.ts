@@ -66,6 +66,13 @@ export function sampleLogs(metrics: Metrics, logs: readonly StoreLog[]): void {
     ["dead_letters_total", "Dead letters sent", (r) => r.counters.deadLetters],
     ["dead_letters_replayed_total", "Dead letters replayed", (r) => r.counters.replayed],
   ]);
+  const counts = () =>
+    logs.flatMap(({ name: store, census }) =>
+      Object.entries(census.latest() ?? {}).map(([status, letters]) => ({ store, status, letters })),
+    );
+  metrics
+    .sample(counts, "store", "status")
+    .as([["dead_letters", "Dead letters in the topic, as last counted", (r) => r.letters]]);
   // A partition shows only in the process that holds it.
   const partitions = () => reports().flatMap((report) => report.partitions);
   metrics.sample(partitions, "store", "group", "topic", "partition").as([
@@ -74,7 +81,7 @@ export function sampleLogs(metrics: Metrics, logs: readonly StoreLog[]): void {
     ["partition_in_flight", "Records taken and not yet resolved", (r) => r.inFlight],
     [
       "partition_blocked_seconds",
-      "How long the oldest unresolved record has waited",
+      "How long the partition has waited for what holds it up",
       (r) => (r.blocker?.waitedMs ?? 0) / 1000,
     ],
     [

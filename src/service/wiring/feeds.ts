@@ -13,6 +13,8 @@ import type { Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { parseInjectors } from "../../actors/feeds/injectors.js";
 import { ConfigError } from "../../config/config-error.js";
+import { MONGODB_DEFAULTS } from "../../config/drivers/mongodb.js";
+import { SEARCH_DEFAULTS } from "../../config/drivers/search.js";
 import { type FeedConfig, selectedNames } from "../../config/feeds-section.js";
 import type { Config } from "../../config/schema.js";
 import { prepareBrokers } from "./drivers.js";
@@ -73,7 +75,7 @@ export class Feeds {
         delayMs: feed.delay,
         maxOutstanding: feed.max_outstanding,
         markers: feed.markers,
-        graceMs: Math.max(DEFAULT_FEED_SETTINGS.graceMs, 2 * commitTimeoutMs(planned)),
+        graceMs: graceMs(planned.storage),
       };
       const journal = feeds.#journalOf(actor, environment);
       const configuredPartitions = from.planned.log.partitions;
@@ -147,9 +149,16 @@ function refuseBadPath({ store }: StoreActor, { store: name, path }: StorePath, 
   if (failure) throw new ConfigError(`${key}: ${failure.message}`);
 }
 
-/** The configured time limit of a commit. A feed's row stays open while its commit is in flight. */
-function commitTimeoutMs({ storage }: PlannedStore): number {
+/** A feed's row stays open while its commit is in flight, so the grace must outlast the time limit of one. */
+export function graceMs(storage: PlannedStore["storage"]): number {
+  return Math.max(DEFAULT_FEED_SETTINGS.graceMs, 2 * commitTimeoutMs(storage));
+}
+
+function commitTimeoutMs(storage: PlannedStore["storage"]): number {
   if (storage.driver === "embedded") return 0;
-  if (storage.driver === "mongodb") return storage.timeout ?? 0;
-  return (storage.request_timeout ?? 0) + (storage.refresh_timeout ?? 0);
+  if (storage.driver === "mongodb") return storage.timeout ?? MONGODB_DEFAULTS.timeoutMs;
+  return (
+    (storage.request_timeout ?? SEARCH_DEFAULTS.requestTimeoutMs) +
+    (storage.refresh_timeout ?? SEARCH_DEFAULTS.refreshTimeoutMs)
+  );
 }
