@@ -5,6 +5,8 @@ import { runWorkloads } from "../bench/run-workloads.js";
 import { addresses } from "./addresses.js";
 import { backlog } from "./backlog.js";
 import { contention } from "./contention.js";
+import { receipts, replays } from "./dead-letters.js";
+import { idleFeeds } from "./idle-feeds.js";
 import { metadata } from "./metadata.js";
 import { failures, marks } from "./one-document.js";
 import { documentSize, requestSize } from "./sizes.js";
@@ -14,6 +16,7 @@ import { capChecks } from "./under-cap.js";
 interface Options {
   readonly addresses: number;
   readonly records: number;
+  readonly letters: number;
   readonly rounds: number;
   readonly duration: number;
   readonly soakMinutes: number;
@@ -25,7 +28,7 @@ const options = program
   .description("Checks that memory and the cost of an operation do not grow with the size of the work")
   .argument(
     "[checks...]",
-    "addresses, backlog, document-size, request-size, metadata, failures, marks, cap-mongodb, cap-search, contention or soak; by default all",
+    "addresses, backlog, document-size, request-size, metadata, replays, receipts, idle-feeds, failures, marks, cap-mongodb, cap-search, contention or soak; by default all",
   )
   .option("--addresses <count>", "the larger number of addresses", size, 1_000_000)
   .option("--records <count>", "the longer backlog", size, 2_000_000)
@@ -41,6 +44,7 @@ const options = program
     atLeast(100, { whole: true }),
     400,
   )
+  .option("--letters <count>", "the larger number of dead letters", size, 100_000)
   .option("--soak-minutes <minutes>", "how long the soak lasts", atLeast(0.01), 20)
   .parse()
   .opts<Options>();
@@ -51,6 +55,9 @@ const all = [
   documentSize,
   requestSize,
   metadata(options.rounds),
+  replays(options.letters),
+  receipts(options.letters),
+  idleFeeds,
   failures,
   marks,
   ...capChecks,

@@ -1,4 +1,4 @@
-import type { LetterRow } from "../../../src/actors/ports/letter-row.js";
+import { LETTER_ROW, type LetterRow } from "../../../src/actors/ports/letter-row.js";
 import { sleep } from "../../../src/model/environment.js";
 import { DEAD_LETTER_HEADER, parseNote } from "../../../src/model/records/dead-letter.js";
 import type { Result } from "../../../src/model/operation.js";
@@ -130,7 +130,7 @@ export function replays(world: World): Workload {
 /** A letter of the Log is resolved if, and only if, one of its replays has no letter of its own. */
 function checkStatuses(world: World): void {
   const records = world.history.loggedRecords();
-  const rows = new Map(world.store.rows.peek("letters").map(({ key, value }) => [key, value]));
+  const rows = new Map(world.store.rows.peek(LETTER_ROW.table).map(({ key, value }) => [key, value]));
   const letters = world.cluster.topics.get(`${world.logSettings.topic}.dlq`)?.partitions ?? [];
   for (const { headers } of letters.flatMap(({ records }) => records)) {
     const note = must(parseNote(headers[DEAD_LETTER_HEADER]));

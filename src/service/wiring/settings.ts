@@ -1,5 +1,5 @@
 import type { LogSettings } from "../../actors/ports/log-settings.js";
-import type { StoreSettings } from "../../actors/ports/store-settings.js";
+import { DEFAULT_STORE_SETTINGS, type StoreSettings } from "../../actors/ports/store-settings.js";
 import type { RequestLimits } from "../../model/wire/request-context.js";
 import type { Config } from "../../config/schema.js";
 import { groupOf, type LogConfig, type StoreConfig, topicOf } from "../../config/stores-section.js";
@@ -11,6 +11,7 @@ export function storeSettings(
   return {
     exactlyOnce: store.exactly_once,
     markRetentionMs: marks.retention,
+    replayMarksKept: DEFAULT_STORE_SETTINGS.replayMarksKept,
     keyRetentionMs: idempotency.retention,
     mergeMaxAttempts: merge.max_attempts,
     requestTimeoutMs: limits.request_timeout,
