@@ -50,10 +50,27 @@ function loggedPath(setup) {
       stdout: "Put on the Log again: 1.\n",
     });
     await accept([add("late", 5)]);
+    await flush();
     const again = await setup.a.post("/v1/dead-letters/main/replay", { positions: [letter.position] });
-    expect(again.body).toEqual({ replayed: 1, refused: 0, refusals: [] });
+    expect(again.body).toEqual({ replayed: 1, already_resolved: 1, refused: 0, refusals: [] });
     expect((await cli("flush", "main")).code).toBe(0);
     expect(await stored("late")).toMatchObject({ n: 15 });
+  });
+
+  it("dismisses a dead letter, lists by status and newest first, and counts each status", async () => {
+    await accept([{ uri: uri("given-up"), action: "replace", document: {} }]);
+    await flush();
+    const dismissed = await cli("dlq", "dismiss", "main", "--uri-prefix", uri("given-up"));
+    expect(dismissed).toMatchObject({ code: 0, stdout: "Dismissed: 1.\n" });
+    const list = (query) => setup.a.get(`/v1/dead-letters/main?${query}`);
+    expect((await list("status=dismissed&order=newest")).body).toMatchObject({
+      total: 1,
+      dead_letters: [{ uri: uri("given-up"), status: "dismissed" }],
+    });
+    expect((await list("order=newest&cursor=0:0")).status).toBe(400);
+    await expect
+      .poll(async () => (await setup.a.get("/metrics")).text)
+      .toContain('sluice_dead_letters{store="main",status="dismissed"} 1');
   });
 
   it("shows every partition with no lag after a flush, and resumes none that runs", async () => {
