@@ -105,6 +105,12 @@ export const MUTATIONS: readonly Mutation[] = [
     put: "undefined",
   },
   {
+    name: "replay-row",
+    file: "src/actors/address/replay-marks.ts",
+    find: /return id !== undefined && \(this\.#done/,
+    put: "return false && (this.#done",
+  },
+  {
     name: "open-row",
     file: "src/actors/feeds/feed-journal.ts",
     find: /feed\.rows\.plan\(keys, \{ open: true \}\)/,
