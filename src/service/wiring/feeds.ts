@@ -4,11 +4,12 @@ import {
   type Destination,
   type FeedSettings,
 } from "../../actors/feeds/feed-settings.js";
+import { formerPathAdvice, pathsWithChanges } from "../../actors/feeds/feed-rows.js";
 import { Feed } from "../../actors/feeds/feed.js";
 import type { StoreActor } from "../../actors/store/store-actor.js";
 import { fieldExpression, type Projector } from "../../lua/projection.js";
 import type { Log } from "../../mailboxes/log.js";
-import { addressOf, type StorePath } from "../../model/address.js";
+import { addressOf, SCHEME, type StorePath } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { parseInjectors } from "../../actors/feeds/injectors.js";
@@ -61,6 +62,7 @@ export class Feeds {
       const { actor, log, planned } = from;
       const { projection, watch, openBrokers } = prepareFeed(config, name, feed, projector);
       refuseBadPath(actor, feed.from, `feeds.${name}.from`);
+      await refuseFormerBacklog(name, feed.from, parts);
       const brokers = openBrokers
         ? await parts.backends.connect(openBrokers, `feeds.${name}`)
         : log.topics.log;
@@ -142,6 +144,21 @@ function ontoTopic(name: string, feed: FeedConfig, log: Log, { log: own }: Plann
       (own?.driver === "kafka" && !feed.brokers ? own.replication_factor : undefined),
   };
   return { kind: "topic", log, topic, format: { keyEncoding, valueEncoding, injectors } };
+}
+
+/**
+ * With changes of both paths waiting, as after a rolling deploy, either configuration must be able to start and publish
+ * its own. The publisher leaves the others alone, so a Store that gives no answer need not stop the start either.
+ */
+async function refuseFormerBacklog(name: string, from: StorePath, { stores }: StreamParts): Promise<void> {
+  const found = await Promise.all(
+    [...stores].flatMap(([store, { actor, log }]) =>
+      log ? pathsWithChanges(actor.store.rows, { name, store, path: from.path }) : [],
+    ),
+  );
+  const waiting = found.flatMap((paths) => (paths instanceof Failure ? [] : paths));
+  if (waiting[0] !== undefined && !waiting.includes(`${SCHEME}${from.store}/${from.path}`))
+    throw new ConfigError(`feeds.${name}.from: ${formerPathAdvice(waiting[0])}`);
 }
 
 function refuseBadPath({ store }: StoreActor, { store: name, path }: StorePath, key: string): void {
