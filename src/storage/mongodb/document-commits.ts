@@ -5,17 +5,12 @@ import { bulkWrite, outcomeOf, type Statement } from "./bulk-write.js";
 import { loadDocuments } from "./document-reads.js";
 import { GroupPolicy, MIN_GROUP } from "./group-policy.js";
 import { type Member, replaceGroup } from "./group-replace.js";
+import { IdCollations } from "./id-collation.js";
 import { commitLarge } from "./large-commit.js";
 import type { MongoCall } from "./mongo-call.js";
 import { CONFLICT } from "./mongo-errors.js";
 import { checkServerFields } from "./server-fields.js";
-import {
-  changeBytes,
-  insertStatement,
-  overwriteStatements,
-  removeStatement,
-  replaceStatement,
-} from "./statements.js";
+import { changeBytes, insertStatement, type KeyedStatements, keyedStatements } from "./statements.js";
 import { MAX_DOCUMENT_BYTES, toStored } from "./stored-form.js";
 
 /** A statement is itself a document, so a condition that would take it near 16 MiB is checked in a transaction. */
@@ -31,6 +26,7 @@ interface Single {
 
 /** How the writes of one call will be sent. Each step fills in the outcomes of its own. */
 interface Plan {
+  readonly statements: KeyedStatements;
   readonly outcomes: CommitOutcome[];
   readonly singles: Single[];
   readonly members: (Member & Omit<Single, "statement">)[];
@@ -39,24 +35,33 @@ interface Plan {
 
 export class DocumentCommits {
   readonly #field: string;
-  readonly #overwrite: ReturnType<typeof overwriteStatements>;
+  readonly #simple: KeyedStatements;
+  readonly #collated: KeyedStatements;
+  readonly #collations = new IdCollations();
   readonly #policy = new GroupPolicy();
 
   constructor(metadataField: string) {
     this.#field = metadataField;
-    this.#overwrite = overwriteStatements(metadataField);
+    this.#simple = keyedStatements(metadataField, false);
+    this.#collated = keyedStatements(metadataField, true);
   }
 
   async commit(call: MongoCall, path: string, writes: readonly Write[]): Promise<CommitOutcome[]> {
+    const collated = await this.#collations.isCollated(call);
     const plan: Plan = {
+      statements: collated ? this.#collated : this.#simple,
       outcomes: new Array<CommitOutcome>(writes.length),
       singles: [],
       members: [],
       large: [],
     };
     // Across shards such a statement may miss or recount a document that moves, and a standalone has no history.
+    // It pairs documents by the simple collation.
     const grouping =
-      call.connection.deployment === "replica set" && writes.length >= MIN_GROUP && this.#policy.allows(path);
+      call.connection.deployment === "replica set" &&
+      !collated &&
+      writes.length >= MIN_GROUP &&
+      this.#policy.allows(path);
     writes.forEach((write, index) => this.#place(plan, write, index, grouping));
     await Promise.all([
       this.#sendSingles(call, plan, plan.singles),
@@ -70,9 +75,9 @@ export class DocumentCommits {
   #place(plan: Plan, write: Write, index: number, grouping: boolean): void {
     if (write.kind === "remove") {
       const before = bytesOf(write.version);
-      const statement = removeStatement(before);
+      const statement = plan.statements.remove(before);
       if (statement.bytes <= MAX_CONDITIONAL_BYTES) plan.singles.push({ index, write, statement });
-      else plan.large.push({ index, write, before, statement: removeStatement(before, true) });
+      else plan.large.push({ index, write, before, statement: plan.statements.remove(before, true) });
       return;
     }
     const { address, document, metadata } = write;
@@ -86,7 +91,7 @@ export class DocumentCommits {
       return;
     }
     if (write.kind === "overwrite") {
-      plan.singles.push({ index, write, statement: this.#overwrite({ document, revision }) });
+      plan.singles.push({ index, write, statement: plan.statements.overwrite({ document, revision }) });
       return;
     }
     const after = toStored(document, this.#field, metadata, before);
@@ -96,11 +101,11 @@ export class DocumentCommits {
     } else if (!before) {
       plan.singles.push({ index, write, statement: insertStatement(after) });
     } else if (changeBytes({ before, after }) > MAX_CONDITIONAL_BYTES) {
-      plan.large.push({ index, write, before, statement: replaceStatement({ before, after }, true) });
+      plan.large.push({ index, write, before, statement: plan.statements.replace({ before, after }, true) });
     } else if (grouping && this.#policy.isFirstTry(revision)) {
       plan.members.push({ index, write, address, revision, before, after });
     } else {
-      plan.singles.push({ index, write, statement: replaceStatement({ before, after }) });
+      plan.singles.push({ index, write, statement: plan.statements.replace({ before, after }) });
     }
   }
 
@@ -111,7 +116,8 @@ export class DocumentCommits {
       group.forEach((member, at) => {
         const outcome = outcomes[at];
         if (outcome) plan.outcomes[member.index] = outcome;
-        else left.push({ index: member.index, write: member.write, statement: replaceStatement(member) });
+        else
+          left.push({ index: member.index, write: member.write, statement: plan.statements.replace(member) });
       });
     }
     await this.#sendSingles(call, plan, left);

@@ -5,7 +5,7 @@ import { keyOfId } from "../../model/document-id.js";
 import { Failure } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
 import type { LoadOutcome, Oversized } from "../store.js";
-import { type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
+import type { MongoCall } from "./mongo-call.js";
 import { fromStored, idOf } from "./stored-form.js";
 
 const MAX_QUERY_BYTES = 4 * 1024 * 1024;
@@ -47,12 +47,12 @@ export async function loadDocuments(
   const outcomes: (LoadOutcome | Oversized)[] = [];
   for (const part of splitBySize(addresses, ({ uri }) => uri.length, MAX_QUERY_BYTES, MAX_QUERY_KEYS)) {
     const ids = part.map(({ key }) => idValue(key));
+    // The collection's own collation lets its index serve. That may find another key's document, which no address claims.
     const query = {
       find: call.collection,
       // The server answers a lone `_id` without planning a query.
       filter: { _id: ids.length === 1 ? ids[0] : { $in: ids } },
       batchSize: ids.length + 1,
-      collation: SIMPLE_COLLATION,
     };
     const failure = stopped ? undefined : await call.read(query, take);
     const missing = failure ? failed(failure) : stopped ? UNREACHED : ABSENT;

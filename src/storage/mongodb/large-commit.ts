@@ -4,7 +4,7 @@ import { tooLarge, unavailable } from "../../model/failure.js";
 import type { CommitOutcome } from "../store.js";
 import { outcomeOf, sendWrite, type Statement } from "./bulk-write.js";
 import { idValue } from "./document-reads.js";
-import { batchOf, DURABLE, type MongoCall, SIMPLE_COLLATION } from "./mongo-call.js";
+import { batchOf, DURABLE, type MongoCall } from "./mongo-call.js";
 import { codeOf, CONFLICT, judgeItem, lostRace, type Verdict } from "./mongo-errors.js";
 import { withTimeLimit } from "./time-limit.js";
 
@@ -31,7 +31,6 @@ export async function commitLarge(
       find: call.collection,
       filter: { _id: idValue(key) },
       singleBatch: true,
-      collation: SIMPLE_COLLATION,
     };
     const [current] = batchOf(await call.command(query, session));
     if (!current?.equals(before)) return CONFLICT;

@@ -315,7 +315,34 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         }
         await collection().updateOne({ _id: "a" }, { $set: { name: "X" } });
         expect(told(await commit(replace(key("s:a"), stored, {})))).toBe("conflict");
+        expect(told(await commit(remove(key("s:a"), stored)))).toBe("conflict");
+        expect(await fieldsOf(key("s:a"))).toEqual({ name: "X" });
         expect(told(await commit(remove(key("s:a"), (await load(key("s:a")))!)))).toBe("committed");
+      });
+
+      test("in a collection with a collation, every read and write goes by the _id index", async () => {
+        await mongo.create({ collation: { locale: "en", strength: 2 } });
+        const keys = Array.from({ length: 40 }, (_, n) => key(`s:k${n}`));
+        const scans = async () =>
+          (await collection()
+            .aggregate([{ $collStats: { queryExecStats: {} } }])
+            .next())!.queryExecStats.collectionScans.total;
+        const before = await scans();
+        const steps = [
+          (address) => insert(address, { n: 1 }),
+          (address, stored) => replace(address, stored, { n: 2.5, list: [{ a: "é" }] }),
+          (address, stored) => replace(address, stored, { n: 3 }),
+          (address) => overwrite(address, { n: 4 }),
+          remove,
+          (address) => overwrite(address, { n: 5 }),
+        ];
+        for (const step of steps) {
+          const loaded = await mongo.store().load(keys, Infinity);
+          const outcomes = await commitAll(...keys.map((address, n) => step(address, loaded[n].stored)));
+          expect(outcomes.map(told)).toEqual(keys.map(() => "committed"));
+        }
+        expect(await fieldsOf(keys[7])).toEqual({ n: 5 });
+        expect(await scans()).toBe(before);
       });
 
       test("a view can be read but not written, and a time-series collection takes no write", async () => {
@@ -327,7 +354,7 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         expect(told(await commit(overwrite(key("s:a"), {})))).toMatch(/^rejected: .* is a view/);
         mongo.freshPath();
         await mongo.create({ viewOn: base, pipeline: [], collation: { locale: "en" } });
-        expect(told((await mongo.store().load([key("s:a")]))[0])).toMatch(/^rejected: .*collation/);
+        expect(await fieldsOf(key("s:a"))).toEqual({ n: 1 });
         mongo.freshPath();
         await mongo.create({ timeseries: { timeField: "at" } });
         expect(await load(key("s:a"))).toBeUndefined();
