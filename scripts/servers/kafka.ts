@@ -16,7 +16,7 @@ export interface KafkaOptions {
   readonly properties?: Properties;
   /** Adds the listener `tlsBrokers`. */
   readonly tls?: ServerCertificate;
-  /** Adds `saslBrokers` (PLAIN and both SCRAMs), and with `tls` also `saslTlsBrokers`. */
+  /** Adds `saslBrokers` (PLAIN, both SCRAMs, and OAUTHBEARER with unsigned tokens of scope `kafka`), and with `tls` also `saslTlsBrokers`. */
   readonly sasl?: { readonly username: string; readonly password: string };
   /** By default a random one. */
   readonly clusterId?: string;
@@ -151,11 +151,14 @@ async function securityProperties(folder: string, { tls, sasl }: KafkaOptions): 
     }
   }
   if (sasl) {
-    properties["sasl.enabled.mechanisms"] = ["PLAIN", ...SCRAMS].join(",");
+    properties["sasl.enabled.mechanisms"] = ["PLAIN", "OAUTHBEARER", ...SCRAMS].join(",");
     const modules = "org.apache.kafka.common.security";
     for (const listener of ["listener.name.sasl_plaintext", "listener.name.sasl_ssl"]) {
       properties[`${listener}.plain.sasl.jaas.config`] =
         `${modules}.plain.PlainLoginModule required user_${sasl.username}="${sasl.password}";`;
+      properties[`${listener}.oauthbearer.sasl.jaas.config`] =
+        `${modules}.oauthbearer.OAuthBearerLoginModule required ` +
+        'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";';
       for (const scram of SCRAMS) {
         properties[`${listener}.${scram.toLowerCase()}.sasl.jaas.config`] =
           `${modules}.scram.ScramLoginModule required;`;

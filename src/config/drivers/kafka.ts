@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { clientTls, logTopicKeys, readPems } from "../connections.js";
 import type { ConfigFiles } from "../files.js";
-import { duration, integer, listOf, section, size, text } from "../values.js";
+import { duration, httpUrl, integer, listOf, section, size, text } from "../values.js";
 import type { OpenLog } from "./driver.js";
 
 export const KAFKA_DEFAULTS = {
@@ -10,6 +10,26 @@ export const KAFKA_DEFAULTS = {
   requestTimeoutMs: 10_000,
   maxQueuedBytes: 64 * 2 ** 20,
 };
+
+const passwordSasl = section({
+  mechanism: z.enum(["plain", "scram-sha-256", "scram-sha-512"]),
+  username: text,
+  password: text,
+});
+
+const oauthSasl = section({
+  mechanism: z.literal("oauthbearer"),
+  token_url: httpUrl.refine((url) => !/^\w+:\/\/[^/]*@/.test(url), "must hold no credentials"),
+  client_id: text,
+  client_secret: text,
+  scope: text.optional(),
+  extensions: z
+    .record(
+      z.string().regex(/^(?!auth$)[A-Za-z]+$/, "is no name of an extension: use letters alone, and not auth"),
+      z.string().regex(/^[ -~]+$/, "must be printable ASCII"),
+    )
+    .optional(),
+});
 
 /** How to reach a Kafka cluster, for every section that names one. */
 export const kafkaKeys = {
@@ -23,11 +43,7 @@ export const kafkaKeys = {
       section({ ...clientTls.shape, passphrase: text.optional(), server_name: text.optional() }).optional(),
     )
     .optional(),
-  sasl: section({
-    mechanism: z.enum(["plain", "scram-sha-256", "scram-sha-512"]),
-    username: text,
-    password: text,
-  }).optional(),
+  sasl: z.discriminatedUnion("mechanism", [passwordSasl, oauthSasl]).optional(),
   session_timeout: duration.optional(),
   request_timeout: duration.optional(),
   max_queued_bytes: size.optional(),
@@ -55,7 +71,17 @@ export function prepareKafka(
   const { brokers, tls, sasl } = given;
   const options = {
     brokers,
-    sasl,
+    sasl:
+      sasl?.mechanism === "oauthbearer"
+        ? {
+            mechanism: sasl.mechanism,
+            tokenUrl: sasl.token_url,
+            clientId: sasl.client_id,
+            clientSecret: sasl.client_secret,
+            scope: sasl.scope,
+            extensions: sasl.extensions,
+          }
+        : sasl,
     tls: tls && {
       ...readPems(tls, `${key}.tls`, files),
       passphrase: tls.passphrase,

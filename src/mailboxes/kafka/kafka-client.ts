@@ -1,6 +1,6 @@
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import type { ISocketFactoryArgs, Kafka, PartitionMetadata, SASLOptions } from "kafkajs";
+import type { ISocketFactoryArgs, Kafka, KafkaConfig, PartitionMetadata } from "kafkajs";
 import type { Environment } from "../../model/environment.js";
 import { missingPartition, missingTopic } from "../log-failures.js";
 import { errorType, FailureError, isUnanswered } from "./kafka-errors.js";
@@ -12,6 +12,7 @@ const KEEP_ALIVE_MS = 60_000;
 
 export interface KafkaContext {
   readonly settings: KafkaSettings;
+  readonly sasl: KafkaConfig["sasl"];
   readonly environment: Environment;
 }
 
@@ -33,12 +34,12 @@ export class KafkaClient<Role> {
     readonly topic: string,
     create: (kafka: Kafka) => Role,
   ) {
-    const { settings, environment } = context;
+    const { settings, sasl, environment } = context;
     this.#context = context;
     const kafka = new kafkajs.Kafka({
       brokers: settings.seeds.map(({ host, port }) => `${host}:${port}`),
       clientId: settings.clientId,
-      ...(settings.sasl && { sasl: { ...settings.sasl } as SASLOptions }),
+      ...(sasl && { sasl: { ...sasl } }),
       socketFactory: (args) => this.#openSocket(args),
       // The limits that apply are shorter ones, which close the socket.
       connectionTimeout: settings.requestTimeoutMs,

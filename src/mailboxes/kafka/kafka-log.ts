@@ -17,6 +17,7 @@ import { GroupMember } from "./group-member.js";
 import { KafkaCalls } from "./kafka-calls.js";
 import type { KafkaContext } from "./kafka-client.js";
 import { type KafkaLogOptions, kafkaSettings } from "./kafka-options.js";
+import { saslOf } from "./kafka-sasl.js";
 import { PartitionProducer } from "./partition-producer.js";
 import { SharedProducer } from "./shared-producer.js";
 import { TopicAdmin } from "./topic-admin.js";
@@ -31,7 +32,8 @@ const PRODUCERS_PER_TOPIC = 4;
 /** Connects to nothing yet, so it fails only on bad options, never because Kafka is down. */
 export function openKafkaLog(options: KafkaLogOptions, environment: Environment): Promise<Log | Failure> {
   const settings = kafkaSettings(options);
-  return Promise.resolve(settings instanceof Failure ? settings : new KafkaLog({ settings, environment }));
+  if (settings instanceof Failure) return Promise.resolve(settings);
+  return Promise.resolve(new KafkaLog({ settings, sasl: saslOf(settings, environment), environment }));
 }
 
 class KafkaLog implements Log {

@@ -10,10 +10,21 @@ export interface KafkaTlsOptions {
   readonly servername?: string | undefined;
 }
 
-export interface KafkaSaslOptions {
+interface KafkaPasswordOptions {
   readonly mechanism: "plain" | "scram-sha-256" | "scram-sha-512";
   readonly username: string;
   readonly password: string;
+}
+
+export interface KafkaOAuthOptions {
+  readonly mechanism: "oauthbearer";
+  /** With no credentials. */
+  readonly tokenUrl: string;
+  readonly clientId: string;
+  readonly clientSecret: string;
+  readonly scope?: string | undefined;
+  /** Sent to the broker beside the token. */
+  readonly extensions?: Readonly<Record<string, string>> | undefined;
 }
 
 export interface KafkaLogOptions {
@@ -21,7 +32,7 @@ export interface KafkaLogOptions {
   readonly brokers: readonly string[];
   readonly clientId: string;
   readonly tls?: KafkaTlsOptions | undefined;
-  readonly sasl?: KafkaSaslOptions | undefined;
+  readonly sasl?: KafkaPasswordOptions | KafkaOAuthOptions | undefined;
   /** How long a silent member keeps its partitions. */
   readonly sessionTimeoutMs: number;
   /** The time limit of one call to the Log, with its wait in a queue and its retries. */

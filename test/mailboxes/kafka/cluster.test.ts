@@ -11,6 +11,7 @@ import { withAdmin } from "../../support/kafka.js";
 import { uniqueName } from "../../support/names.js";
 import { describeOn } from "../../support/servers.js";
 import { createTopic, openLog } from "./kafka-fixture.js";
+import { startTokenEndpoint } from "./token-endpoint.js";
 import { must, numbered, put, readAll, Reader, records, valuesOf } from "../log-probes.js";
 
 const USER = { username: "sluice", password: "a-very-secret-word" };
@@ -103,6 +104,52 @@ describeOn(["kafka"], "the Kafka Log on a secured cluster of two", () => {
       message: expect.stringMatching(cause),
     });
     expect(JSON.stringify([failure, environment.logged])).not.toContain("secret");
+  });
+
+  it("with OAUTHBEARER shares one token among its connections", async () => {
+    const endpoint = await startTokenEndpoint();
+    const log = await openLog(overTls(endpoint.sasl));
+    await must(log.ensureTopic({ name: topic, partitions: 1, replicationFactor: 2 }));
+    const tap = (await new Reader(log, topic, topic).tap()).start(0);
+    await put(log, topic, 0, "a");
+    await expect.poll(() => tap.values).toEqual(["a"]);
+    expect(endpoint.issued).toBe(1);
+  });
+
+  it("renews an OAuth token on open connections", async () => {
+    await createTopic(kafka.brokers, topic);
+    // kafkajs authenticates again 10 s before a token ends, so these connections do so every 2 s.
+    const endpoint = Object.assign(await startTokenEndpoint(), { lifeSeconds: 12, expiresIn: 2 });
+    const log = await openLog({ brokers: kafka.saslBrokers, sasl: endpoint.sasl });
+    const tap = (await new Reader(log, topic, topic).tap()).start(0);
+    let count = 0;
+    while (endpoint.issued < 3) {
+      await put(log, topic, 0, String(count++));
+      await elapse(100); // paces the appends
+    }
+    await expect.poll(() => tap.values).toEqual(numbered(count));
+  });
+
+  it.each([
+    ["a wrong secret", { clientSecret: "secret-2" }, {}, /answered HTTP 401 \(invalid_client\)/],
+    ["a wrong scope", { scope: "other" }, {}, /refused the OAuth token.*insufficient_scope/],
+    ["an expired token", {}, { lifeSeconds: -1 }, /refused the OAuth token.*invalid_token/],
+    ["an endpoint that is down", {}, { down: true }, /token endpoint .* answered HTTP 503/],
+  ])("names %s as the cause each time, and recovers where it passes", async (_, wrong, trouble, cause) => {
+    const endpoint = Object.assign(await startTokenEndpoint(), trouble);
+    const environment = testEnvironment();
+    const log = await openLog(
+      { brokers: kafka.saslBrokers, sasl: { ...endpoint.sasl, ...wrong } },
+      environment,
+    );
+    for (let attempt = 0; attempt < 3; attempt++) {
+      const failure = await log.describe(topic);
+      expect(failure).toMatchObject({ code: "UNAVAILABLE", message: expect.stringMatching(cause) });
+      expect(JSON.stringify([failure, environment.logged])).not.toMatch(/secret[-:]|eyJ/);
+    }
+    if (Object.keys(trouble).length === 0) return;
+    Object.assign(endpoint, { down: false, lifeSeconds: 3600 });
+    await expect.poll(() => log.describe(topic)).toMatchObject({ code: "NOT_FOUND" });
   });
 
   it("creates a topic with the broker's count of replicas, but never with its compaction", async () => {
