@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { closest } from "fastest-levenshtein";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
+import { suggestion } from "../model/spelling.js";
 import { ConfigError } from "./config-error.js";
 import { ConfigFiles, fileErrorReason } from "./files.js";
 import { type Config, configSchema } from "./schema.js";
@@ -145,7 +145,7 @@ function faultsOf(issue: z.core.$ZodIssue, document: Document): Fault[] {
     const name = isValue ? "" : ` "${key}"`;
     return {
       offset: offsetOf(document, [...issue.path, key]),
-      message: `unknown key${name}${place}. Did you mean "${closest(key, issue.message.split(" "))}"?`,
+      message: `unknown key${name}${place}.${suggestion(key, issue.message.split(" "))}`,
     };
   });
 }

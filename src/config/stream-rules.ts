@@ -1,7 +1,7 @@
-import { closest } from "fastest-levenshtein";
 import type { StorePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
 import { parseInjectors } from "../actors/feeds/injectors.js";
+import { suggestion } from "../model/spelling.js";
 import { kafkaKeys } from "./drivers/kafka.js";
 import { type FeedConfig, selectedNames } from "./feeds-section.js";
 import type { SourceConfig } from "./sources-section.js";
@@ -104,7 +104,7 @@ function* feedFaults(streams: Streams, name: string, feed: FeedConfig): Generato
 
 function pathFault({ stores }: Streams, store: string, segments: number): string | undefined {
   if (!Object.hasOwn(stores, store))
-    return `names a Store that is not configured. Did you mean "${closest(store, Object.keys(stores))}"?`;
+    return `names a Store that is not configured.${suggestion(store, Object.keys(stores))}`;
   const driver = stores[store]?.storage?.driver ?? "embedded";
   if (driver === "embedded" || segments === (driver === "mongodb" ? 2 : 1)) return undefined;
   return `must have a path of the form ${driver === "mongodb" ? "database/collection" : "index"} in a Store on ${driver}`;

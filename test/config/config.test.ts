@@ -66,6 +66,11 @@ describe("a fault is named with its line", () => {
   const store = (text) => `stores:\n  a:\n    ${text}`;
   test.each([
     ["http: {}\nbatchng: {}", 'line 2: unknown key "batchng". Did you mean "batching"?'],
+    ["shutdown: { start: 1 }", 'line 1: unknown key "start" in shutdown. The choices are: '],
+    [
+      store("log: { driver: kafka, brokers: ['k:1'], sasl: { mechanism: oauthbearer, client_id: a } }"),
+      "line 3: stores.a.log.sasl.token_url ",
+    ],
     ["lua: { max_time: [1s] }", "line 1: lua.max_time must be a duration"],
     ["limits: { max_request_bytes: { toString: 1 } }", "line 1: limits.max_request_bytes must be a size"],
     ["lua: { cache_programs: 99999999999 }", "line 1: lua.cache_programs must be a whole number from 1 to"],

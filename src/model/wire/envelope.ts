@@ -1,9 +1,9 @@
-import { closest, distance } from "fastest-levenshtein";
 import { BadInput } from "../codec/bad-input.js";
 import { BsonEnvelope } from "./bson-envelope.js";
 import type { EnvelopeReader } from "./envelope-reader.js";
 import { JsonEnvelope } from "./json-envelope.js";
 import { quote } from "../quote.js";
+import { nearestChoice } from "../spelling.js";
 import { type Encoding, type RequestLimits, RequestProblem } from "./request-context.js";
 
 export function envelopeOf(bytes: Buffer, encoding: Encoding): EnvelopeReader {
@@ -82,11 +82,8 @@ export function badField(field: string, rule: string): RequestProblem {
 /** Lists the choices, and points to the one that `given` nearly is. */
 export function oneOf(choices: readonly string[], given: string | undefined): string {
   const list = `one of ${choices.join(", ")}`;
-  if (given === undefined || given.length > 64) return list;
-  const folded = choices.map((choice) => choice.toLowerCase());
-  const nearest = closest(given.toLowerCase(), folded);
-  if (distance(given.toLowerCase(), nearest) > Math.max(1, nearest.length / 3)) return list;
-  return `${list}; did you mean "${choices[folded.indexOf(nearest)] ?? ""}"?`;
+  const nearest = given === undefined ? undefined : nearestChoice(given, choices);
+  return nearest === undefined ? list : `${list}; did you mean "${nearest}"?`;
 }
 
 /** Goes through the fields of an object, each of which must be a known one and come once. Null is as good as absent. */

@@ -1,4 +1,4 @@
-import { closest } from "fastest-levenshtein";
+import { suggestion } from "../../model/spelling.js";
 import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
 import { type StorageConfig, type StoreConfig, topicOf } from "../../config/stores-section.js";
@@ -21,9 +21,7 @@ export function chosenStores(config: Config, { stores }: Duty): [name: string, s
   const known = Object.keys(config.stores);
   const unknown = stores.find((name) => !known.includes(name));
   if (unknown !== undefined) {
-    throw new ConfigError(
-      `--store ${unknown}: there is no such Store. Did you mean "${closest(unknown, known)}"?`,
-    );
+    throw new ConfigError(`--store ${unknown}: there is no such Store.${suggestion(unknown, known)}`);
   }
   return Object.entries(config.stores).filter(([name]) => stores.length === 0 || stores.includes(name));
 }

@@ -1,4 +1,3 @@
-import { closest } from "fastest-levenshtein";
 import { hasPlaceholders } from "../../actors/sources/record-readers.js";
 import { HttpSchemaRegistry, type SchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { KEEP_COLUMNS } from "../../actors/sources/unavailable-columns.js";
@@ -9,6 +8,7 @@ import { readPems } from "../../config/connections.js";
 import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
 import { sourceGroupOf } from "../../config/stream-rules.js";
+import { suggestion } from "../../model/spelling.js";
 import { prepareBrokers } from "./drivers.js";
 import { type StreamParts, targetOf } from "./open-store.js";
 import { buildDecoder, type SourceInputs } from "./source-decoder.js";
@@ -70,7 +70,7 @@ function inputsOf(
     program(wanted) {
       const program = programs.get(wanted);
       if (program) return program.source;
-      const hint = programs.size > 0 ? ` Did you mean "${closest(wanted, [...programs.keys()])}"?` : "";
+      const hint = suggestion(wanted, [...programs.keys()]);
       throw new ConfigError(`${key}.program: the \`programs\` folder has no ${wanted}.lua.${hint}`);
     },
     registry: (url) => (configured && url === registry.url ? configured : formerRegistry(url, configured)),
