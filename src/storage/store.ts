@@ -56,7 +56,7 @@ export type Write =
   | { readonly kind: "remove"; readonly address: Address; readonly version: Version };
 
 export type CommitOutcome =
-  /** Durable. `version` is what a load would now give; a remove or an overwrite need not have one. */
+  /** Durable. `version` is what a load would now give; a remove, an overwrite or a write that the backend alters need not have one. */
   | { readonly kind: "committed"; readonly version?: Version | undefined }
   /** The condition did not hold, and nothing was written. */
   | { readonly kind: "conflict" }
