@@ -25,8 +25,6 @@ export const CONFLICT = { kind: "conflict" } as const;
 const DUPLICATE_KEY = 11000;
 /** What our statements raise on purpose when their condition fails. */
 const CONVERSION_FAILURE = 241;
-/** What an overwrite raises on purpose when it has found the document of another key. */
-const IMMUTABLE_FIELD = 66;
 const WRITE_CONFLICT = 112;
 
 const TOO_LARGE = new Set([
@@ -54,6 +52,7 @@ const BAD_DOCUMENT = new Set([
   56, // EmptyFieldName
   57, // DottedFieldName
   61, // ShardKeyNotFound
+  66, // ImmutableField
   121, // DocumentValidationFailure
   263, // OperationNotSupportedInTransaction
   378, // NonConformantBSON
@@ -90,10 +89,6 @@ export function judgeItem(error: ItemError): Verdict {
   const text = oneLine(`${error.errmsg || "no reason given"}${details}`, code);
   if (code === DUPLICATE_KEY)
     return { kind: "duplicate", failure: invalid(`A unique index refused the document: ${text}`) };
-  if (code === IMMUTABLE_FIELD) {
-    const message = `A unique index refused the document: its key equals another under the collection's collation: ${text}`;
-    return { kind: "rejected", failure: invalid(message) };
-  }
   if (TOO_LARGE.has(code))
     return { kind: "rejected", failure: tooLarge(`MongoDB refused the document: ${text}`) };
   if (BAD_DOCUMENT.has(code) || BAD_NAME.has(code)) {
