@@ -289,6 +289,12 @@ describe("a record of another format", () => {
   it.each([
     [{}, "k", { at: { $date: "2026-01-01T00:00:00Z" } }, "`format: extjson`"],
     [{}, "k", { body: PLACEHOLDER }, "`unavailable_value: "],
+    [
+      { format: "connect" },
+      "k",
+      envelope([{ field: "v", type: "array", items: { type: "double" } }], { v: null }),
+      "`REPLICA IDENTITY FULL`",
+    ],
     [{}, java.int32, {}, "control bytes and looks like a number of Java's IntegerSerializer"],
     [{}, hex("00000000090261"), {}, "`key_format: avro`, with a `registry`"],
     [{}, java["connect string"], {}, "`key_format: connect`"],

@@ -40,6 +40,9 @@ const NON_FINITE = /^(NaN|-?Infinity)$/;
 const KEPT_AS_TEXT =
   "A float is NaN or infinite, and is stored as text, which a search index refuses in a field of numbers. " +
   "Set `non_finite: drop` to store null.";
+const NULL_ARRAY =
+  "An array column is null. For a long array of that type which an update left alone, Debezium on PostgreSQL sends " +
+  "null and no placeholder, and the null is stored. If the topic is of such a table, give it `REPLICA IDENTITY FULL`.";
 
 /** The text is valid JSON. What it does not declare in Connect's way is left untyped. */
 export function parseConnectSchema(text: string, keepsInt64: boolean): ConnectSchema {
@@ -115,6 +118,8 @@ function writeDeclared(
   const { bytes, type, valueStart } = value;
   if (NUMBERS.has(type)) return writeNumber(out, value, schema, rules);
   if (type === Bson.STRING) return writeFromText(out, value, schema, rules);
+  if (type === Bson.NULL && schema.type === "array" && lacksPlaceholder(schema.each))
+    rules.warn?.(NULL_ARRAY);
   // The placeholder must be seen before its bytes are taken for dates.
   if (type === Bson.ARRAY && rules.placeholder && spellsBytes(value, rules.placeholder))
     return writeText(out, rules.placeholder.toString());
@@ -176,4 +181,11 @@ function writeFromText(
 /** The converter writes `float` and `double`, and Connect's own names are `float32` and `float64`. */
 function isFloat({ type }: ConnectSchema): boolean {
   return type === "double" || type.startsWith("float");
+}
+
+/** Debezium has a placeholder only for arrays of text, bytes, UUIDs, dates, and integers of 32 or 64 bits. */
+function lacksPlaceholder(items: ConnectSchema | undefined): boolean {
+  if (!items) return false;
+  const isTime = items.name.startsWith("io.debezium.time.") && items.name !== "io.debezium.time.Date";
+  return isTime || isFloat(items) || ["decimal", "int16", "boolean", "struct"].includes(items.type);
 }

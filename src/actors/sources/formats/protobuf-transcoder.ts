@@ -32,7 +32,7 @@ function decode(type: protobuf.Type, bytes: Uint8Array): Message {
   const reader = protobuf.Reader.create(bytes);
   reader.discardUnknown = false;
   try {
-    return type.decode(reader) as unknown as Message;
+    return type.decode(reader);
   } catch (error) {
     throw new BadInput(`does not fit the message ${type.name}: ${(error as Error).message.slice(0, 200)}`);
   }
