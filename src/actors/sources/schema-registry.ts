@@ -123,6 +123,7 @@ export class HttpSchemaRegistry implements SchemaRegistry {
       agent: false,
       auth: username === undefined ? undefined : `${username}:${password ?? ""}`,
       headers: { accept: "application/vnd.schemaregistry.v1+json, application/json" },
+      // eslint-disable-next-line no-restricted-syntax -- A real socket needs real time, and no simulation opens one.
       signal: AbortSignal.timeout(timeoutMs),
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) =>
