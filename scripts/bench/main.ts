@@ -6,6 +6,7 @@ import { runWorkloads } from "./run-workloads.js";
 import type { Outcome, Workload } from "./workload.js";
 import { callersFirst } from "./workloads/callers-first.js";
 import { cpuWorkload } from "./workloads/cpu.js";
+import { exportWorkload } from "./workloads/export.js";
 import { kafkaWorkloads } from "./workloads/kafka.js";
 import { keyWorkloads } from "./workloads/keys.js";
 import { mongoWorkloads } from "./workloads/mongodb.js";
@@ -23,6 +24,7 @@ const WORKLOADS: readonly Workload[] = [
   ...keyWorkloads,
   ...streamWorkloads,
   ...operationWorkloads,
+  exportWorkload,
   cpuWorkload,
 ];
 

@@ -1,6 +1,5 @@
 import { type IncomingMessage, request as plainRequest } from "node:http";
 import { request as tlsRequest } from "node:https";
-import { text as textOf } from "node:stream/consumers";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { CommandError } from "./command-error.js";
 import { print, printable } from "./output.js";
@@ -11,7 +10,11 @@ export interface RemoteOptions {
   readonly url: string;
   readonly token?: string;
   readonly json?: boolean;
+  /** Gives up a call that is no longer wanted. */
+  readonly signal?: AbortSignal;
 }
+
+export class NoAnswer extends CommandError {}
 
 /** The server answered, with another status than success. */
 export class ServerRefusal extends CommandError {
@@ -55,13 +58,18 @@ export function withQuery(
  * The text of a successful answer. Anything else ends the command with the server's reason. `waitsMs` is how long the
  * request asks the server to wait.
  */
-export async function callServer(
+export async function callServer(...call: Parameters<typeof fetchAnswer>): Promise<string> {
+  return (await fetchAnswer(...call)).toString();
+}
+
+/** The same, as bytes. */
+export async function fetchAnswer(
   options: RemoteOptions,
   method: "GET" | "POST",
   path: string,
   body?: object,
   waitsMs = 0,
-): Promise<string> {
+): Promise<Buffer> {
   const base = baseUrl(options.url);
   if (options.token !== undefined && !/^[!-~]+$/.test(options.token)) {
     throw new CommandError("The token must be printable ASCII, without spaces.");
@@ -73,30 +81,34 @@ export async function callServer(
   const limitMs = Math.min(ANSWER_TIMEOUT_MS + waitsMs, 2 ** 31 - 1);
   const signal = AbortSignal.timeout(limitMs);
   let response: IncomingMessage;
-  let text: string;
+  let bytes: Buffer;
   try {
     // Not `fetch`, which gives up after five minutes whatever was asked, and refuses some ports.
     const request = base.startsWith("https:") ? tlsRequest : plainRequest;
     response = await new Promise((resolve, reject) => {
-      request(base + path, { method, headers, signal }, resolve)
+      request(
+        base + path,
+        { method, headers, signal: options.signal ? AbortSignal.any([signal, options.signal]) : signal },
+        resolve,
+      )
         .on("error", reject)
         .end(body && JSON.stringify(body));
     });
-    text = await textOf(response);
+    bytes = Buffer.concat((await response.toArray()) as Buffer[]);
   } catch (error) {
-    if (signal.aborted) throw new CommandError(`No answer from ${base} within ${limitMs} ms.`);
+    if (signal.aborted) throw new NoAnswer(`No answer from ${base} within ${limitMs} ms.`);
     const reason = (error instanceof Error && error.message) || "the connection failed";
-    throw new CommandError(
+    throw new NoAnswer(
       `No answer from ${base}: ${reason}. Is Sluice running there? --url names another place.`,
     );
   }
   const { statusCode: status = 0, statusMessage } = response;
   if (status === 200) {
-    if (response.headers["content-type"]?.startsWith("application/json")) return text;
+    if (response.headers["content-type"]?.startsWith("application/json")) return bytes;
     throw new CommandError(`What answers at ${base} is not Sluice. --url names another place.`);
   }
   const hint = status === 401 ? " Pass one with --token or SLUICE_TOKEN." : "";
-  throw new ServerRefusal(status, `${detailOf(text) ?? statusMessage} (HTTP ${status})${hint}`);
+  throw new ServerRefusal(status, `${detailOf(bytes.toString()) ?? statusMessage} (HTTP ${status})${hint}`);
 }
 
 /** Prints what a route lists, and says which processes a gateway's answer lacks. */

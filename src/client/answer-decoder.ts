@@ -11,7 +11,7 @@ import type { Encoding } from "../model/wire/request-context.js";
 export function decodeAnswer(body: Buffer, encoding: Encoding): Record<string, unknown> | undefined {
   try {
     if (encoding === "bson") return deserialize(body, { useBigInt64: true, bsonRegExp: true });
-    if (body[0] === OPEN_BRACE && !body.includes('"document"'))
+    if (body[0] === OPEN_BRACE && !body.includes('"document'))
       return JSON.parse(body.toString()) as Record<string, unknown>;
   } catch {
     return undefined;

@@ -1,10 +1,20 @@
-import type { StorePath } from "../model/address.js";
+import { SCHEME, type StorePath } from "../model/address.js";
 import { Failure } from "../model/failure.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import type { CallOptions, Connection } from "./connection.js";
 import { encodeDocument } from "./document-encoder.js";
 import { single, SluiceError } from "./errors.js";
 import { addressIn, type KeyInput } from "./keys.js";
+import {
+  countCall,
+  type Place,
+  queryCall,
+  type QueryOptions,
+  type QueryPage,
+  scanCall,
+  type Scanned,
+  type ScanOptions,
+} from "./listing-calls.js";
 import { nameProgram, type PreparedOperation, type ProgramInput } from "./prepared-operation.js";
 import { readCall } from "./read-call.js";
 import type { WriteResult } from "./results.js";
@@ -97,6 +107,23 @@ export class Dataset<T extends object, Incoming extends object = Partial<T>> {
     return isList(target) ? call : single(call);
   }
 
+  /** Every document, fetched a page at a time as the loop asks for more. */
+  scan(options: ScanOptions = {}): AsyncGenerator<Scanned<T>, void, void> {
+    return scanCall(this.#place, options);
+  }
+
+  count(options: CallOptions = {}): Promise<number> {
+    return countCall(this.#place, options);
+  }
+
+  /**
+   * One page of a query in the backend's own language. On MongoDB that is `{ filter }` or `{ pipeline }`. On a search
+   * Store it is the body of a `_search`, and each item is a whole hit.
+   */
+  query<Item = T>(command: object = {}, options: QueryOptions = {}): Promise<QueryPage<Item>> {
+    return queryCall(this.#place, command, options);
+  }
+
   /** Any mix of actions. Those on one key are applied in order. */
   write(changes: readonly Change<T, Incoming>[], options: WriteOptions = {}): Promise<Succeeded<T>[]> {
     const operations = changes.map((change) => this.#prepare(change));
@@ -113,6 +140,11 @@ export class Dataset<T extends object, Incoming extends object = Partial<T>> {
   /** The canonical address of a key. */
   uri(key: KeyInput): string {
     return this.prepare({ action: "delete", key }).uri;
+  }
+
+  get #place(): Place {
+    const { store, path } = this.#path;
+    return { connection: this.#connection, path: `${SCHEME}${store}/${path}`, encoding: this.encoding };
   }
 
   #prepare(change: Change<T, Incoming>): PreparedOperation | Failure {

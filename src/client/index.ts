@@ -8,6 +8,7 @@ export type { CallOptions, ClientOptions, RetryOptions } from "./connection.js";
 export type { Change, Dataset, Entry, MergeOptions } from "./dataset.js";
 export { BatchError, SluiceError } from "./errors.js";
 export type { KeyInput } from "./keys.js";
+export type { QueryOptions, QueryPage, Scanned, ScanOptions } from "./listing-calls.js";
 export type { PreparedOperation, ProgramInput } from "./prepared-operation.js";
 export type { OffsetRange, Published } from "./published.js";
 export type { ReadResult, ReceiptStatus, WriteResult } from "./results.js";

@@ -1,3 +1,4 @@
+import { ObjectId } from "bson";
 import {
   type Address,
   type Key,
@@ -9,12 +10,28 @@ import {
 } from "../model/address.js";
 import { Failure, invalid } from "../model/failure.js";
 
-/** A string is an `s:` key, a whole number an `i:` key, bytes a `b:` key, and an ObjectId of any bson version itself. */
-export type KeyInput = string | number | bigint | Uint8Array | { toHexString(): string };
+type OpaqueKey = Extract<Key, { kind: "opaque" }>;
+
+/** A string is an `s:` key, a whole number an `i:` key, bytes a `b:` key, and an ObjectId of any bson version itself. A scan gives any other `o:` key as its type and bytes. */
+export type KeyInput = string | number | bigint | Uint8Array | { toHexString(): string } | OpaqueKey;
 
 export function addressIn({ store, path }: StorePath, input: KeyInput): Address | Failure {
   const key = keyOf(input);
   return key instanceof Failure ? key : parseAddress(`${SCHEME}${store}/${path}/${keySegment(key)}`);
+}
+
+/** What names the key in a call. */
+export function inputOf(key: Key): KeyInput {
+  switch (key.kind) {
+    case "string":
+      return key.text;
+    case "int64":
+      return Number.isSafeInteger(Number(key.value)) ? Number(key.value) : key.value;
+    case "bytes":
+      return key.bytes;
+    case "opaque":
+      return key.type === OBJECT_ID_TYPE ? new ObjectId(key.bytes) : key;
+  }
 }
 
 function keyOf(input: KeyInput | null | undefined): Key | Failure {
@@ -29,7 +46,9 @@ function keyOf(input: KeyInput | null | undefined): Key | Failure {
     return invalid(`The key ${input} is not a safe integer; pass a bigint or a string`);
   }
   if (input instanceof Uint8Array) return { kind: "bytes", bytes: Buffer.from(input) };
-  if (typeof input?.toHexString !== "function")
+  const object: Partial<{ toHexString(): string } & OpaqueKey> = input ?? {};
+  if (object.kind === "opaque") return object as OpaqueKey;
+  if (typeof object.toHexString !== "function")
     return invalid("A key must be a string, a whole number, bytes or an ObjectId");
-  return { kind: "opaque", type: OBJECT_ID_TYPE, bytes: Buffer.from(input.toHexString(), "hex") };
+  return { kind: "opaque", type: OBJECT_ID_TYPE, bytes: Buffer.from(object.toHexString(), "hex") };
 }

@@ -5,6 +5,8 @@ import { consoleRoutes } from "./routes/console.js";
 import { deadLetterRoutes } from "./routes/dead-letters.js";
 import { documentRoutes } from "./routes/documents.js";
 import { healthRoutes } from "./routes/health.js";
+import { listingRoutes } from "./routes/listing.js";
+import { nativeRoutes } from "./routes/native.js";
 import { readRoutes } from "./routes/read.js";
 import { streamRoutes } from "./routes/streams.js";
 import { writeRoutes } from "./routes/write.js";
@@ -14,6 +16,8 @@ export const ROUTES: readonly Route[] = [
   ...writeRoutes,
   ...readRoutes,
   ...documentRoutes,
+  ...listingRoutes,
+  ...nativeRoutes,
   ...streamRoutes,
   ...writerRoutes,
   ...deadLetterRoutes,

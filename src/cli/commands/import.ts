@@ -6,7 +6,15 @@ import { remoteCommand, wholeNumber } from "../remote.js";
 export function addImportCommand(program: Command): void {
   remoteCommand(program, "import <file>")
     .description("write each row of JSON Lines, a JSON array or CSV; - is standard input")
-    .requiredOption("--uri <template>", "each row's address, such as 'sink://local/shop/users/s:{value.id}'")
+    .option(
+      "--uri <template>",
+      "each row's address, such as 'sink://local/shop/users/s:{value.id}'; not for what export wrote",
+    )
+    .addOption(
+      new Option("--to <path>", "for what export wrote: another Store, or another Store and path").conflicts(
+        "uri",
+      ),
+    )
     .addOption(new Option("--action <action>", "default: merge with a program, else upsert").choices(ACTIONS))
     .addOption(new Option("--program <file>", "the Lua of a merge").conflicts("programName"))
     .option("--program-name <name>", "a program that the server has configured")

@@ -3,18 +3,22 @@ import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { nameProgram, type NamedProgram } from "../../client/prepared-operation.js";
 import { SluiceClient } from "../../client/sluice-client.js";
+import { parsePath } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
 import type { Action, CompletionMode } from "../../model/operation.js";
 import { UriTemplate } from "../../model/uri-template.js";
 import { CommandError } from "../command-error.js";
+import { storeAlone } from "../export/pages.js";
 import type { RemoteOptions } from "../remote.js";
 import type { DecimalMark } from "./csv-cells.js";
+import type { OwnAddresses } from "./exported-row.js";
 import type { Format } from "./read-rows.js";
 import type { Recipe } from "./row-operation.js";
 import { STOPPED, unreadable } from "./stop.js";
 
 export interface ImportOptions extends RemoteOptions {
-  readonly uri: string;
+  readonly uri?: string;
+  readonly to?: string;
   readonly action?: Action;
   readonly program?: string;
   readonly programName?: string;
@@ -34,14 +38,7 @@ export interface ImportOptions extends RemoteOptions {
 }
 
 export async function recipeOf(options: ImportOptions): Promise<Recipe> {
-  const template = UriTemplate.parse(options.uri);
-  if (template instanceof Failure) throw new CommandError(template.message, STOPPED);
-  const foreign = template.placeholders.find(({ root }) => root !== "value");
-  if (foreign)
-    throw new CommandError(
-      `A row has no key and no headers. In place of ${foreign.text}, name a field: {value.NAME}.`,
-      STOPPED,
-    );
+  const template = options.uri === undefined ? ownAddresses(options.to) : templateOf(options.uri);
   const program = await programOf(options);
   const action = options.action ?? (program ? "merge" : "upsert");
   if (action === "merge" && !program)
@@ -49,6 +46,26 @@ export async function recipeOf(options: ImportOptions): Promise<Recipe> {
   if (action !== "merge" && program)
     throw new CommandError(`Only a merge runs a program, and the action is ${action}.`, STOPPED);
   return { template, action, program };
+}
+
+function templateOf(uri: string): UriTemplate {
+  const template = UriTemplate.parse(uri);
+  if (template instanceof Failure) throw new CommandError(template.message, STOPPED);
+  const foreign = template.placeholders.find(({ root }) => root !== "value");
+  if (foreign)
+    throw new CommandError(
+      `A row has no key and no headers. In place of ${foreign.text}, name a field: {value.NAME}.`,
+      STOPPED,
+    );
+  return template;
+}
+
+function ownAddresses(to: string | undefined): OwnAddresses {
+  const store = to === undefined ? undefined : storeAlone(to);
+  if (to === undefined || store !== undefined) return { store, path: undefined };
+  const place = parsePath(to);
+  if (place instanceof Failure) throw new CommandError(place.message, STOPPED);
+  return place;
 }
 
 async function programOf({ program: file, programName }: ImportOptions): Promise<NamedProgram | undefined> {
@@ -63,9 +80,9 @@ async function programOf({ program: file, programName }: ImportOptions): Promise
  * What the idempotency keys of an import begin with. The input's content is no part of it, so a run over edited rows
  * meets the earlier run's keys and is refused, where new keys would write the other rows twice.
  */
-export function keyPrefixOf(file: string, { resume, job, uri }: ImportOptions): string | undefined {
+export function keyPrefixOf(file: string, { resume, job, uri, to }: ImportOptions): string | undefined {
   return resume
-    ? `import/${hash("sha256", JSON.stringify([job ?? basename(file), uri]), "base64url")}`
+    ? `import/${hash("sha256", JSON.stringify([job ?? basename(file), uri ?? to]), "base64url")}`
     : undefined;
 }
 

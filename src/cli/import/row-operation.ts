@@ -1,12 +1,14 @@
 import type { NamedProgram, PreparedOperation } from "../../client/prepared-operation.js";
 import type { Address } from "../../model/address.js";
+import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
 import type { Action } from "../../model/operation.js";
-import type { UriTemplate } from "../../model/uri-template.js";
+import { UriTemplate } from "../../model/uri-template.js";
+import { type OwnAddresses, readExported } from "./exported-row.js";
 
 export interface Recipe {
-  readonly template: UriTemplate;
+  readonly template: UriTemplate | OwnAddresses;
   readonly action: Action;
   readonly program: NamedProgram | undefined;
 }
@@ -16,18 +18,21 @@ export function operationOf(
   json: Buffer,
   { template, action, program }: Recipe,
 ): PreparedOperation | Failure {
-  const address = addressOf(json, template);
-  if (address instanceof Failure) return address;
+  const placed = placeRow(json, template);
+  if (placed instanceof Failure) return placed;
   return {
-    uri: address.uri,
+    uri: placed.address.uri,
     action,
     encoding: "json",
-    document: action === "delete" ? undefined : json,
+    document: action === "delete" ? undefined : placed.document,
     program,
   };
 }
 
-function addressOf(json: Buffer, template: UriTemplate): Address | Failure {
+function placeRow(
+  json: Buffer,
+  template: Recipe["template"],
+): { address: Address; document: Buffer } | Failure {
   // The reader would pass over a mark that, inside a request, is broken JSON.
   if (json[0] === 0xef) return invalid("The row starts with a byte-order mark");
   const value = documentFromJson(json, "json");
@@ -36,6 +41,12 @@ function addressOf(json: Buffer, template: UriTemplate): Address | Failure {
       ? invalid(`${value.message}; name the encoding, as in --encoding windows-1252`)
       : value;
   }
+  if (!(template instanceof UriTemplate)) return readExported(json, value, template);
+  const address = addressOf(json, value, template);
+  return address instanceof Failure ? address : { address, document: json };
+}
+
+function addressOf(json: Buffer, value: Document, template: UriTemplate): Address | Failure {
   const address = template.expand({ value });
   if (!(address instanceof Failure) || !json.includes('"$')) return address;
   // An export from MongoDB has keys such as {"$oid": …}, which are values only as Extended JSON.

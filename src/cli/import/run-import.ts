@@ -6,6 +6,7 @@ import { Failure } from "../../model/failure.js";
 import { unknownStore } from "../../model/wire/operation-reader.js";
 import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
+import { NOT_EXPORTED } from "./exported-row.js";
 import { clientOf, type ImportOptions, keyPrefixOf, recipeOf } from "./import-options.js";
 import { Senders } from "./senders.js";
 import { Progress } from "./progress.js";
@@ -53,6 +54,8 @@ class Importer {
   readonly #progress: Progress;
   readonly #senders: Senders;
   #lastLine = 0;
+  /** Of the first row that was sent. */
+  #firstStore = "";
 
   constructor(
     recipe: Recipe,
@@ -71,14 +74,16 @@ class Importer {
       write: (operations, idempotencyKey) =>
         client.write(operations, { completion: options.mode, idempotencyKey }),
       meetsEveryRow: ({ message }) =>
-        message === unknownStore(recipe.template.store).message || NO_PROGRAM.test(message),
+        message === unknownStore(recipe.template.store ?? this.#firstStore).message ||
+        NO_PROGRAM.test(message),
       settled: (line, failure) => this.#settled(line, failure),
     });
   }
 
   async import(stream: Readable, fileName: string): Promise<void> {
     const { format, encoding, delimiter, decimal, text } = this.#options;
-    const keys = this.#recipe.template.placeholders.map(({ names }) => names.join("."));
+    const { template } = this.#recipe;
+    const keys = "placeholders" in template ? template.placeholders.map(({ names }) => names.join(".")) : [];
     const note = (message: string): void =>
       this.#progress.say(this.#options.json ? JSON.stringify({ note: message }) : message);
     const senders = this.#senders;
@@ -120,6 +125,10 @@ class Importer {
       if (this.#senders.stopped !== undefined) return;
       this.#lastLine = line;
       const operation = json instanceof Failure ? json : operationOf(json, this.#recipe);
+      // A file that starts so is no export, and each of its rows would fail alike.
+      if (operation === NOT_EXPORTED && this.#firstStore === "")
+        throw new CommandError(`${NOT_EXPORTED.message}.`, STOPPED);
+      if (!(operation instanceof Failure)) this.#firstStore ||= operation.uri.split("/")[2] ?? "";
       if (operation instanceof Failure) this.#settled(line, operation);
       else if (this.#options.dryRun) this.#show(operation);
       else {

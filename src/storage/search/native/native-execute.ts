@@ -52,7 +52,7 @@ export class Execution {
     const { field, notFlagged } = this.#codec;
     const reach = this.#reach;
     if (endpoint === "_search/template") return this.#guardTemplate(body);
-    switch (endpoint.split("/", 1)[0]) {
+    switch (endpoint.replace(/\/.*/, "")) {
       case "_doc":
       case "_create":
         return checkDocument(body, field);
