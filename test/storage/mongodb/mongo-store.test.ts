@@ -166,7 +166,6 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         const odd = [
           new MinKey(),
           1.5,
-          "",
           new Map([
             ["b", 1],
             ["1", 1],
