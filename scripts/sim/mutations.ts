@@ -15,6 +15,18 @@ export const MUTATIONS: readonly Mutation[] = [
     put: "false",
   },
   {
+    name: "series-marks",
+    file: "src/actors/address/mark-ledger.ts",
+    find: /series\.offsetAt\(series\.length - 1\)/,
+    put: "series.offsetAt(seen)",
+  },
+  {
+    name: "series-order",
+    file: "src/actors/consumer/in-flight.ts",
+    find: /this\.#endSeries\(admitted\.operation\.address\.uri\);/,
+    put: "",
+  },
+  {
     name: "tombstone",
     file: "src/actors/commit/document-committer.ts",
     find: /if \(marks\.length === 0\) return this\.#remove/,
@@ -82,8 +94,8 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: "epoch-fence",
-    file: "src/actors/store/logged-task.ts",
-    find: / && !this\.#record\.tenure\.revoked/,
+    file: "src/actors/store/series-task.ts",
+    find: / && !this\.#series\.tenure\.revoked/,
     put: "",
   },
   {

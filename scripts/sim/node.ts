@@ -1,8 +1,8 @@
 import { IngestWindow } from "../../src/actors/consumer/ingest-window.js";
 import { StoreActor } from "../../src/actors/store/store-actor.js";
 import { StoreLog } from "../../src/actors/log/store-log.js";
-import type { LoggedOperation } from "../../src/actors/ports/store-port.js";
-import type { Merger } from "../../src/lua/merger.js";
+import type { LoggedOperation, LoggedSeries } from "../../src/actors/ports/store-port.js";
+import { executionsIn, type Merger } from "../../src/lua/merger.js";
 import { sleep, type Environment, type Logger } from "../../src/model/environment.js";
 import { Failure } from "../../src/model/failure.js";
 import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/wire/request-context.js";
@@ -24,7 +24,7 @@ export class SimNode {
   expelled = false;
   readonly #world: World;
   readonly #waiting = new Set<() => void>();
-  readonly #unsettled = new Set<LoggedOperation>();
+  readonly #unsettled = new Set<LoggedOperation | LoggedSeries>();
 
   constructor(world: World, name: string) {
     const { random } = world;
@@ -104,6 +104,18 @@ export class SimNode {
       this.#unsettled.add(record);
       apply(record);
     };
+    const applySeries = this.actor.applySeries.bind(this.actor);
+    this.actor.applySeries = (series) => {
+      const settle = series.settle.bind(series);
+      series.settle = (from, to, failureAt) => {
+        this.#unsettled.delete(series);
+        if (to - from > 1) this.#world.reached("series");
+        if (from > 0) this.#world.reached("split series");
+        settle(from, to, failureAt);
+      };
+      this.#unsettled.add(series);
+      return applySeries(series);
+    };
   }
 
   #merger(): Merger {
@@ -111,11 +123,9 @@ export class SimNode {
     return {
       check: (program) => lua.check(program),
       merge: async (chain) => {
-        const index = random.chance(network.faultRate / 2)
-          ? random.between(0, chain.steps.length - 1)
-          : undefined;
-        const steps = chain.steps.slice(0, index);
-        const result = steps.length > 0 ? await lua.merge({ ...chain, steps }) : { document: chain.current };
+        const isStarved = random.chance(network.faultRate / 2);
+        const index = isStarved ? random.between(0, executionsIn(chain.steps) - 1) : undefined;
+        const result = await lua.merge(chain);
         await sleep(this.clock, 0);
         return index === undefined
           ? result

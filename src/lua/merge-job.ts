@@ -12,9 +12,10 @@ import { quote } from "../model/quote.js";
 import { Inputs } from "./bridge/inputs.js";
 import type { Origin } from "./bridge/origin.js";
 import type { TableLoader } from "./bridge/table-loader.js";
+import { ChainCursor } from "./chain-cursor.js";
 import * as Lua from "./engines/engine.js";
 import type { Job } from "./job.js";
-import type { ChainResult, MergeChain } from "./merger.js";
+import { type ChainResult, executionsIn, type MergeChain } from "./merger.js";
 import { Interruption } from "./sandbox/budget.js";
 import { type Call, RESULT, type Sandbox } from "./sandbox/sandbox.js";
 import { withSubject } from "./sandbox/script-error.js";
@@ -41,6 +42,8 @@ export function blame(program: Program, failure: Failure): Failure {
 export class MergeJob implements Job, Call<Buffer> {
   position = 0;
   readonly #chain: MergeChain;
+  readonly #cursor: ChainCursor;
+  readonly #executions: number;
   readonly #resolve: (result: ChainResult) => void;
   #document: Buffer | undefined;
   /** `#document` is one of the shared buffers, and longer than the document. */
@@ -51,25 +54,27 @@ export class MergeJob implements Job, Call<Buffer> {
 
   constructor(chain: MergeChain, resolve: (result: ChainResult) => void) {
     this.#chain = chain;
+    this.#cursor = new ChainCursor(chain.steps);
+    this.#executions = executionsIn(chain.steps);
     this.#resolve = resolve;
     this.#document = chain.current;
   }
 
   get isDone(): boolean {
-    return this.position === this.#chain.steps.length || this.#timeout !== undefined;
+    return this.position === this.#executions || this.#timeout !== undefined;
   }
 
   get script(): string {
-    return this.#chain.steps[this.position]?.program.source ?? "";
+    return this.#cursor.at(this.position)?.program.source ?? "";
   }
 
   get inputBytes(): number {
-    const incoming = this.#chain.steps[this.position]?.incoming;
+    const incoming = this.#cursor.at(this.position)?.incoming;
     return (this.#document ? int32At(this.#document, 0) : 0) + (incoming?.length ?? 0);
   }
 
   step(sandbox: Sandbox): Interruption | undefined {
-    const step = this.#chain.steps[this.position];
+    const step = this.#cursor.at(this.position);
     if (step === undefined) return undefined;
     const inputs = new Inputs(
       this.#chain.rules,
@@ -97,7 +102,7 @@ export class MergeJob implements Job, Call<Buffer> {
   }
 
   timeOut(failure: Failure, starved: boolean): void {
-    const step = this.#chain.steps[this.position];
+    const step = this.#cursor.at(this.position);
     if (step !== undefined)
       this.#timeout = { index: this.position, failure: blame(step.program, failure), starved };
   }

@@ -12,20 +12,33 @@ export interface MergeStep {
   readonly observedAtText?: string;
 }
 
+/** Many Merges by one program, with no object for each. */
+export interface MergeSeries {
+  readonly program: Program;
+  readonly length: number;
+  incomingAt(index: number): Document;
+  timeAt(index: number): number;
+}
+
+/** A chain's executions are numbered from 0 through all its steps. That number is an execution's **position**. */
+export function executionsIn(steps: MergeChain["steps"]): number {
+  return steps.reduce((sum, step) => sum + ("length" in step ? step.length : 1), 0);
+}
+
 /** Merges on one document. Each sees the last good result, exactly as if that had been stored and loaded. */
 export interface MergeChain {
   readonly key: Key;
   readonly rules: DocumentRules;
   readonly current: Document | undefined;
-  readonly steps: readonly MergeStep[];
+  readonly steps: readonly (MergeStep | MergeSeries)[];
 }
 
 export interface ChainResult {
   /** The last good result, ready to store; the chain's `current` when no step succeeded. */
   readonly document: Document | undefined;
-  /** By the index of the step. Each is certain to happen again on the same input. */
+  /** By position. Each is certain to happen again on the same input. */
   readonly failures?: ReadonlyMap<number, Failure>;
-  /** The step that the clock stopped. The steps after it were not run. */
+  /** The execution that the clock stopped, by its position. Those after it were not run. */
   readonly timeout?: {
     readonly index: number;
     readonly failure: Failure;

@@ -1,4 +1,7 @@
 import type { Failure } from "../model/failure.js";
+import type { PackedRecords } from "./packed-records.js";
+
+export type { LogRecord } from "./packed-records.js";
 
 export interface OutgoingRecord {
   readonly key: Buffer | null;
@@ -6,21 +9,9 @@ export interface OutgoingRecord {
   readonly headers?: Readonly<Record<string, Buffer | string>> | undefined;
 }
 
-export interface LogRecord {
-  readonly offset: number;
-  readonly timestampMs: number;
-  readonly key: Buffer | null;
-  readonly value: Buffer | null;
-  /** Of a repeated name, the last. */
-  readonly headers: Readonly<Record<string, Buffer | undefined>>;
-}
-
-/** Header names come from anyone, so `constructor` and `__proto__` must be ordinary keys. */
-export const NO_HEADERS: LogRecord["headers"] = Object.freeze(Object.create(null) as LogRecord["headers"]);
-
 /** Committed records in offset order. Offsets have gaps, so `nextOffset` says how far the batch reaches. */
 export interface RecordBatch {
-  readonly records: readonly LogRecord[];
+  readonly records: PackedRecords;
   readonly nextOffset: number;
 }
 

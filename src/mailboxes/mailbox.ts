@@ -35,6 +35,10 @@ export class Mailbox<T> {
     else this.#items.push(item);
   }
 
+  *[Symbol.iterator](): Iterator<T> {
+    for (let index = this.#head; index < this.#items.length; index++) yield this.#items[index] as T;
+  }
+
   peek(): T | undefined {
     return this.#items[this.#head];
   }

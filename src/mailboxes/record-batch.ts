@@ -1,5 +1,7 @@
 import { crc32c } from "@node-rs/crc32";
-import { type LogRecord, NO_HEADERS, type OutgoingRecord } from "./log.js";
+import type { OutgoingRecord } from "./log.js";
+import { PackedRecords } from "./packed-records.js";
+import { FieldReader, fieldsSize, varintSize, writeFields, writeVarint } from "./record-fields.js";
 import { BATCH_FRAMING_BYTES } from "./record-size.js";
 
 // Kafka's record batch, format 2, which the embedded Log stores too.
@@ -25,18 +27,16 @@ const CONTROL_FLAG = 0x20;
 
 /** Uncompressed, and of no producer. */
 export function encodeBatch(records: readonly OutgoingRecord[], timeMs: number): Buffer {
-  const sizes = records.map(bodySize);
+  const sizes = records.map((record, index) => 2 + varintSize(index) + fieldsSize(record));
   const bytes = Buffer.allocUnsafe(
     sizes.reduce<number>((sum, size) => sum + varintSize(size) + size, AT.records),
   );
   let at: number = AT.records;
-  records.forEach(({ key, value, headers }, index) => {
+  records.forEach((record, index) => {
     at = writeVarint(bytes, at, sizes[index] ?? 0);
     bytes[at++] = 0; // attributes
     bytes[at++] = 0; // time since the batch's
-    at = writeField(bytes, writeField(bytes, writeVarint(bytes, at, index), key), value);
-    at = writeVarint(bytes, at, headers ? Object.keys(headers).length : 0);
-    for (const name in headers) at = writeField(bytes, writeField(bytes, at, name), headers[name] ?? null);
+    at = writeFields(bytes, writeVarint(bytes, at, index), record);
   });
   bytes.writeBigInt64BE(0n);
   bytes.writeInt32BE(bytes.length - AT.leaderEpoch, AT.length);
@@ -96,8 +96,8 @@ export class StoredBatch {
     return (this.#attributes & CONTROL_FLAG) !== 0;
   }
 
-  /** Adds the records from `fromOffset` on, and returns the batch's unpacked size. Throws when it is damaged. */
-  readInto(records: LogRecord[], fromOffset: number, decompress?: Decompress): number {
+  /** Throws when it is damaged. */
+  unpack(decompress?: Decompress): PackedRecords {
     const format = this.bytes[AT.format];
     if (format !== FORMAT)
       throw new Error(`its record format is ${format}, and Sluice reads format ${FORMAT}`);
@@ -108,6 +108,9 @@ export class StoredBatch {
     const codec = this.#attributes & CODEC_MASK;
     const packed = this.bytes.subarray(AT.records);
     const body = codec !== 0 && count > 0 && decompress ? decompress(codec, packed) : packed;
+    if (count < 0 || count > body.length)
+      throw new Error(`it claims ${count} records in ${body.length} bytes`);
+    const records = new PackedRecords(body, count);
     const reader = new FieldReader(body);
     const brokerMs = this.#attributes & BROKER_TIME_FLAG ? this.maxTimestampMs : undefined;
     const firstMs = this.#int64(AT.firstTimestamp);
@@ -115,14 +118,9 @@ export class StoredBatch {
       reader.varint(); // length
       reader.varint(); // attributes, always 0
       const writtenMs = firstMs + reader.varint();
-      const offset = firstOffset + reader.varint();
-      const key = reader.field();
-      const value = reader.field();
-      const headers = reader.headers();
-      if (offset >= fromOffset)
-        records.push({ offset, timestampMs: brokerMs ?? writtenMs, key, value, headers });
+      records.read(index, firstOffset + reader.varint(), brokerMs ?? writtenMs, reader);
     }
-    return body.length;
+    return records;
   }
 
   get #attributes(): number {
@@ -132,86 +130,4 @@ export class StoredBatch {
   #int64(at: number): number {
     return this.bytes.readInt32BE(at) * 2 ** 32 + this.bytes.readUInt32BE(at + 4);
   }
-}
-
-class FieldReader {
-  readonly #bytes: Buffer;
-  #at = 0;
-
-  constructor(bytes: Buffer) {
-    this.#bytes = bytes;
-  }
-
-  /** Zigzag, by arithmetic, since a time may pass 32 bits. */
-  varint(): number {
-    const first = this.#byte();
-    let magnitude = (first & 0x7f) >> 1;
-    for (let byte = first, scale = 64; byte >= 0x80; scale *= 128) {
-      byte = this.#byte();
-      magnitude += (byte & 0x7f) * scale;
-    }
-    return first & 1 ? -magnitude - 1 : magnitude;
-  }
-
-  field(): Buffer | null {
-    const length = this.varint();
-    if (length < 0) return null;
-    if (this.#at + length > this.#bytes.length) throw new Error("a record runs past its end");
-    return this.#bytes.subarray(this.#at, (this.#at += length));
-  }
-
-  headers(): LogRecord["headers"] {
-    let count = this.varint();
-    if (count <= 0) return NO_HEADERS;
-    const headers = Object.create(NO_HEADERS) as Record<string, Buffer | undefined>;
-    while (count-- > 0) {
-      const length = Math.max(0, this.varint());
-      const name = this.#bytes.toString("utf8", this.#at, (this.#at += length));
-      headers[name] = this.field() ?? undefined;
-    }
-    return headers;
-  }
-
-  #byte(): number {
-    const byte = this.#bytes[this.#at++];
-    if (byte === undefined) throw new Error("a record runs past its end");
-    return byte;
-  }
-}
-
-function bodySize({ key, value, headers }: OutgoingRecord, index: number): number {
-  let size = 2 + varintSize(index) + fieldSize(key) + fieldSize(value);
-  let count = 0;
-  for (const name in headers) {
-    size += fieldSize(name) + fieldSize(headers[name] ?? null);
-    count++;
-  }
-  return size + varintSize(count);
-}
-
-function fieldSize(field: Buffer | string | null): number {
-  if (field === null) return 1;
-  const length = Buffer.byteLength(field);
-  return varintSize(length) + length;
-}
-
-function writeField(bytes: Buffer, start: number, field: Buffer | string | null): number {
-  if (field === null) return writeVarint(bytes, start, -1);
-  const length = Buffer.byteLength(field);
-  const at = writeVarint(bytes, start, length);
-  if (typeof field === "string") bytes.write(field, at);
-  else bytes.set(field, at);
-  return at + length;
-}
-
-function varintSize(value: number): number {
-  return Math.ceil((33 - Math.clz32(value)) / 7);
-}
-
-function writeVarint(bytes: Buffer, start: number, value: number): number {
-  let at = start;
-  let rest = ((value << 1) ^ (value >> 31)) >>> 0;
-  for (; rest >= 0x80; rest >>>= 7) bytes[at++] = (rest & 0x7f) | 0x80;
-  bytes[at++] = rest;
-  return at;
 }

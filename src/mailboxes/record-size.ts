@@ -8,9 +8,6 @@ export const RECORD_FRAMING_BYTES = 27;
 /** The most that framing adds to a header: two lengths. */
 const HEADER_FRAMING_BYTES = 8;
 
-/** What a fetched record costs in memory beyond its bytes. */
-export const RECORD_OVERHEAD_BYTES = 256;
-
 /** What a record counts against `TopicInfo.maxRecordBytes`. */
 export function recordBytes({ key, value, headers }: OutgoingRecord | LogRecord): number {
   let bytes = (key?.length ?? 0) + (value?.length ?? 0);

@@ -27,8 +27,6 @@ export interface Put extends Addressed {
   readonly action: "create" | "replace" | "upsert";
   /** Ready to store: it obeys the Store's rules, and in the `bson` dialect begins with the key as `_id`. */
   readonly document: Document;
-  /** It holds no document yet, and looking at `document` makes it. */
-  readonly deferred?: true;
 }
 
 export interface Merge extends Addressed {
@@ -78,6 +76,5 @@ export function failed(failure: Failure): Result {
 
 /** What an operation weighs in a queue. */
 export function operationBytes(operation: Operation): number {
-  const bare = operation.action === "delete" || (operation.action === "upsert" && operation.deferred);
-  return operation.address.uri.length + (bare ? 0 : operation.document.length);
+  return operation.address.uri.length + (operation.action === "delete" ? 0 : operation.document.length);
 }

@@ -113,7 +113,7 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export type Table = "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys";
+export type Table = "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys" | "letters";
 
 export interface Row {
   readonly key: string;

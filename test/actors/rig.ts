@@ -3,6 +3,7 @@ import { DEFAULT_STORE_SETTINGS } from "../../src/actors/ports/store-settings.js
 import { parseAddress } from "../../src/model/address.js";
 import { preparePut } from "../../src/model/document-rules.js";
 import { sleep } from "../../src/model/environment.js";
+import { executionsIn } from "../../src/lua/merger.js";
 import { Failure, unavailable } from "../../src/model/failure.js";
 import { documentFromJson } from "../../src/model/codec/json-reader.js";
 import { documentToJson } from "../../src/model/codec/json-writer.js";
@@ -227,11 +228,12 @@ export function stoppingLua(stop) {
       const index = chain.steps.findIndex(({ program }) => program.source.includes("slow"));
       const reason = index === -1 ? undefined : stop();
       if (!reason) return lua.merge(chain);
-      const before =
-        index === 0
-          ? { document: chain.current }
-          : await lua.merge({ ...chain, steps: chain.steps.slice(0, index) });
-      return { ...before, timeout: { index, failure, starved: reason === "starved" } };
+      const timeout = {
+        index: executionsIn(chain.steps.slice(0, index)),
+        failure,
+        starved: reason === "starved",
+      };
+      return { document: chain.current, timeout };
     },
   };
 }

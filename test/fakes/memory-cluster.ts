@@ -1,4 +1,5 @@
 import type { LogRecord, OutgoingRecord, RecordBatch, Watermarks } from "../../src/mailboxes/log.js";
+import { PackedRecords } from "../../src/mailboxes/packed-records.js";
 import { recordBytes } from "../../src/mailboxes/record-size.js";
 import type { Environment } from "../../src/model/environment.js";
 
@@ -19,12 +20,12 @@ export class MemoryPartition implements Watermarks {
     const first = this.records.findLastIndex((record) => record.offset < offset) + 1;
     for (const record of this.records.slice(first, first + maxRecords + 1)) {
       if (records.length >= maxRecords || (records.length > 0 && bytes >= maxBytes)) {
-        return { records, nextOffset: record.offset };
+        return { records: PackedRecords.of(records), nextOffset: record.offset };
       }
       records.push(record);
       bytes += recordBytes({ key: record.key, value: record.value });
     }
-    return { records, nextOffset: Math.max(offset, this.end) };
+    return { records: PackedRecords.of(records), nextOffset: Math.max(offset, this.end) };
   }
 }
 

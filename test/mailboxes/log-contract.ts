@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, it } from "vitest";
+import { PackedRecords } from "../../src/mailboxes/packed-records.js";
 import type { Log } from "../../src/mailboxes/log.js";
 import { uniqueName } from "../support/names.js";
 import { must, numbered, put, readAll, Reader, records, valuesOf } from "./log-probes.js";
@@ -125,8 +126,8 @@ export function logContract(subject: LogUnderTest): void {
     await subject.truncate(log, topic, 2);
     expect(await log.watermarks(topic)).toEqual([{ start: 2, end: 4 }]);
     expect(valuesOf(await readAll(log, topic))).toEqual(["c", "d"]);
-    expect(await log.read(topic, 0, 4, 1000)).toEqual({ records: [], nextOffset: 4 });
-    expect(await log.read(topic, 0, 9, 1000)).toEqual({ records: [], nextOffset: 9 });
+    expect(await log.read(topic, 0, 4, 1000)).toEqual({ records: PackedRecords.NONE, nextOffset: 4 });
+    expect(await log.read(topic, 0, 9, 1000)).toEqual({ records: PackedRecords.NONE, nextOffset: 9 });
     expect(await log.committed(group, topic)).toEqual([undefined]);
   });
 

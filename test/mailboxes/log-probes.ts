@@ -23,8 +23,8 @@ export function numbered(count: number, bytes = 0): string[] {
   return Array.from({ length: count }, (_, index) => String(index).padEnd(bytes, "."));
 }
 
-export function valuesOf(list: readonly LogRecord[]): string[] {
-  return list.map((record) => String(record.value));
+export function valuesOf(list: Iterable<LogRecord>): string[] {
+  return Array.from(list, (record) => String(record.value));
 }
 
 export async function put(log: Log, topic: string, partition: number, ...values: string[]) {

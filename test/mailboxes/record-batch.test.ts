@@ -7,7 +7,6 @@ import { decompress } from "../../src/mailboxes/kafka/decompress.js";
 import { kafkaSettings } from "../../src/mailboxes/kafka/kafka-options.js";
 import { batchOf } from "../../src/mailboxes/kafka/kafkajs-records.js";
 import { kafkajsFile } from "../../src/mailboxes/kafka/private-kafkajs.js";
-import type { LogRecord } from "../../src/mailboxes/log.js";
 import { encodeBatch, setFirstOffset, StoredBatch } from "../../src/mailboxes/record-batch.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES, recordBytes } from "../../src/mailboxes/record-size.js";
 import { records } from "./log-probes.js";
@@ -29,8 +28,7 @@ describe("a record batch", () => {
         (written, first) => {
           const batch = encodeBatch(written, 1_700_000_000_123);
           setFirstOffset(batch, first);
-          const read: LogRecord[] = [];
-          new StoredBatch(batch).readInto(read, 0);
+          const read = [...new StoredBatch(batch).unpack()];
           expect(read.map(({ offset }) => offset)).toEqual(written.map((_, index) => first + index));
           expect(JSON.stringify(read, ["key", "value", "data"])).toBe(
             JSON.stringify(written, ["key", "value", "data"]),
@@ -50,10 +48,10 @@ describe("a record batch", () => {
     const batch = encodeBatch(records("a"), 0);
     for (let length = 0; length < batch.length; length++) {
       expect(StoredBatch.at(batch.subarray(0, length), 0)).toBeUndefined();
-      expect(() => new StoredBatch(batch.subarray(0, length)).readInto([], 0)).toThrow();
+      expect(() => new StoredBatch(batch.subarray(0, length)).unpack()).toThrow();
     }
     batch[16] = 1;
-    expect(() => new StoredBatch(batch).readInto([], 0)).toThrow(/format is 1/);
+    expect(() => new StoredBatch(batch).unpack()).toThrow(/format is 1/);
   });
 });
 
@@ -66,7 +64,8 @@ describe("unpacking", () => {
     const [Encoder, Decoder] = [protocol("encoder"), protocol("decoder")];
     const reply = new Decoder(new Encoder().writeBytes(packed).buffer);
     const messages = await protocol("requests/fetch/v4/decodeMessages")(reply);
-    expect(batchOf(messages, "t", 0, 0)).toMatchObject({
+    const { records: read, nextOffset } = batchOf(messages, "t", 0, 0);
+    expect({ records: [...read], nextOffset }).toMatchObject({
       records: [{ offset: 0, timestampMs: 7, key: Buffer.from("k"), value: Buffer.from("old") }],
       nextOffset: 1,
     });

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { NO_HEADERS } from "../../src/mailboxes/log.js";
+import { NO_HEADERS } from "../../src/mailboxes/record-fields.js";
 import { fingerprintOf, matchesFingerprint } from "../../src/mailboxes/topic-fingerprint.js";
 
 const record = (value: string, timestampMs = 7) => ({

@@ -10,7 +10,7 @@ import type { Snapshot } from "../commit/document-loader.js";
 import { Cycle, type Activation, type CycleOutcome, type CycleServices } from "./cycle.js";
 import { takeRun } from "./run.js";
 import { Spacing } from "./spacing.js";
-import type { Task } from "./task.js";
+import { operationsIn, type Task } from "./task.js";
 
 // The actor, its address, its mailbox and the buffers' own objects, as they weigh on the heap.
 const OVERHEAD_BYTES = 1200;
@@ -26,6 +26,8 @@ export class AddressActor implements Activation {
   readonly #mailbox: Mailbox<Task>;
   #state: AddressState = "idle";
   #running = 0;
+  /** Operations that the actor has let go of. */
+  #ended = 0;
   #cycle: Cycle | undefined;
   #spacing: Spacing | undefined;
   snapshot: Snapshot | undefined;
@@ -35,7 +37,6 @@ export class AddressActor implements Activation {
   runLimit = Infinity;
   neededBytes = 0;
   setbacks = 0;
-  operations = 0;
   commits = 0;
   conflicts = 0;
   lastFailure: Failure | undefined;
@@ -47,7 +48,15 @@ export class AddressActor implements Activation {
 
   /** The operations that are not yet final, those of the current run included. */
   get mailbox(): number {
-    return this.#mailbox.size + this.#running;
+    return (this.#mailbox.size > 0 ? operationsIn(this.#mailbox) : 0) + this.#running;
+  }
+
+  get operations(): number {
+    return this.#ended + this.mailbox;
+  }
+
+  get hasWork(): boolean {
+    return this.#mailbox.size > 0;
   }
 
   get hasCallers(): boolean {
@@ -65,7 +74,6 @@ export class AddressActor implements Activation {
   receive(task: Task): boolean {
     if (!this.#mailbox.offer(task)) return false;
     if (!task.logged) this.#cycle?.room.hurry();
-    this.operations++;
     return true;
   }
 
@@ -82,7 +90,7 @@ export class AddressActor implements Activation {
     const rank = this.hasCallers ? "caller" : "backlog";
     const run = takeRun(this.#mailbox, this.runLimit);
     if (run.length === 0) return done();
-    this.#running = run.length;
+    this.#running = operationsIn(run);
     const cycle = (this.#cycle = new Cycle(this, run, services, rank));
     const end = (): void => {
       this.#endCycle(run);
@@ -139,6 +147,7 @@ export class AddressActor implements Activation {
       else task.release();
     }
     this.#mailbox.putBack(unfinished);
+    this.#ended += this.#running - operationsIn(unfinished);
     this.base = this.working = this.#cycle = undefined;
     this.#running = 0;
     this.send("finish");

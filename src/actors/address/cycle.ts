@@ -8,7 +8,7 @@ import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { documentToJson } from "../../model/codec/json-writer.js";
-import { APPLIED, failed, type Result } from "../../model/operation.js";
+import { APPLIED, failed } from "../../model/operation.js";
 import type { StoreTraits } from "../../storage/store.js";
 import type { AddressEvent } from "./address-chart.js";
 import type { StoreCounters } from "../ports/store-report.js";
@@ -20,7 +20,7 @@ import type { Waiter } from "../commit/verify-write.js";
 import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
 import type { MarkKeepers } from "./mark-keepers.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
-import { returnsDocument, type Task } from "./task.js";
+import { lengthOf, operationsIn, returnsDocument, type Task, type TaskResult } from "./task.js";
 
 /** How often a logged or transactional Merge may use up its CPU time before it fails for good. */
 const TIMEOUT_ATTEMPTS = 3;
@@ -140,6 +140,8 @@ export class Cycle implements Waiter {
     actor.send("fold");
     let folded = await this.#fold(base, this.#run);
     while (folded.kind === "timeout") {
+      if (folded.index === 0 && this.#run[0] && lengthOf(this.#run[0]) > 1)
+        return { kind: "split", limit: Math.max(1, folded.within) };
       if (folded.index === 0) return cached ? RETRY : this.#timedOut(base, folded);
       this.#run = this.#run.slice(0, folded.index);
       folded = await this.#fold(base, this.#run);
@@ -156,7 +158,7 @@ export class Cycle implements Waiter {
       outcome = await committer.awaitGone(address, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, cached !== undefined);
     this.#clearDoubt();
-    if (this.#run.length > 1) return this.#split();
+    if (operationsIn(this.#run) > 1) return this.#split();
     return cached ? RETRY : this.#rejected(base, folded, outcome.failure);
   }
 
@@ -250,7 +252,7 @@ export class Cycle implements Waiter {
       actor.snapshot = outcome.snapshot;
       actor.runLimit *= 2;
       actor.commits++;
-      this.#services.onCommit(this.#run.length);
+      this.#services.onCommit(operationsIn(this.#run));
       return this.#answer(results, document);
     }
     if (outcome.kind === "lost") return this.#lost(outcome.failure, outcome.absent);
@@ -269,12 +271,14 @@ export class Cycle implements Waiter {
     return RETRY;
   }
 
-  #answer(results: readonly Result[], document: Document | undefined): CycleOutcome {
+  #answer(results: readonly TaskResult[], document: Document | undefined): CycleOutcome {
     invariant(results.length === this.#run.length, "each operation of a run has one result");
     results.forEach((result, index) => {
       const task = this.#run[index];
       if ("failure" in result) this.#actor.lastFailure = result.failure;
       else if (result.status === "APPLIED" && result.duplicate) this.#services.counters.duplicates++;
+      this.#services.counters.duplicates += result.duplicates ?? 0;
+      for (const failure of result.failures?.values() ?? []) this.#actor.lastFailure = failure;
       if (!task) return;
       const returns = result.status === "APPLIED" && !result.documentDropped && returnsDocument(task.step);
       task.finish(returns ? { ...result, document } : result);
@@ -317,7 +321,7 @@ export class Cycle implements Waiter {
   }
 
   #split(): CycleOutcome {
-    return { kind: "split", limit: Math.ceil(this.#run.length / 2) };
+    return { kind: "split", limit: Math.ceil(operationsIn(this.#run) / 2) };
   }
 
   /** The backend rejected a run of one, so that operation is at fault, or the document takes no write at all. */

@@ -1,16 +1,26 @@
-import type { ChainResult, MergeChain, MergeStep } from "../../lua/merger.js";
+import type { ChainResult, MergeChain, MergeSeries, MergeStep } from "../../lua/merger.js";
 import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
-import { APPLIED, failed, type Merge, type Result } from "../../model/operation.js";
+import { invariant } from "../../model/invariant.js";
+import { APPLIED, failed, type Merge, type Program } from "../../model/operation.js";
 import type { Working } from "../commit/document-committer.js";
 import { DUPLICATE, MarkLedger, TOO_MANY_SOURCES, type LedgerContext } from "./mark-ledger.js";
-import { type Claim, returnsDocument, type Step, type Task, type TransactionClaim } from "./task.js";
+import {
+  type Claim,
+  lengthOf,
+  returnsDocument,
+  type Series,
+  type Step,
+  type Task,
+  type TaskResult,
+  type TransactionClaim,
+} from "./task.js";
 
 export interface Folded extends Working {
   readonly kind: "folded";
-  /** One for each operation. None may be answered before the state is committed. */
-  readonly results: readonly Result[];
+  /** One for each task. None may be answered before the state is committed. */
+  readonly results: readonly TaskResult[];
   /** Some operation took effect. */
   readonly changed: boolean;
   readonly marksAdvanced: boolean;
@@ -18,8 +28,10 @@ export interface Folded extends Working {
   readonly recalled: boolean;
 }
 
-/** The clock stopped the script of the operation at `index`, so neither it nor any after it has a result. */
-export type TimedOut = { readonly kind: "timeout" } & NonNullable<ChainResult["timeout"]>;
+/** The clock stopped a script of the task at `index`, after `within` of its operations. No later one has a result. */
+export type TimedOut = { readonly kind: "timeout"; readonly within: number } & NonNullable<
+  ChainResult["timeout"]
+>;
 
 export interface FoldContext extends LedgerContext {
   readonly address: Address;
@@ -54,6 +66,15 @@ export function* fold(start: Working, run: readonly Foldable[], context: FoldCon
   }
 }
 
+function mergesOf(series: Series, program: Program, from: number): MergeSeries {
+  return {
+    program,
+    length: series.length - from,
+    incomingAt: (index) => series.incomingAt(from + index),
+    timeAt: (index) => series.timeAt(from + index),
+  };
+}
+
 function opaqueClaim(claim: Claim | undefined): TransactionClaim | undefined {
   return claim?.kind === "transaction" && claim.mode === "opaque" ? claim : undefined;
 }
@@ -67,14 +88,13 @@ class FoldState {
   readonly #run: readonly Foldable[];
   readonly #context: FoldContext;
   readonly #ledger: MarkLedger | undefined;
-  readonly #results: Result[];
-  /** Whatever gave the working document. A deferred Upsert that the next one replaces is thus never read. */
-  #latest: Pick<Working, "document">;
+  readonly #results: TaskResult[];
+  #document: Document | undefined;
   #changed = false;
   /** The opaque request whose operations are being applied. */
   #opaque: { claim: TransactionClaim; before: Document | undefined; tookEffect: boolean } | undefined;
   /** Merges that are admitted and wait for Lua, with their places in the run. */
-  chain: MergeStep[] = [];
+  chain: (MergeStep | MergeSeries)[] = [];
   #chainIndexes: number[] = [];
   #chainSources: Set<string> | undefined;
 
@@ -82,19 +102,15 @@ class FoldState {
     this.#start = start;
     this.#run = run;
     this.#context = context;
-    this.#latest = start;
-    this.#results = new Array<Result>(run.length);
+    this.#document = start.document;
+    this.#results = new Array<TaskResult>(run.length);
     if (start.marks.length > 0 || run.some((task) => task.claim))
       this.#ledger = new MarkLedger(start.marks, context);
   }
 
-  get #document(): Document | undefined {
-    return this.#latest.document;
-  }
-
   /** Whether the task can be admitted before the waiting Merges have their results. */
   extendsChain({ step, claim }: Foldable): boolean {
-    if (step.action !== "merge") return false;
+    if (step.action === "series" ? !step.program : step.action !== "merge") return false;
     if (claim?.kind === "record" && claim.once?.kind === "replay") return false;
     // A second try of a txid repeats the first one's failures, and a later txid clears them.
     if (claim?.kind === "transaction" && claim.rank === 0 && this.#chainSources?.has(claim.source))
@@ -110,6 +126,7 @@ class FoldState {
       this.#results[index] = refusal ? failed(refusal) : APPLIED;
       return;
     }
+    if (step.action === "series") return this.#takeSeries(index, step, claim);
     if (this.#ledger) {
       this.#enterRequest(this.#ledger, opaqueClaim(claim));
       const recalled = claim && this.#ledger.admit(claim);
@@ -142,13 +159,23 @@ class FoldState {
   }
 
   endChain({ document, failures, timeout }: ChainResult): TimedOut | undefined {
-    const indexes = this.#chainIndexes;
-    if (timeout) return { ...timeout, kind: "timeout", index: indexes[timeout.index] ?? 0 };
-    this.#latest = { document };
+    let position = 0;
+    for (const [step, index] of this.#chainIndexes.entries()) {
+      const link = this.chain[step];
+      const task = this.#run[index];
+      invariant(link && task, "each step of a chain is a task's");
+      const length = "length" in link ? link.length : 1;
+      const skipped = lengthOf(task) - length;
+      if (timeout && timeout.index < position + length)
+        return { ...timeout, kind: "timeout", index, within: skipped + timeout.index - position };
+      this.#document = document;
+      if (task.step.action !== "series") this.#conclude(index, failures?.get(position));
+      else this.#concludeSeries(index, task.step, skipped, position, failures);
+      position += length;
+    }
     this.chain = [];
     this.#chainIndexes = [];
     this.#chainSources = undefined;
-    indexes.forEach((index, step) => this.#conclude(index, failures?.get(step)));
     return undefined;
   }
 
@@ -166,12 +193,60 @@ class FoldState {
     };
   }
 
-  #apply(step: Exclude<Step, Merge>): Failure | undefined {
+  #takeSeries(index: number, series: Series, claim: Claim | undefined): void {
+    const ledger = this.#ledger;
+    if (ledger) this.#enterRequest(ledger, undefined);
+    let failures: Map<number, Failure> | undefined;
+    const recalled = (at: number, failure: Failure): void => void (failures ??= new Map()).set(at, failure);
+    const seen = claim?.kind === "record" ? (ledger?.admitSeries(claim, series, recalled) ?? 0) : 0;
+    this.#results[index] =
+      seen === 0 ? APPLIED : { ...APPLIED, failures, duplicates: seen - (failures?.size ?? 0) };
+    if (seen === series.length) return;
+    if (series.program) {
+      this.chain.push(mergesOf(series, series.program, seen));
+      this.#chainIndexes.push(index);
+    } else {
+      this.#document = series.upsertedAt(series.length - 1);
+      this.#tookEffect(claim);
+    }
+  }
+
+  /** The series' operations from `skipped` on ran in the chain, from `position` on. */
+  #concludeSeries(
+    index: number,
+    series: Series,
+    skipped: number,
+    position: number,
+    ran: ChainResult["failures"],
+  ): void {
+    const claim = this.#run[index]?.claim;
+    const result: TaskResult = this.#results[index] ?? APPLIED;
+    const failures = ran && new Map(result.failures);
+    let applied = series.length - skipped;
+    for (let at = skipped; failures && at < series.length; at++) {
+      const failure = ran.get(position + at - skipped);
+      if (!failure) continue;
+      failures.set(at, failure);
+      applied--;
+      if (claim?.kind === "record")
+        this.#ledger?.conclude({ ...claim, offset: series.offsetAt(at) }, failure);
+    }
+    if (failures) this.#results[index] = { ...result, failures };
+    if (applied > 0) this.#tookEffect(claim);
+  }
+
+  #tookEffect(claim: Claim | undefined): void {
+    this.#ledger?.conclude(claim, undefined);
+    this.#changed = true;
+    if (this.#opaque) this.#opaque.tookEffect = true;
+  }
+
+  #apply(step: Exclude<Step, Merge | Series>): Failure | undefined {
     if (step.action === "restore") return undefined;
     if (step.action === "refuse") return step.failure;
     if (step.action === "create" && this.#document) return ALREADY_EXISTS;
     if (step.action === "replace" && !this.#document) return DOES_NOT_EXIST;
-    this.#latest = step.action === "delete" ? { document: undefined } : step;
+    this.#document = step.action === "delete" ? undefined : step.document;
     return undefined;
   }
 
@@ -179,12 +254,10 @@ class FoldState {
     const task = this.#run[index];
     this.#results[index] = failure ? failed(failure) : APPLIED;
     if (task?.step.action === "restore") return;
-    this.#ledger?.conclude(task?.claim, failure);
-    if (failure) return;
+    if (failure) return this.#ledger?.conclude(task?.claim, failure);
+    this.#tookEffect(task?.claim);
     // Such an operation is alone in its run, so the working document is the one that it leaves.
     if (task?.claim && returnsDocument(task.step)) this.#ledger?.noteReturned(task.claim, this.#document);
-    this.#changed = true;
-    if (this.#opaque) this.#opaque.tookEffect = true;
   }
 
   #enterRequest(ledger: MarkLedger, claim: TransactionClaim | undefined): void {
@@ -195,7 +268,7 @@ class FoldState {
     if (!claim) return;
     const before = ledger.beginOpaque(claim, this.#document);
     if (before !== this.#document) this.#changed = true;
-    this.#latest = { document: before };
+    this.#document = before;
     this.#opaque = { claim, before, tookEffect: false };
   }
 }

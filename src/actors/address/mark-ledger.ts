@@ -14,7 +14,7 @@ import {
 } from "../../model/marks.js";
 import { failed, type Result, type Sequence } from "../../model/operation.js";
 import type { RowVerdicts } from "./mark-keepers.js";
-import type { Claim, KeyClaim, RecordClaim, TransactionClaim } from "./task.js";
+import type { Claim, KeyClaim, RecordClaim, Series, TransactionClaim } from "./task.js";
 
 export const DUPLICATE: Result = { status: "APPLIED", duplicate: true };
 
@@ -101,6 +101,26 @@ export class MarkLedger {
     }
   }
 
+  /**
+   * Gives how many of the series' first operations must not run, and adds those of them that failed to `recalled`. The
+   * mark moves past the others at once, and each of them that fails must be `conclude`d.
+   */
+  admitSeries(
+    claim: RecordClaim,
+    series: Series,
+    recalled: (index: number, failure: Failure) => void,
+  ): number {
+    const name = this.#nameOf(claim);
+    const mark = this.#marks.get(name);
+    let seen = 0;
+    for (; mark && seen < series.length && series.offsetAt(seen) <= mark.sequence; seen++) {
+      const result = this.#recall(mark, series.offsetAt(seen));
+      if ("failure" in result) recalled(seen, result.failure);
+    }
+    if (seen < series.length) this.#moveToOffset(name, series.offsetAt(series.length - 1), claim.tenure);
+    return seen;
+  }
+
   /** After an operation that was applied and returns this document. */
   noteReturned(claim: Claim, document: Document | undefined): void {
     const mark = this.#marks.get(this.#nameOf(claim));
@@ -162,10 +182,7 @@ export class MarkLedger {
     const mark = this.#marks.get(name);
     if (mark && claim.offset <= mark.sequence) return this.#recall(mark, claim.offset);
 
-    let failures = mark?.failures ?? NO_FAILURES;
-    const floor = claim.tenure.committedOffset;
-    if ((failures[0]?.at ?? floor) < floor) failures = failures.filter(({ at }) => at >= floor);
-    this.#move(name, claim.offset, 0, failures);
+    this.#moveToOffset(name, claim.offset, claim.tenure);
 
     const { once } = claim;
     if (once === undefined) return undefined;
@@ -179,6 +196,12 @@ export class MarkLedger {
     }
     this.#move(writer, once.sequence, once.rank);
     return undefined;
+  }
+
+  #moveToOffset(name: string, offset: number, { committedOffset: floor }: RecordClaim["tenure"]): void {
+    let failures = this.#marks.get(name)?.failures ?? NO_FAILURES;
+    if ((failures[0]?.at ?? floor) < floor) failures = failures.filter(({ at }) => at >= floor);
+    this.#move(name, offset, 0, failures);
   }
 
   #admitTransaction(claim: TransactionClaim): Result | undefined {

@@ -1,16 +1,17 @@
 import type { Mailbox } from "../../mailboxes/mailbox.js";
 import type { Document } from "../../model/document.js";
-import { letterOf, type Task } from "./task.js";
+import { lengthOf, letterOf, type Task } from "./task.js";
 
 /** Each replay adds a mark, which only a later commit can drop. */
 const REPLAYS_PER_RUN = 200;
 
-/** Takes all that may share a commit from the front of the mailbox, and drops what is no longer wanted. */
+/** Takes up to `limit` operations that may share a commit from the mailbox, and drops what is no longer wanted. */
 export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
   let run: Task[] = [];
   let replays = 0;
-  for (let task = mailbox.peek(); task && run.length < limit; task = mailbox.peek()) {
+  for (let task = mailbox.peek(), room = limit; task && room > 0; task = mailbox.peek()) {
     const first = run[0];
+    const { step } = task;
     if (!task.wanted) {
       task.release();
     } else if (first && (first.alone || task.alone || first.visible !== task.visible)) {
@@ -19,6 +20,8 @@ export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
       break;
     } else {
       task.started = true;
+      if (step.action === "series" && step.length > room) return [...run, step.splitOff(room)];
+      room -= lengthOf(task);
       // Most runs hold one task, and an empty array that is pushed to makes room for seventeen.
       if (first) run.push(task);
       else run = [task];

@@ -2,7 +2,7 @@ import type { Address } from "../../model/address.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
 import type { KeyProgress } from "../ports/keyed-request.js";
-import type { LoggedOperation, Refusal } from "../ports/store-port.js";
+import type { LoggedOperation, LoggedSeries, Refusal } from "../ports/store-port.js";
 
 /** Takes back what an opaque txid did to a document that its repeat leaves out. */
 export interface Restore {
@@ -12,7 +12,32 @@ export interface Restore {
   readonly address: Address;
 }
 
-export type Step = Operation | Restore | Refusal;
+/** Many logged operations as one step: Merges by `program`, or else Upserts. */
+export interface Series extends Omit<LoggedSeries, "tenure" | "settle" | "hold"> {
+  readonly action: "series";
+  readonly length: number;
+  /** Gives up its first operations, as a task of their own. */
+  splitOff(length: number): Task;
+}
+
+export type CallersStep = Operation | Restore | Refusal;
+export type Step = CallersStep | Series;
+
+export function lengthOf({ step }: Pick<Task, "step">): number {
+  return step.action === "series" ? step.length : 1;
+}
+
+export function operationsIn(tasks: Iterable<Task>): number {
+  let operations = 0;
+  for (const task of tasks) operations += lengthOf(task);
+  return operations;
+}
+
+/** A series that is applied may hold operations that failed, and some that had been applied before. */
+export type TaskResult = Result & {
+  readonly failures?: ReadonlyMap<number, Failure> | undefined;
+  readonly duplicates?: number;
+};
 
 export function returnsDocument(step: Step): boolean {
   return "returnDocument" in step && step.returnDocument;
@@ -47,7 +72,7 @@ export function letterOf(claim: Claim | undefined): string | undefined {
   return claim?.kind === "record" && claim.once?.kind === "replay" ? claim.once.identity : undefined;
 }
 
-/** One operation in an address actor's mailbox, with the way back to whoever sent it. */
+/** One operation, or one series, in an address actor's mailbox, with the way back to whoever sent it. */
 export interface Task {
   readonly step: Step;
   readonly claim: Claim | undefined;
@@ -65,7 +90,7 @@ export interface Task {
   /** Tries used up: a synchronous Merge's lost races, and Lua timeouts that do not end the task at once. */
   attempts: number;
   /** Does nothing once the task is no longer wanted. */
-  finish(result: Result): void;
+  finish(result: TaskResult): void;
   /** Gives a synchronous task up, saying so if it may have landed. A logged one only notes the cause. */
   abandon(cause: Failure): void;
   /** Notes why it is still waiting. */

@@ -2,14 +2,7 @@ import { sleep, type Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import type { Rows, Table } from "../../storage/store.js";
 
-const EXPIRING_TABLES: readonly Table[] = [
-  "sides",
-  "transactions",
-  "writers",
-  "feeds",
-  "letters" as Table,
-  "keys",
-];
+const EXPIRING_TABLES: readonly Table[] = ["sides", "transactions", "writers", "feeds", "letters", "keys"];
 const ROWS_PER_CALL = 1000;
 const PERIOD_MS = 60_000;
 

@@ -1,10 +1,12 @@
-import type { Assignment, LogRecord, RecordBatch, Watermarks } from "../../mailboxes/log.js";
-import { RECORD_OVERHEAD_BYTES, recordBytes } from "../../mailboxes/record-size.js";
+import type { Assignment, RecordBatch, Watermarks } from "../../mailboxes/log.js";
+import { PACKED_RECORD_BYTES, type PackedRecords } from "../../mailboxes/packed-records.js";
 import type { Life } from "../supervision/life.js";
 import type { LiveContext } from "./consumer-context.js";
 import type { IngestWindow } from "./ingest-window.js";
-import { detached } from "./detached-record.js";
+import { Page } from "./page.js";
 
+/** The window gets memory back a page at a time. */
+const PAGE = { records: 1000, bytes: 256 * 1024 };
 const PARTITION_READ_AHEAD_BYTES = 2 * 1024 * 1024;
 const CROWDED_RETRY_MS = 250;
 
@@ -13,9 +15,11 @@ export interface BacklogListener {
   outOfRange(position: number, watermarks: Watermarks): void;
 }
 
-interface Waiting {
-  readonly records: readonly LogRecord[];
-  readonly bytes: number;
+/** Records that share a page, and the one among them that is next to be taken. */
+export interface Head {
+  readonly page: Page;
+  readonly records: PackedRecords;
+  index: number;
 }
 
 /** The records of one partition that are fetched and not yet taken. It pauses the fetching to stay small. */
@@ -24,8 +28,7 @@ export class Backlog {
   readonly #window: IngestWindow;
   readonly #life: Life;
   readonly #listener: BacklogListener;
-  readonly #batches: Waiting[] = [];
-  #index = 0;
+  readonly #waiting: Head[] = [];
   #bytes = 0;
   #end: number;
   #paused = false;
@@ -47,13 +50,14 @@ export class Backlog {
     return this.#bytes;
   }
 
-  get next(): LogRecord | undefined {
-    return this.#batches[0]?.records[this.#index];
+  get next(): Head | undefined {
+    return this.#waiting[0];
   }
 
   /** Every record below this offset has been taken. */
   get position(): number {
-    return this.next?.offset ?? this.#end;
+    const { next } = this;
+    return next ? next.records.offsetAt(next.index) : this.#end;
   }
 
   /** Every record below this offset has been fetched. */
@@ -77,11 +81,10 @@ export class Backlog {
   }
 
   shift(): void {
-    const batch = this.#batches[0];
-    if (!batch || ++this.#index < batch.records.length) return;
-    this.#batches.shift();
-    this.#index = 0;
-    this.#weigh(-batch.bytes);
+    const { next } = this;
+    if (!next || ++next.index < next.records.length) return;
+    this.#waiting.shift();
+    this.#weigh(-next.records.weight);
     this.#regulate();
   }
 
@@ -90,28 +93,28 @@ export class Backlog {
     this.#closed = true;
     this.#delivery++;
     this.#end = this.position;
-    this.#batches.length = 0;
+    this.#waiting.length = 0;
     this.#weigh(-this.#bytes);
     if (!this.#assignment.signal.aborted) this.#assignment.pause();
   }
 
-  #receive(batch: RecordBatch): void {
-    const fresh = (batch.records[0]?.offset ?? Infinity) >= this.#end;
-    const all = fresh ? batch.records : batch.records.filter((record) => record.offset >= this.#end);
-    const room = this.#room();
-    let count = 0;
-    let bytes = 0;
-    for (const record of all) {
-      if (bytes >= room) break;
-      bytes += recordBytes(record) + RECORD_OVERHEAD_BYTES;
-      count++;
+  #receive({ records, nextOffset }: RecordBatch): void {
+    const reach = (from: number, bytes: number): number =>
+      records.firstWhere(
+        from,
+        (to) => records.bytesOf(from, to) + (to - from) * PACKED_RECORD_BYTES >= bytes,
+      );
+    const first = records.indexOf(this.#end);
+    const end = reach(first, this.#room());
+    for (let from = first, to; from < end; from = to) {
+      to = Math.min(end, from + PAGE.records, reach(from, PAGE.bytes));
+      const own = to - from === records.length ? records : records.slice(from, to);
+      this.#waiting.push({ page: new Page(own), records: own, index: 0 });
+      this.#weigh(own.weight);
     }
-    const firstDropped = all[count];
-    if (count > 0)
-      this.#batches.push({ records: firstDropped ? all.slice(0, count).map(detached) : all, bytes });
-    this.#weigh(bytes);
-    this.#end = firstDropped?.offset ?? Math.max(this.#end, batch.nextOffset);
-    if (firstDropped) this.#drop();
+    const isCut = end < records.length;
+    this.#end = isCut ? records.offsetAt(end) : Math.max(this.#end, nextOffset);
+    if (isCut) this.#drop();
     else this.#regulate();
     this.#listener.arrived();
   }

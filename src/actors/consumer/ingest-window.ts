@@ -1,10 +1,10 @@
 import { invariant } from "../../model/invariant.js";
 
-/** With its address actor and its commit, a record in flight takes several times the bytes that count here. */
+/** The wider the window, the more records of a backlog share a commit. */
 export const DEFAULT_WINDOW_LIMITS = {
   /** Records that are decoded and not yet resolved. */
-  maxRecords: 30_000,
-  maxBytes: 44 * 1024 * 1024,
+  maxRecords: 1_000_000,
+  maxBytes: 64 * 1024 * 1024,
   /** Records that are fetched and not yet decoded. */
   maxReadAheadBytes: 8 * 1024 * 1024,
 };
@@ -20,13 +20,15 @@ export class IngestWindow {
   readonly #waiters = new Set<() => void>();
   records = 0;
   bytes = 0;
-  /** Since the start. */
-  takenBytes = 0;
   readAheadBytes = 0;
   shares = 0;
 
   constructor(limits: Partial<WindowLimits> = {}) {
     this.limits = { ...DEFAULT_WINDOW_LIMITS, ...limits };
+  }
+
+  get isFull(): boolean {
+    return this.records >= this.limits.maxRecords || this.bytes >= this.limits.maxBytes;
   }
 
   /** Calls back once, when anything is released. */
@@ -55,31 +57,34 @@ export class WindowShare {
     window.shares++;
   }
 
+  get records(): number {
+    return this.#records;
+  }
+
   get bytes(): number {
     return this.#bytes;
   }
 
   get hasRoom(): boolean {
+    if (!this.#window.isFull) return true;
     const { records, bytes, shares, limits } = this.#window;
-    if (records < limits.maxRecords && bytes < limits.maxBytes) return true;
     // Every share may overshoot by a record, which adds up over many partitions of large records.
     if (records >= 2 * limits.maxRecords || bytes >= 2 * limits.maxBytes) return false;
     return this.#records * 4 * shares < limits.maxRecords && this.#bytes * 4 * shares < limits.maxBytes;
   }
 
-  take(bytes: number): void {
-    this.#records++;
+  take(records: number, bytes: number): void {
+    this.#records += records;
     this.#bytes += bytes;
-    this.#window.records++;
+    this.#window.records += records;
     this.#window.bytes += bytes;
-    this.#window.takenBytes += bytes;
   }
 
-  release(bytes: number): void {
-    invariant(this.#records > 0 && this.#bytes >= bytes, "the window never goes negative");
-    this.#records--;
+  release(records: number, bytes: number): void {
+    invariant(this.#records >= records && this.#bytes >= bytes, "the window never goes negative");
+    this.#records -= records;
     this.#bytes -= bytes;
-    this.#window.release(1, bytes);
+    this.#window.release(records, bytes);
   }
 
   /** Gives back whatever is still held. */

@@ -9,6 +9,7 @@ import type { Decoded, Lineage, PartitionPlace, RecordDecoder } from "../topics/
 
 /** Decodes the records of a Store's own Log. */
 export class LogDecoder implements RecordDecoder {
+  readonly repeatable = true;
   readonly #reader: LogRecordReader;
   readonly #onMisplaced: () => void;
 

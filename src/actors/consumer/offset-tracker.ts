@@ -1,25 +1,26 @@
+import type { Document } from "../../model/document.js";
 import { invariant } from "../../model/invariant.js";
-import { type Linked, LinkedList } from "../../model/linked-list.js";
+import { LinkedList } from "../../model/linked-list.js";
+import type { WindowShare } from "./ingest-window.js";
+import type { Holder, Page } from "./page.js";
 
-export interface Tracked<Entry> extends Linked<Entry> {
-  readonly offset: number;
-}
-
-/** Knows how far a partition is resolved without a gap. It holds only unresolved entries, in offset order. */
-export class OffsetTracker<Entry extends Tracked<Entry>> {
-  readonly #unresolved = new LinkedList<Entry>();
+/**
+ * Knows how far a partition is resolved without a gap. It holds the pages that have open entries, in offset order, and
+ * keeps the partition's share of the window equal to what they weigh.
+ */
+export class OffsetTracker {
+  readonly #pages = new LinkedList<Page>();
+  readonly #sparse = new Set<Page>();
+  readonly #share: WindowShare;
   #reached: number;
 
-  constructor(startOffset: number) {
+  constructor(startOffset: number, share: WindowShare) {
     this.#reached = startOffset;
+    this.#share = share;
   }
 
-  get size(): number {
-    return this.#unresolved.size;
-  }
-
-  get oldest(): Entry | undefined {
-    return this.#unresolved.oldest;
+  get oldest(): Page["oldest"] | undefined {
+    return this.#pages.oldest?.oldest;
   }
 
   /** Every record below this offset has been added or skipped. */
@@ -32,10 +33,16 @@ export class OffsetTracker<Entry extends Tracked<Entry>> {
     return this.oldest?.offset ?? this.#reached;
   }
 
-  add(entry: Entry): void {
-    invariant(entry.offset >= this.#reached, "records are taken in the order of their offsets");
-    this.#unresolved.add(entry);
-    this.#reached = entry.offset + 1;
+  /** As `Page.add`. */
+  add(page: Page, record: number, holder: Holder, timeMs: number, document?: Document): number {
+    const { bytes } = page;
+    if (page.open === 0) this.#pages.add(page);
+    const entry = page.add(record, holder, timeMs, document);
+    const offset = page.offsetOf(entry);
+    invariant(offset >= this.#reached, "records are taken in the order of their offsets");
+    this.#reached = offset + 1;
+    this.#share.take(1, page.bytes - bytes);
+    return entry;
   }
 
   /** Nothing more will come below this offset. Compaction and transactions leave such gaps. */
@@ -43,11 +50,26 @@ export class OffsetTracker<Entry extends Tracked<Entry>> {
     if (offset > this.#reached) this.#reached = offset;
   }
 
-  resolve(entry: Entry): void {
-    invariant(this.#unresolved.delete(entry), "a record settles once");
+  resolve(page: Page, entry: number): void {
+    const { bytes, isSparse: wasSparse } = page;
+    page.resolve(entry);
+    this.#share.release(1, bytes - page.bytes);
+    if (page.open === 0) {
+      this.#pages.delete(page);
+      this.#sparse.delete(page);
+    } else if (!wasSparse && page.isSparse) {
+      this.#sparse.add(page);
+    }
   }
 
-  [Symbol.iterator](): Iterator<Entry> {
-    return this.#unresolved[Symbol.iterator]();
+  /** Gives back to the window what resolved records hold of it. `taking` may still get entries. */
+  thin(taking: Page | undefined): void {
+    for (const page of this.#sparse) {
+      if (page === taking) continue;
+      const { bytes } = page;
+      page.thin();
+      this.#share.release(0, bytes - page.bytes);
+      this.#sparse.delete(page);
+    }
   }
 }

@@ -1,26 +1,22 @@
-import type { Assignment, LogRecord } from "../../mailboxes/log.js";
-import { recordBytes } from "../../mailboxes/record-size.js";
+import type { Assignment } from "../../mailboxes/log.js";
 import { invariant } from "../../model/invariant.js";
 import { retry } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { markerHops } from "../../model/records/marker.js";
-import { operationBytes } from "../../model/operation.js";
-import { AppliedReplays } from "./applied-replays.js";
-import { Backlog } from "./backlog.js";
+import { Backlog, type Head } from "./backlog.js";
 import { Bundles } from "./bundles.js";
+import type { Tenure } from "../ports/store-port.js";
 import type { PartitionPlace } from "../topics/consumed-topic.js";
 import type { LiveContext } from "./consumer-context.js";
-import { Detacher } from "./detacher.js";
-import { FailedRecords } from "./failed-records.js";
-import { WindowShare } from "./ingest-window.js";
-import { type Admissible, Intake } from "./intake.js";
+import { InFlight } from "./in-flight.js";
+import { Intake } from "./intake.js";
 import { OffsetCommitter } from "./offset-committer.js";
-import { OffsetTracker } from "./offset-tracker.js";
+import type { OffsetTracker } from "./offset-tracker.js";
 import type { TenureEvent } from "./partition-chart.js";
 import { NO_COMMITTED_OFFSET, type Stop, stopAt } from "./partition-registry.js";
 import type { Blocker, Progress } from "./partition-report.js";
 import type { Start } from "./partition-starter.js";
-import { OperationInFlight, RecordInFlight, type SettlingTenure } from "./record-in-flight.js";
+import { RecordInFlight } from "./record-in-flight.js";
 import { type DecodedRange, Reservation } from "./reservation.js";
 import { WitnessKeeper } from "./witness.js";
 
@@ -37,23 +33,19 @@ interface Chart {
  * A partition consumer at work, from one starting offset until it is revoked, drained or must stop. Batches, ticks
  * and completions only leave a note and ask for a turn; records are taken and bundles closed in turns alone.
  */
-export class PartitionTenure implements SettlingTenure {
+export class PartitionTenure implements Tenure {
   readonly name: string;
-  readonly fold: boolean;
   revoked = false;
   readonly #context: LiveContext;
   readonly #place: PartitionPlace;
   readonly #chart: Chart;
   readonly #ending = new AbortController();
-  readonly #tracker: OffsetTracker<RecordInFlight>;
-  readonly #share: WindowShare;
-  readonly #detacher: Detacher;
+  readonly #inFlight: InFlight;
+  readonly #tracker: OffsetTracker;
   readonly #backlog: Backlog;
   readonly #intake: Intake;
   readonly #bundles: Bundles;
   readonly #committer: OffsetCommitter;
-  readonly #failed: FailedRecords;
-  readonly #replays: AppliedReplays;
   readonly #witness: WitnessKeeper;
   readonly #reservation: Reservation | undefined;
   /** The offsets that may be taken now, and their decoder. */
@@ -68,16 +60,22 @@ export class PartitionTenure implements SettlingTenure {
   #stop: Stop | undefined;
 
   constructor(context: LiveContext, assignment: Assignment, start: Start, chart: Chart) {
-    const { environment, window, view, settings, counters } = context;
+    const { environment, view, settings } = context;
     const { signal } = this.#ending;
     this.name = start.markName;
-    this.fold = context.consumed.fold;
     this.#context = context;
     this.#place = { partition: start.partition, partitions: start.partitions };
     this.#chart = chart;
-    this.#tracker = new OffsetTracker(start.offset);
-    this.#share = new WindowShare(window);
-    this.#detacher = new Detacher(window);
+    const { partition, offset: startOffset } = start;
+    this.#inFlight = new InFlight({
+      context,
+      tenure: this,
+      partition,
+      startOffset,
+      signal,
+      wake: this.#wake,
+    });
+    this.#tracker = this.#inFlight.tracker;
     this.#bundles = new Bundles(settings.bundleMaxRecords);
     this.#intake = new Intake(context, this.#place, this.#wake);
     this.#backlog = new Backlog(context, assignment, start.offset, {
@@ -105,11 +103,6 @@ export class PartitionTenure implements SettlingTenure {
         committedOffset: () => this.committedOffset,
         wake: this.#wake,
       });
-    this.#replays = new AppliedReplays(context, start.markName, signal, (entry) => this.#resolve(entry));
-    this.#failed = new FailedRecords(context, start.partition, this, signal, (entry) => {
-      counters.deadLetters++;
-      this.#resolve(entry);
-    });
   }
 
   get committedOffset(): number {
@@ -131,23 +124,8 @@ export class PartitionTenure implements SettlingTenure {
     this.revoked = true;
     this.#cancelTick?.();
     this.#ending.abort();
-    this.#share.close();
+    this.#inFlight.share.close();
     this.#backlog.close();
-  }
-
-  settled(entry: OperationInFlight, failure: Failure | undefined): void {
-    if (this.revoked) return;
-    // The caller is an address actor, and a bug here is not its own.
-    try {
-      invariant(!entry.settled, "a record settles once");
-      entry.settled = true;
-      if (failure) return this.#failed.add(entry, failure);
-      this.#context.counters.applied++;
-      if (entry.replayOf) return this.#replays.add(entry, entry.replayOf.id);
-      this.#resolve(entry);
-    } catch (error) {
-      this.#context.environment.crash(error);
-    }
   }
 
   report(): Progress {
@@ -155,8 +133,8 @@ export class PartitionTenure implements SettlingTenure {
       committedOffset: this.#committer.committed,
       resolvedOffset: this.#tracker.prefix,
       taken: this.#taken,
-      inFlight: this.#tracker.size,
-      inFlightBytes: this.#share.bytes,
+      inFlight: this.#inFlight.share.records,
+      inFlightBytes: this.#inFlight.share.bytes,
       readAheadBytes: this.#backlog.bytes,
       blocker: this.#blocker(),
     };
@@ -169,20 +147,20 @@ export class PartitionTenure implements SettlingTenure {
     if (failure) return { waitsFor: "commit", offset: wanted, waitedMs: since(triedSinceMs), failure };
     const { oldest } = this.#tracker;
     if (oldest) {
-      const { waitsFor, offset, uri, heldBy } = oldest;
-      return { waitsFor, offset, uri, waitedMs: since(oldest.takenAtMs), failure: heldBy };
+      const { waitsFor, uri, takenAtMs, heldBy } = oldest.holder;
+      return { waitsFor, offset: oldest.offset, uri, waitedMs: since(takenAtMs), failure: heldBy };
     }
     const cause = this.#whyNotTaken();
     return cause && { ...cause, waitedMs: since(this.#nextSinceMs) };
   }
 
   #whyNotTaken(): Omit<Blocker, "waitedMs"> | undefined {
-    const { next } = this.#backlog;
-    if (next && next.offset >= this.#range.end)
-      return { waitsFor: "store", offset: next.offset, failure: this.#reservation?.failure };
+    const { next, position } = this.#backlog;
+    if (next && position >= this.#range.end)
+      return { waitsFor: "store", offset: position, failure: this.#reservation?.failure };
     return (
       this.#intake.blocker ??
-      (this.#chart.state === "paused" ? { waitsFor: "window", offset: this.#backlog.position } : undefined)
+      (this.#chart.state === "paused" ? { waitsFor: "window", offset: position } : undefined)
     );
   }
 
@@ -198,16 +176,17 @@ export class PartitionTenure implements SettlingTenure {
     const nowMs = this.#context.environment.clock.elapsedMs();
     if (this.#backlog.next) this.#reservation?.cover(this.#backlog.end);
     const taken = this.#taken;
-    const paused = !this.#take(nowMs);
+    if (this.#context.window.isFull) this.#tracker.thin(this.#backlog.next?.page);
+    this.#inFlight.nowMs = nowMs;
+    const paused = !this.#take();
     if (!this.#backlog.next) this.#nextSinceMs = undefined;
     else if (this.#taken > taken || this.#nextSinceMs === undefined) this.#nextSinceMs = nowMs;
     if (this.revoked) return;
     const { state } = this.#chart;
     if (state === (paused ? "running" : "paused")) this.#chart.send({ type: paused ? "pause" : "resume" });
     this.#tracker.skipTo(this.#backlog.position);
-    this.#detacher.look(nowMs, this.#tracker, this.#tracker.reached);
-    const { oldest } = this.#tracker;
-    if (oldest?.waitsFor === "marker" && !this.#passingMarker)
+    const oldest = this.#tracker.oldest?.holder;
+    if (oldest instanceof RecordInFlight && oldest.waitsFor === "marker" && !this.#passingMarker)
       this.#passMarker(oldest).catch(this.#context.environment.crash);
     this.#closeBundles(state === "draining");
     const writing = this.#committer.busy || this.#reservation?.busy;
@@ -216,69 +195,49 @@ export class PartitionTenure implements SettlingTenure {
   };
 
   /** Gives false when a record waits that cannot be taken now. */
-  #take(nowMs: number): boolean {
-    const limitBytes = this.#share.bytes + TURN_BYTES;
-    for (let taken = 0, record = this.#backlog.next; record; taken++, record = this.#backlog.next) {
-      if (taken === TURN_RECORDS || this.#share.bytes >= limitBytes) {
+  #take(): boolean {
+    const { share } = this.#inFlight;
+    const limitBytes = share.bytes + TURN_BYTES;
+    for (let taken = 0, head = this.#backlog.next; head; taken++, head = this.#backlog.next) {
+      if (taken === TURN_RECORDS || share.bytes >= limitBytes) {
         this.#wake();
         return true;
       }
-      if (record.offset >= this.#range.end) {
-        const range = this.#reservation?.rangeAt(record.offset);
+      const { records, index } = head;
+      const offset = records.offsetAt(index);
+      if (offset >= this.#range.end) {
+        const range = this.#reservation?.rangeAt(offset);
         // The wait for one write is too ordinary to count as a pause.
         if (!range) return !this.#reservation?.failure;
         this.#range = range;
       }
-      if (!this.#share.hasRoom) {
+      if (!share.hasRoom) {
         this.#context.window.wait(this.#wake);
         return false;
       }
-      if (markerHops(record) === undefined) {
-        const decoded = this.#intake.offer(record, this.#range.decoder);
-        if (!decoded) return false;
-        this.#admit(record, decoded, nowMs);
-        this.#bundles.add(record.offset);
-      } else {
-        this.#track(new RecordInFlight(record, 0, nowMs, "marker"));
-        this.#bundles.close(record.offset + 1);
-      }
+      if (!this.#takeHead(head, offset)) return false;
       this.#backlog.shift();
-      if (taken === 0 || !this.#backlog.next) this.#witness.saw(record);
+      if (taken === 0 || !this.#backlog.next) this.#witness.saw(records.at(index));
       this.#taken++;
     }
     return true;
   }
 
-  #admit(record: LogRecord, decoded: Admissible, nowMs: number): void {
-    const { store } = this.#context;
-    if (decoded.kind === "nothing") return;
-    if (decoded.kind === "operation") {
-      const bytes = recordBytes(record) + operationBytes(decoded.operation);
-      return store.apply(this.#track(new OperationInFlight(this, record, bytes, nowMs, decoded)));
+  #takeHead(head: Head, offset: number): boolean {
+    const { decoder } = this.#range;
+    if (this.#intake.blocker || !this.#inFlight.joinByKey(head, decoder)) {
+      const record = head.records.at(head.index);
+      if (markerHops(record) !== undefined) {
+        this.#inFlight.admitMarker(head);
+        this.#bundles.close(offset + 1);
+        return true;
+      }
+      const decoded = this.#intake.offer(record, decoder);
+      if (!decoded) return false;
+      this.#inFlight.admit(head, decoded, decoder);
     }
-    const { address, failure, lineage } = decoded;
-    const bytes = recordBytes(record);
-    if (!address) {
-      return this.#failed.add(
-        this.#track(new RecordInFlight(record, bytes, nowMs, "dead_letter", lineage)),
-        failure,
-      );
-    }
-    const operation = { action: "refuse", address, failure } as const;
-    const entry = new OperationInFlight(this, record, bytes, nowMs, { operation, observedAtMs: 0, lineage });
-    store.apply(this.#track(entry));
-  }
-
-  #track<Entry extends RecordInFlight>(entry: Entry): Entry {
-    this.#tracker.add(entry);
-    this.#share.take(entry.bytes);
-    return entry;
-  }
-
-  #resolve(entry: RecordInFlight): void {
-    this.#tracker.resolve(entry);
-    this.#share.release(entry.bytes);
-    this.#wake();
+    this.#bundles.add(offset);
+    return true;
   }
 
   #closeBundles(draining: boolean): void {
@@ -311,7 +270,7 @@ export class PartitionTenure implements SettlingTenure {
     if (this.revoked) return;
     this.#passingMarker = false;
     counters.markers++;
-    this.#resolve(entry);
+    this.#inFlight.resolve(entry);
   }
 
   /** With no stop, the position turned out to be in range after all, and the consumer starts afresh. */

@@ -1,51 +1,48 @@
 import type { LogRecord } from "../../mailboxes/log.js";
 import type { Provenance } from "../../model/records/dead-letter.js";
-import { DeferredUpsert } from "../../model/records/deferred-upsert.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
 import type { LoggedOperation, Once, Refusal, Tenure } from "../ports/store-port.js";
 import type { Lineage } from "../topics/consumed-topic.js";
-import { detached } from "./detached-record.js";
-import type { Tracked } from "./offset-tracker.js";
+import type { Holder, Page } from "./page.js";
 
-/** A record that has been taken and is not yet resolved. */
-export class RecordInFlight implements Tracked<RecordInFlight> {
-  earlier: RecordInFlight | undefined = undefined;
-  later: RecordInFlight | undefined = undefined;
-  /** Kept for the dead letter that it may become. */
-  record: LogRecord;
+/** Where a record lies, and since when it is in flight. */
+export interface Taken {
+  readonly page: Page;
+  readonly offset: number;
+  readonly takenAtMs: number;
+  /** What it keeps alive beside its page. */
+  readonly bytes: number;
+}
+
+/** A record that has been taken and is not yet resolved, and that is in no series. */
+export class RecordInFlight implements Holder {
+  readonly page: Page;
+  /** Set once it is on its page. */
+  entry = -1;
   readonly offset: number;
   readonly bytes: number;
   readonly takenAtMs: number;
+  readonly uri: string | undefined;
   readonly once: Once | undefined;
   readonly replayOf: Provenance | undefined;
-  waitsFor: "store" | "dead_letter" | "marker";
-  /** The temporary failure that last held it back. */
+  waitsFor: Holder["waitsFor"];
   heldBy: Failure | undefined = undefined;
 
-  constructor(
-    record: LogRecord,
-    bytes: number,
-    takenAtMs: number,
-    waitsFor: RecordInFlight["waitsFor"],
-    lineage?: Lineage,
-  ) {
-    this.record = record;
-    this.offset = record.offset;
-    this.bytes = bytes;
-    this.takenAtMs = takenAtMs;
+  constructor(taken: Taken, waitsFor: Holder["waitsFor"], uri?: string, lineage?: Lineage) {
+    this.page = taken.page;
+    this.offset = taken.offset;
+    this.bytes = taken.bytes;
+    this.takenAtMs = taken.takenAtMs;
     this.waitsFor = waitsFor;
+    this.uri = uri;
     this.once = lineage?.once;
     this.replayOf = lineage?.replayOf;
   }
 
-  get uri(): string | undefined {
-    return undefined;
-  }
-
-  /** Lets go of the reply that it was fetched in. */
-  detach(): void {
-    this.record = detached(this.record);
+  /** For the dead letter that it may become. */
+  get record(): LogRecord {
+    return this.page.recordOf(this.entry);
   }
 
   hold(failure: Failure): void {
@@ -58,34 +55,24 @@ export interface SettlingTenure extends Tenure {
   settled(entry: OperationInFlight, failure: Failure | undefined): void;
 }
 
-/** A record that the store-batch actor has been handed. */
+export interface Admitted {
+  readonly operation: Operation | Refusal;
+  readonly observedAtMs: number;
+  readonly lineage?: Lineage | undefined;
+}
+
+/** Such a record that the store-batch actor has been handed. */
 export class OperationInFlight extends RecordInFlight implements LoggedOperation {
   readonly tenure: SettlingTenure;
   readonly operation: Operation | Refusal;
   readonly observedAtMs: number;
   settled = false;
 
-  constructor(
-    tenure: SettlingTenure,
-    record: LogRecord,
-    bytes: number,
-    takenAtMs: number,
-    decoded: { operation: Operation | Refusal; observedAtMs: number; lineage?: Lineage | undefined },
-  ) {
-    super(record, bytes, takenAtMs, "store", decoded.lineage);
+  constructor(tenure: SettlingTenure, taken: Taken, { operation, observedAtMs, lineage }: Admitted) {
+    super(taken, "store", operation.address.uri, lineage);
     this.tenure = tenure;
-    this.operation = decoded.operation;
-    this.observedAtMs = decoded.observedAtMs;
-  }
-
-  override get uri(): string {
-    return this.operation.address.uri;
-  }
-
-  override detach(): void {
-    super.detach();
-    const { value } = this.record;
-    if (value && this.operation instanceof DeferredUpsert) this.operation.moveTo(value);
+    this.operation = operation;
+    this.observedAtMs = observedAtMs;
   }
 
   get alone(): boolean {

@@ -238,9 +238,9 @@ export class StoreLog {
   }
 
   #ownTopic(): ConsumedTopic {
-    const { log, store, settings, requestContext, environment } = this.#options;
+    const { log, settings, requestContext, environment } = this.#options;
     const { topic, group, fold } = settings;
-    const reader = new LogRecordReader(this.name, requestContext, (address) => fold && store.isBusy(address));
+    const reader = new LogRecordReader(this.name, requestContext);
     const decoder = new LogDecoder(reader, () => {
       if (this.#counters.misplaced++ > 0) return;
       environment.logger.warn(

@@ -2,7 +2,6 @@ import { z } from "zod";
 import { FAILURE_CODES } from "../../model/failure.js";
 import { LETTER_STATUSES } from "../../model/records/dead-letter.js";
 import type { RowFormat } from "../../storage/row-table.js";
-import type { Table } from "../../storage/store.js";
 
 const rowSchema = z.object({
   status: z.enum(LETTER_STATUSES),
@@ -22,7 +21,7 @@ const rowSchema = z.object({
 export type LetterRow = z.infer<typeof rowSchema>;
 
 export const LETTER_ROW: RowFormat<LetterRow> = {
-  table: "letters" as Table,
+  table: "letters",
   name: "The status of the dead letter",
   schemas: { 1: rowSchema },
 };

@@ -2,7 +2,7 @@ import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import type { Failure } from "../../model/failure.js";
 import type { Lease } from "../../model/memory-budget.js";
-import type { Operation, ReadResult, Result, Transaction } from "../../model/operation.js";
+import type { Operation, Program, ReadResult, Result, Transaction } from "../../model/operation.js";
 import type { KeyTag } from "../../model/records/key-tag.js";
 import type { Store } from "../../storage/store.js";
 import type { Keyed } from "./keyed-request.js";
@@ -61,6 +61,29 @@ export interface LoggedOperation {
   hold(failure: Failure): void;
 }
 
+/** Records of one partition that follow each other on one document: Merges by one program, or else Upserts. */
+export interface LoggedSeries {
+  readonly tenure: Tenure;
+  readonly address: Address;
+  readonly program: Program | undefined;
+  offsetAt(index: number): number;
+  timeAt(index: number): number;
+  /** Of a Merge. It must not be kept. */
+  incomingAt(index: number): Document;
+  /** It may cost a decoding. */
+  upsertedAt(index: number): Document;
+  /** Called once for each record, a stretch at a time. Those that `failureAt` names have failed for good. */
+  settle(from: number, to: number, failureAt?: (index: number) => Failure | undefined): void;
+  hold(failure: Failure): void;
+}
+
+/** A series in its mailbox. It can take more records until its actor starts on it. */
+export interface GrowingSeries {
+  readonly grows: boolean;
+  /** The series has one more record. */
+  grow(): void;
+}
+
 export interface Change {
   readonly address: Address;
   /** Undefined for no document. Only on a path where the journal `needsBefore` is it never left out. */
@@ -97,10 +120,10 @@ export interface StorePort {
   read(addresses: readonly Address[], answer?: Lease): Promise<ReadResult[]>;
   /** Waits until a feed may read from the path. It reads into the lease, and releases it when it is done with them. */
   roomToRead(path: string, documents: number): Promise<Lease>;
-  /** Whether operations on the address are waiting or under way. */
-  isBusy(address: Address): boolean;
   /** Always admits: the partition consumer's window is the bound. */
   apply(record: LoggedOperation): void;
+  /** The same, for a series that has its first record. */
+  applySeries(series: LoggedSeries): GrowingSeries;
   /** Forgets every cached document. A new assignment calls it before its first record. */
   distrustCache(): void;
   /**

@@ -41,6 +41,8 @@ export interface RecordReaders {
   /** With no `key_format`, the reader goes by the key. */
   keyReader(bytes: Buffer, headers: Headers): PartReader;
   readonly header: PartReader;
+  /** A part may have to wait for its schema, and its headers may name that. */
+  readonly hasRegistry: boolean;
   /** For the `ReadRules` of values. A key is read without them, so that no setting moves an address. */
   readonly types: TypeRules;
   /** Undefined for a source whose values are not searched for Debezium's placeholder. */
@@ -133,7 +135,7 @@ export async function openReaders(
   };
   const { decimals, timestamps, non_finite: nonFinite } = source;
   const types = { decimals, timestamps, nonFinite, fractions: true, placeholder: unavailable?.bytes, warn };
-  return { value, keyReader, header, types, unavailable };
+  return { value, keyReader, header, hasRegistry: registry !== undefined, types, unavailable };
 }
 
 /** Connect sets the converters of keys and values apart, so a key beside an envelope is often plain text. */

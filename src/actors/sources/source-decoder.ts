@@ -1,4 +1,5 @@
 import type { LogRecord } from "../../mailboxes/log.js";
+import { NO_HEADERS } from "../../mailboxes/record-fields.js";
 import type { Address } from "../../model/address.js";
 import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker, findElement } from "../../model/codec/bson-walker.js";
@@ -38,6 +39,8 @@ const PLAIN_TYPES = new Set([Bson.INT32, Bson.INT64, Bson.STRING]);
 
 /** Makes one operation of each record of a topic that other programs fill, at the address that a template gives. */
 export class SourceDecoder implements RecordDecoder {
+  readonly repeatable: boolean;
+  readonly documentFor: RecordDecoder["documentFor"];
   readonly #settings: SourceSettings;
   readonly #target: Target;
   readonly #readRules: ReadRules;
@@ -61,6 +64,13 @@ export class SourceDecoder implements RecordDecoder {
     this.#addressFields = named("value");
     this.#typedHeaders = readers.header.format === "string" ? [] : named("header");
     this.#hasTypes = FORMATS[readers.value.format].takes.includes("types");
+    this.repeatable = !readers.hasRegistry;
+    const goesByKey = template.placeholders.every(({ root }) => root === "key");
+    if (goesByKey && this.repeatable && !readers.value.readsChanges) {
+      const rules = { ...this.#readRules, borrowed: true };
+      this.documentFor = (address, like, bytes) =>
+        like === program ? this.#documentFor(address, bytes, rules) : undefined;
+    }
   }
 
   decode(record: LogRecord): Decoded | Promise<Decoded> {
@@ -74,6 +84,17 @@ export class SourceDecoder implements RecordDecoder {
     const headers = this.#typedHeaders.length === 0 ? record.headers : this.#readHeaders(record);
     if (headers instanceof Failure) return refused(headers);
     return value.readsChanges ? this.#change(record, key, headers) : this.#plain(record, key, headers);
+  }
+
+  #documentFor({ key }: Address, bytes: Buffer, readRules: ReadRules): Document | undefined {
+    const { program, readers } = this.#settings;
+    const { rules } = this.#target;
+    const value = readers.value.read(bytes, readRules, NO_HEADERS);
+    if (!(value instanceof Buffer) || readers.unavailable?.of(value)?.length) return undefined;
+    const document = program
+      ? (checkIncoming(value, key, rules) ?? value)
+      : preparePut(value, key, rules, true);
+    return document instanceof Failure ? undefined : document;
   }
 
   #plain(record: LogRecord, key: ReadKey, headers: TemplateInput["headers"]): Decoded {

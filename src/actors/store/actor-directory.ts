@@ -131,7 +131,7 @@ export class ActorDirectory {
     if (entry.distrusts !== this.#distrusts) entry.actor.snapshot = undefined;
     entry.distrusts = this.#distrusts;
     entry.actor.turn(this.#services, () => {
-      if (entry.actor.mailbox > 0) this.#queue(entry);
+      if (entry.actor.hasWork) this.#queue(entry);
       else this.#rest(entry);
       this.turns.wake();
     });

@@ -8,7 +8,8 @@ export interface LoggedHost {
   readonly exactlyOnce: boolean;
   /** The Store is stopping. What has not been committed will be delivered again. */
   readonly abandoned: boolean;
-  releaseLogged(): void;
+  admitLogged(): void;
+  releaseLogged(records: number): void;
 }
 
 /** A logged record in an address actor's mailbox. */
@@ -66,6 +67,6 @@ export class LoggedTask implements Task {
   release(): void {
     invariant(!this.#released, "a task is released once");
     this.#released = true;
-    this.#host.releaseLogged();
+    this.#host.releaseLogged(1);
   }
 }

@@ -17,7 +17,14 @@ import type { CycleServices } from "../address/cycle.js";
 import { MarkKeepers } from "../address/mark-keepers.js";
 import { ReplayMarks } from "../address/replay-marks.js";
 import { KeyedRequests } from "../keys/keyed-requests.js";
-import type { ChangeJournal, LoggedOperation, StorePort, WriteOptions } from "../ports/store-port.js";
+import type {
+  ChangeJournal,
+  GrowingSeries,
+  LoggedOperation,
+  LoggedSeries,
+  StorePort,
+  WriteOptions,
+} from "../ports/store-port.js";
 import {
   newCounters,
   type AddressOrder,
@@ -30,7 +37,8 @@ import { Admission } from "./admission.js";
 import { COPIES_TO_READ, COPIES_TO_WRITE, type RoomSupply, SizeGuesses } from "../commit/document-room.js";
 import { type Lanes, openLane } from "../commit/lane.js";
 import { KeyStay } from "./key-stay.js";
-import { LoggedTask } from "./logged-task.js";
+import { type LoggedHost, LoggedTask } from "./logged-task.js";
+import { SeriesTask } from "./series-task.js";
 import { mirror } from "../commit/mirror.js";
 import { OpaqueProducers } from "./opaque-producers.js";
 import { expireRows } from "../commit/row-expiry.js";
@@ -73,7 +81,7 @@ export class StoreActor implements StorePort {
   readonly #reads: ReadServices;
   readonly #directory: ActorDirectory;
   readonly #writer: SyncWriter;
-  readonly #logged: { exactlyOnce: boolean; abandoned: boolean; count: number; releaseLogged(): void };
+  readonly #logged: LoggedHost & { abandoned: boolean; count: number };
   readonly #expiry: Chore;
   #lastFailure: Failure | undefined;
   #onRest: (() => void) | undefined;
@@ -165,7 +173,16 @@ export class StoreActor implements StorePort {
       environment,
       admit: ({ operations }) => new KeyStay(host, operations),
     });
-    this.#logged = { exactlyOnce, abandoned: false, count: 0, releaseLogged: () => this.#logged.count-- };
+    this.#logged = {
+      exactlyOnce,
+      abandoned: false,
+      count: 0,
+      admitLogged: () => {
+        counters.operations++;
+        this.#logged.count++;
+      },
+      releaseLogged: (records) => (this.#logged.count -= records),
+    };
     budget.count("cache", () => directory.cachedBytes);
     const identity = { kind: "store", fields: { store: name }, environment };
     this.#expiry = chore(identity, (signal) => expireRows(store.rows, environment, signal));
@@ -223,14 +240,16 @@ export class StoreActor implements StorePort {
     return lease;
   }
 
-  isBusy({ uri }: Address): boolean {
-    return (this.#directory.find(uri)?.mailbox ?? 0) > 0;
+  apply(record: LoggedOperation): void {
+    this.#logged.admitLogged();
+    this.#directory.deliver(new LoggedTask(record, this.#logged));
   }
 
-  apply(record: LoggedOperation): void {
-    this.#counters.operations++;
-    this.#logged.count++;
-    this.#directory.deliver(new LoggedTask(record, this.#logged));
+  applySeries(series: LoggedSeries): GrowingSeries {
+    const task = new SeriesTask(series, this.#logged);
+    this.#logged.admitLogged();
+    this.#directory.deliver(task);
+    return task;
   }
 
   distrustCache(): void {

@@ -2,7 +2,7 @@ import { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { noRoomFor } from "../../model/memory-budget.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
-import { type Claim, returnsDocument, type Step, type Task } from "../address/task.js";
+import { type Claim, returnsDocument, type CallersStep, type Task } from "../address/task.js";
 import type { Keyed } from "../ports/keyed-request.js";
 import type { WriteOptions } from "../ports/store-port.js";
 import type { Admission, Expiring } from "./admission.js";
@@ -35,7 +35,7 @@ export class SyncWrite implements Expiring {
 
   constructor(
     host: SyncHost,
-    steps: readonly Step[],
+    steps: readonly CallersStep[],
     options: WriteOptions,
     observedAtMs: number,
     resolve: (results: Result[]) => void,
@@ -99,7 +99,7 @@ export class SyncWrite implements Expiring {
 }
 
 class SyncTask implements Task {
-  readonly step: Step;
+  readonly step: CallersStep;
   readonly logged = false;
   claim: Claim | undefined;
   started = false;
@@ -112,7 +112,7 @@ class SyncTask implements Task {
   #released = false;
   #heldBy: Failure | undefined;
 
-  constructor(request: SyncWrite, step: Step, index: number) {
+  constructor(request: SyncWrite, step: CallersStep, index: number) {
     this.step = step;
     this.#request = request;
     this.#index = index;

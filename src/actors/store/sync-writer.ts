@@ -2,7 +2,7 @@ import { parseAddress } from "../../model/address.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, overloaded } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
-import type { Restore, Step } from "../address/task.js";
+import type { Restore, CallersStep } from "../address/task.js";
 import type { WriteOptions } from "../ports/store-port.js";
 import type { ActorDirectory } from "./actor-directory.js";
 import type { OpaqueAttempt, OpaqueProducers } from "./opaque-producers.js";
@@ -31,11 +31,15 @@ export class SyncWriter {
     });
   }
 
-  #request(steps: readonly Step[], options: WriteOptions, resolve: (results: Result[]) => void): SyncWrite {
+  #request(
+    steps: readonly CallersStep[],
+    options: WriteOptions,
+    resolve: (results: Result[]) => void,
+  ): SyncWrite {
     return new SyncWrite(this.#options.host, steps, options, this.#options.clock.nowMs(), resolve);
   }
 
-  #start(steps: readonly Step[], options: WriteOptions, attempt: number): Promise<Result[]> {
+  #start(steps: readonly CallersStep[], options: WriteOptions, attempt: number): Promise<Result[]> {
     if (steps.length === 0) return Promise.resolve([]);
     return new Promise((resolve) => this.#deliver(this.#request(steps, options, resolve), attempt));
   }

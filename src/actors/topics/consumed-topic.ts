@@ -1,8 +1,9 @@
 import type { Log, LogRecord } from "../../mailboxes/log.js";
 import type { Address } from "../../model/address.js";
+import type { Document } from "../../model/document.js";
 import type { Provenance } from "../../model/records/dead-letter.js";
 import type { Failure } from "../../model/failure.js";
-import type { Operation } from "../../model/operation.js";
+import type { Operation, Program } from "../../model/operation.js";
 import type { Once } from "../ports/store-port.js";
 
 /** Set by the decoder of the Store's own Log, from the headers of a writer's record or a replay. */
@@ -44,6 +45,15 @@ export interface PartitionPlace {
 export interface RecordDecoder {
   /** A promise costs a turn of the event loop, so give one only when there is something to wait for. */
   decode(record: LogRecord, place?: PartitionPlace): Decoded | Promise<Decoded>;
+  /** `decode` never waits, and gives the same for a record each time. So an operation need not be kept. */
+  readonly repeatable?: boolean;
+  /**
+   * Only on a decoder whose records with one key all go to one address, at their own time. It is the short way to the
+   * document of a record whose key has been seen, if that is a Merge by the program or, with none, an Upsert. The
+   * document holds only until the next call. Undefined leaves the record to `decode`.
+   */
+  readonly documentFor?:
+    ((address: Address, program: Program | undefined, value: Buffer) => Document | undefined) | undefined;
 }
 
 export interface Marker extends PartitionPlace {

@@ -31,5 +31,5 @@ export async function readRecord(
   offset: number,
 ): Promise<LogRecord | undefined | Failure> {
   const batch = await log.read(topic, partition, offset, 1);
-  return batch instanceof Failure ? batch : batch.records.find((record) => record.offset === offset);
+  return batch instanceof Failure ? batch : batch.records.find(offset);
 }

@@ -6,7 +6,6 @@ import type {
   AppendOutcome,
   Assignment,
   Log,
-  LogRecord,
   Membership,
   OutgoingRecord,
   RecordBatch,
@@ -14,6 +13,7 @@ import type {
   TopicSpec,
   Watermarks,
 } from "../log.js";
+import { PackedRecords } from "../packed-records.js";
 import { encodeBatch } from "../record-batch.js";
 import { recordBytes, recordTooLarge } from "../record-size.js";
 import { type FolderLock, lockFolder } from "./folder-lock.js";
@@ -171,20 +171,21 @@ class EmbeddedLog implements Log {
   #read(topic: string, partition: number, offset: number, maxBytes: number): RecordBatch | Failure {
     const state = this.#table.partition(topic, partition);
     if (state instanceof Failure) return state;
-    const records: LogRecord[] = [];
+    const parts: PackedRecords[] = [];
     let nextOffset = Math.max(offset, state.start);
     let bytes = 0;
     try {
       for (const batch of this.#file.batches(topic, partition, nextOffset)) {
         if (batch.nextOffset > state.end) break;
-        bytes += batch.readInto(records, offset);
+        parts.push(batch.unpack());
+        bytes += batch.bytes.length;
         nextOffset = batch.nextOffset;
         if (bytes >= maxBytes) break;
       }
     } catch (error) {
-      if (records.length === 0) return unreadableBatch(topic, partition, nextOffset, error);
+      if (parts.length === 0) return unreadableBatch(topic, partition, nextOffset, error);
     }
-    return { records, nextOffset };
+    return { records: PackedRecords.join(parts, offset), nextOffset };
   }
 
   #scheduleSweep(): () => void {

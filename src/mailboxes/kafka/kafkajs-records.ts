@@ -1,8 +1,9 @@
 import type { Batch } from "kafkajs";
 import { unreadableBatch } from "../log-failures.js";
-import { type LogRecord, NO_HEADERS, type RecordBatch } from "../log.js";
+import type { LogRecord, RecordBatch } from "../log.js";
+import { PackedRecords } from "../packed-records.js";
 import { StoredBatch } from "../record-batch.js";
-import { RECORD_OVERHEAD_BYTES } from "../record-size.js";
+import { NO_HEADERS } from "../record-fields.js";
 import { decompress } from "./decompress.js";
 import { FailureError } from "./kafka-errors.js";
 import { kafkajs, kafkajsFile } from "./private-kafkajs.js";
@@ -13,11 +14,13 @@ import { kafkajs, kafkajsFile } from "./private-kafkajs.js";
 /** What one reply may unpack to. The batch that passes it is the last; the rest are fetched again. */
 const REPLY_BYTES = 8 * 1024 * 1024;
 const MAX_BATCH_RECORDS = 100_000;
+/** What the objects of one batch cost, until the batches of a partition are joined. */
+const BATCH_OVERHEAD_BYTES = 512;
 
 interface WholeBatch {
   /** The last that it covers. Compaction may have removed that record, or all of them. */
   readonly offset: string;
-  readonly records: readonly LogRecord[];
+  readonly records: PackedRecords;
   /** The producer, when the batch is part of a transaction. */
   readonly transaction?: bigint | undefined;
   /** Also set on an aborted batch, which must likewise move the position without being delivered. */
@@ -84,9 +87,8 @@ function decodeBatch(decoder: { readonly buffer: Buffer; offset: number }): { re
   decoder.offset += batch.bytes.length;
   try {
     if (batch.count > MAX_BATCH_RECORDS) throw new Error(`it holds over ${MAX_BATCH_RECORDS} records`);
-    const records: LogRecord[] = [];
-    const unpacked = batch.readInto(records, 0, decompress);
-    spentBytes.set(reply, spent + unpacked + records.length * RECORD_OVERHEAD_BYTES);
+    const records = batch.unpack(decompress);
+    spentBytes.set(reply, spent + records.weight + BATCH_OVERHEAD_BYTES);
     const { nextOffset, transaction, isControl } = batch;
     return {
       records: [{ offset: String(nextOffset - 1), records, transaction, isControlRecord: isControl }],
@@ -95,7 +97,11 @@ function decodeBatch(decoder: { readonly buffer: Buffer; offset: number }): { re
     // Thrown on, it would fail the other partitions of the reply too.
     if (!first) throw ENOUGH;
     spentBytes.set(reply, REPLY_BYTES);
-    return { records: [{ offset: "-1", records: [], isControlRecord: true, unreadable: error as Error }] };
+    return {
+      records: [
+        { offset: "-1", records: PackedRecords.NONE, isControlRecord: true, unreadable: error as Error },
+      ],
+    };
   }
 }
 
@@ -139,11 +145,8 @@ export function batchOf(
   from: number,
 ): RecordBatch {
   checkReadable(messages, topic, partition, from);
-  const records: LogRecord[] = [];
-  for (const message of messages) {
-    if (message.isControlRecord) continue;
-    for (const record of recordsOf(message)) if (record.offset >= from) records.push(record);
-  }
+  const committed = messages.filter((message) => !message.isControlRecord);
+  const records = PackedRecords.join(committed.map(recordsOf), from);
   return { records, nextOffset: Math.max(from, Number(messages.at(-1)?.offset ?? -1) + 1) };
 }
 
@@ -156,15 +159,17 @@ export function recordIn(
 ): LogRecord | "removed" | undefined {
   checkReadable(messages, topic, partition, offset);
   const covering = messages.find((message) => Number(message.offset) >= offset);
-  return covering && (recordsOf(covering).find((record) => record.offset === offset) ?? "removed");
+  return covering && (recordsOf(covering).find(offset) ?? "removed");
 }
 
 function checkReadable([first]: readonly Message[], topic: string, partition: number, offset: number): void {
   if (first?.unreadable) throw new FailureError(unreadableBatch(topic, partition, offset, first.unreadable));
 }
 
-function recordsOf(message: Message): readonly LogRecord[] {
+function recordsOf(message: Message): PackedRecords {
   if (message.records) return message.records;
   const { offset, timestamp = -1, key, value } = message;
-  return [{ offset: Number(offset), timestampMs: Number(timestamp), key, value, headers: NO_HEADERS }];
+  return PackedRecords.of([
+    { offset: Number(offset), timestampMs: Number(timestamp), key, value, headers: NO_HEADERS },
+  ]);
 }

@@ -111,8 +111,8 @@ export class PartitionFetcher {
       } catch (error) {
         return void this.#rest(failureOf(error, fetched.topic));
       }
-      const last = batch.records.at(-1);
-      if (last) this.#note.delivered(last);
+      const { records } = batch;
+      if (records.length > 0) this.#note.delivered(records.at(records.length - 1));
       this.#failures = 0;
       this.#position = batch.nextOffset;
       resolveOffset(String(batch.nextOffset - 1));

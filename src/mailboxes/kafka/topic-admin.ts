@@ -1,6 +1,7 @@
 import type { Admin, PartitionMetadata } from "kafkajs";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { LogRecord, RecordBatch, TopicInfo, TopicSpec, Watermarks } from "../log.js";
+import { PackedRecords } from "../packed-records.js";
 import { BATCH_FRAMING_BYTES, RECORD_FRAMING_BYTES } from "../record-size.js";
 import type { KafkaCalls } from "./kafka-calls.js";
 import { KafkaClient, type KafkaContext } from "./kafka-client.js";
@@ -98,7 +99,7 @@ export class TopicAdmin {
         const fetched = await this.#fetch(partition, from, maxBytes);
         if (!fetched) {
           const start = (await this.#watermarks())[partition]?.start ?? 0;
-          if (from >= start) return { records: [], nextOffset: from };
+          if (from >= start) return { records: PackedRecords.NONE, nextOffset: from };
           from = start;
           continue;
         }

@@ -1,7 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { type Address, MAX_URI_BYTES, parseAddress } from "../address.js";
 import { ByteWriter } from "../codec/byte-writer.js";
-import { DeferredUpsert } from "./deferred-upsert.js";
 import type { Dialect } from "../document.js";
 import { Failure, invalid } from "../failure.js";
 import { writeJsonDocument } from "../codec/json-writer.js";
@@ -80,15 +79,12 @@ export class Unsupported {
 export class LogRecordReader {
   readonly #store: string;
   readonly #context: RequestContext;
-  readonly #isBusy: (address: Address) => boolean;
   /** Lets every `source` through, so that `#program` can judge it. */
   readonly #anySource: RequestContext;
   /** Records that share one Program object spare the Lua cache from hashing the source of each. */
   readonly #programs = new Map<string, Program>();
 
-  /** `isBusy` says whether operations already wait for an address. */
-  constructor(store: string, context: RequestContext, isBusy: (address: Address) => boolean = () => false) {
-    this.#isBusy = isBusy;
+  constructor(store: string, context: RequestContext) {
     this.#store = store;
     this.#context = context;
     this.#anySource = {
@@ -116,8 +112,7 @@ export class LogRecordReader {
     if (value.length === 0)
       return invalid("The value is empty. Send an operation in JSON, or null to delete.");
 
-    const defers = this.#isBusy(address);
-    const { operation, version, acceptedAt } = parseRecordValue(value, address, this.#anySource, defers);
+    const { operation, version, acceptedAt } = parseRecordValue(value, address, this.#anySource);
     if (version !== undefined && version > LOG_RECORD_VERSION) {
       const message = `The record has format version ${version}, and this Sluice reads ${LOG_RECORD_VERSION}.`;
       return new Unsupported(address, invalid(`${message} Upgrade it, and replay the record.`));
@@ -131,9 +126,6 @@ export class LogRecordReader {
       return invalid(
         '"accepted_at" must be milliseconds since 1970 or an RFC 3339 time, up to the year 9999',
       );
-    }
-    if (defers && operation.action === "upsert") {
-      return { operation: new DeferredUpsert(address, value, this.#anySource), acceptedAtMs };
     }
     if (operation.action !== "merge") return { operation, acceptedAtMs };
     const program = this.#program(operation.program, version !== undefined);

@@ -19,7 +19,6 @@ export class OperationDraft {
   version: number | undefined;
   acceptedAt: string | number | undefined;
   readonly #context: RequestContext;
-  readonly #borrowsUpsert: boolean;
   #failure: Failure | undefined;
   #address: Address | undefined;
   #target: Target | undefined;
@@ -34,10 +33,8 @@ export class OperationDraft {
   #skipsDocument = false;
   #returnDocument = false;
 
-  /** With `borrowsUpsert`, an Upsert's document may hold only until the next document is read. */
-  constructor(context: RequestContext, address?: Address, borrowsUpsert = false) {
+  constructor(context: RequestContext, address?: Address) {
     this.#context = context;
-    this.#borrowsUpsert = borrowsUpsert;
     if (address !== undefined) this.#locate(address);
   }
 
@@ -174,10 +171,9 @@ export class OperationDraft {
     // Such a Put is copied to get its `_id`. A first copy would stay alive with it, in the same slab of Node's pool.
     const copied =
       rules.dialect === "bson" && (action === "upsert" || action === "create" || action === "replace");
-    const borrowed = this.#borrowsUpsert && action === "upsert";
-    const document = reader.document(rules, copied || borrowed);
+    const document = reader.document(rules, copied);
     if (document instanceof Failure) this.#failure = document;
-    else if (copied && this.#address) this.#put = preparePut(document, this.#address.key, rules, borrowed);
+    else if (copied && this.#address) this.#put = preparePut(document, this.#address.key, rules);
     else this.#document = document;
   }
 
@@ -246,9 +242,8 @@ export function parseRecordValue(
   value: Buffer,
   address: Address | undefined,
   context: RequestContext,
-  borrowsUpsert = false,
 ): RecordValue {
-  const draft = new OperationDraft(context, address, borrowsUpsert);
+  const draft = new OperationDraft(context, address);
   const read = readBody(value, "json", Infinity, (reader) => draft.readFields(reader, RECORD_FIELDS));
   const operation =
     read instanceof RequestProblem ? invalid(read.message) : draft.finish("json", undefined, true);

@@ -8,7 +8,10 @@ const bug = () => {
 };
 
 describe("a bug in a partition consumer", () => {
-  const settlingTwice = (record) => [1, 2].forEach(() => record.settle(undefined));
+  const settlingTwice = (series) => {
+    series.settle(0, 1);
+    series.settle(0, 1);
+  };
 
   it.each([
     ["a turn", ({ node }) => vi.spyOn(node.actor, "heldBack").mockImplementationOnce(bug), "planted"],
@@ -19,7 +22,7 @@ describe("a bug in a partition consumer", () => {
     ],
     [
       "a record that settles twice",
-      ({ node }) => vi.spyOn(node.actor, "apply").mockImplementationOnce(settlingTwice),
+      ({ node }) => vi.spyOn(node.actor, "applySeries").mockImplementationOnce(settlingTwice),
       "a record settles once",
     ],
   ])("restarts it, with nothing lost or doubled: %s", async (_, plant, message) => {
@@ -39,8 +42,8 @@ describe("a bug in a partition consumer", () => {
   it("that keeps coming fails that partition alone", async () => {
     const rig = new LogRig({ partitions: 2 });
     const worker = await rig.worker();
-    const apply = worker.node.actor.apply.bind(worker.node.actor);
-    worker.node.actor.apply = (record) => (record.uri.endsWith("poison") ? bug() : apply(record));
+    const apply = worker.node.actor.applySeries.bind(worker.node.actor);
+    worker.node.actor.applySeries = (series) => (series.uri.endsWith("poison") ? bug() : apply(series));
     rig.produce([adding("poison", 1)], 0);
     await rig.until(() => worker.partition(0)?.state === "failed");
     rig.produce([adding("a", 1)], 1);
@@ -53,7 +56,7 @@ describe("a bug in a partition consumer", () => {
     const rig = new LogRig();
     const worker = await rig.worker();
     const failedBefore = bugTally.get("partition").failed;
-    const apply = vi.spyOn(worker.node.actor, "apply").mockImplementation(bug);
+    const apply = vi.spyOn(worker.node.actor, "applySeries").mockImplementation(bug);
     const resume = (order) => rig.settle(worker.log.resume({ partition: 0, newGeneration: false, ...order }));
     rig.produce([adding("a", 1)]);
     await rig.until(() => worker.partition()?.state === "failed");

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import kafkajs from "kafkajs";
 import { afterAll, beforeEach, expect, it, onTestFinished, vi } from "vitest";
+import { PackedRecords } from "../../../src/mailboxes/packed-records.js";
 import { kafkaJavaArgs, QUICK_JVM } from "../../../scripts/servers/kafka.js";
 import { decompress } from "../../../src/mailboxes/kafka/decompress.js";
 import { dropTopics, stockKafka } from "../../support/kafka.js";
@@ -66,7 +67,7 @@ describeOn(["kafka"], "the Kafka Log with other programs' topics", () => {
     await expect.poll(() => tap.nextOffset).toBe(values.length);
     expect(tap.values).toEqual(values);
     expect(new Set(vi.mocked(decompress).mock.calls.map(([used]) => used))).toEqual(new Set([id]));
-    expect((await must(log.read(topic, 0, 1234, 1))).records[0]).toEqual(tap.records[1234]);
+    expect((await must(log.read(topic, 0, 1234, 1))).records.at(0)).toEqual(tap.records[1234]);
   });
 
   it("delivers a backlog that packs a thousandfold in portions, and stops at a pause", async () => {
@@ -113,7 +114,7 @@ describeOn(["kafka"], "the Kafka Log with other programs' topics", () => {
     const doomed = await begin(one, "aborted");
     await (await begin(other, "kept 1")).commit();
     expect(await end()).toBe(0);
-    expect(await log.read(topic, 0, 0, 1000)).toEqual({ records: [], nextOffset: 0 });
+    expect(await log.read(topic, 0, 0, 1000)).toEqual({ records: PackedRecords.NONE, nextOffset: 0 });
     await doomed.abort();
     await (await begin(one, "kept 2")).commit();
     await (await begin(one, "aborted")).abort();
@@ -125,7 +126,7 @@ describeOn(["kafka"], "the Kafka Log with other programs' topics", () => {
     for (const maxBytes of [1, 1 << 20])
       expect(valuesOf(await readAll(log, topic, 0, maxBytes))).toEqual(kept);
     expect(valuesOf((await must(log.read(topic, 0, 1, 1 << 20))).records)).toEqual(kept);
-    expect(await log.read(topic, 0, 9, 1)).toEqual({ records: [], nextOffset: 12 });
+    expect(await log.read(topic, 0, 9, 1)).toEqual({ records: PackedRecords.NONE, nextOffset: 12 });
   });
 
   it("reads a compacted topic across its gaps, and refuses a record without a key alone", async () => {

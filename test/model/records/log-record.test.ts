@@ -16,16 +16,12 @@ import { anyText, bsonDocument, damaged, fuzz, good, jsonObjectText, messageOf }
 import { context, rulesOf } from "../contexts.js";
 
 const roomy = (dialect) => ({ ...rulesOf(dialect), maxBytes: 1 << 20, maxDepth: 100 });
-const readerOf = (store, changes = {}, isBusy = undefined) =>
-  new LogRecordReader(
-    store,
-    {
-      ...context,
-      target: (name) => ({ ...context.target(name), rules: roomy(name) }),
-      ...changes,
-    },
-    isBusy,
-  );
+const readerOf = (store, changes = {}) =>
+  new LogRecordReader(store, {
+    ...context,
+    target: (name) => ({ ...context.target(name), rules: roomy(name) }),
+    ...changes,
+  });
 const uriOf = (store) => `sink://${store}/a/s:k`;
 const bytes = (text) => (text === null ? null : Buffer.from(text));
 const read = (value, key = uriOf("json"), changes = {}) =>
@@ -80,20 +76,6 @@ describe.each(["json", "bson"])("a record for a %s Store", (dialect) => {
         expect(JSON.parse(value.toString())).toMatchObject({ version: 1, accepted_at: acceptedAtMs });
         deepStrictEqual(reader.read(key, value), { operation, acceptedAtMs });
         expect(acceptanceTimeOf(value)).toBe(acceptedAtMs);
-      }),
-      fuzz,
-    );
-  });
-
-  it("that is damaged or in another order is judged the same on a busy address", () => {
-    const [idle, busy] = [readerOf(dialect), readerOf(dialect, {}, () => true)];
-    const sound = operations(dialect).map((operation) => encodeRecordValue(operation, dialect, 5));
-    const reordered = jsonObjectText.map((text) => Buffer.from(`{"document":${text},"action":"upsert"}`));
-    const plain = (found) => (found.operation ? [found.operation.action, found.operation.document] : found);
-    fc.assert(
-      fc.property(fc.oneof(damaged(sound), reordered), (value) => {
-        const deferred = busy.read(key, value);
-        deepStrictEqual(plain(idle.read(key, value)), plain(deferred));
       }),
       fuzz,
     );
