@@ -1,5 +1,5 @@
 import { Failure, overloaded } from "../../model/failure.js";
-import { DiskGuard } from "../../storage/embedded/disk-guard.js";
+import { DiskGuard } from "../../model/disk-guard.js";
 import { LOG_CLOSED, missingPartition, missingTopic } from "../log-failures.js";
 import { setFirstOffset, StoredBatch } from "../record-batch.js";
 import type { LogFile, PartitionState, TopicState } from "./log-file.js";

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { type Database, open, type RootDatabase } from "lmdb";
 import { Failure, invalid, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import type { CommitOutcome } from "../store.js";
-import { DiskGuard } from "./disk-guard.js";
+import { DiskGuard } from "../../model/disk-guard.js";
 
 type Bytes = Database<Buffer, Buffer>;
 

@@ -1,7 +1,7 @@
 import { statfsSync } from "node:fs";
 import { constants } from "node:os";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { DiskGuard } from "../../../src/storage/embedded/disk-guard.js";
+import { DiskGuard } from "../../src/model/disk-guard.js";
 
 // Only root can make a disk that is really full. The Store's and the Log's own tests use a limit on file size.
 vi.mock("node:fs", () => ({ statfsSync: vi.fn() }));

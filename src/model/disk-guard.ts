@@ -3,7 +3,7 @@
 // lmdb. One is let through now and then, because the file may have free pages of its own though the disk has none.
 import { statfsSync } from "node:fs";
 import { constants } from "node:os";
-import { type Failure, unavailable } from "../../model/failure.js";
+import { type Failure, unavailable } from "./failure.js";
 
 const FIRST_PAUSE_MS = 1000;
 const MAX_PAUSE_MS = 30_000;
