@@ -1,3 +1,4 @@
+import { LIBRARY } from "../library/library.js";
 import { HELPERS } from "./helpers.js";
 
 /** The name that every program and expression is compiled under. */
@@ -170,7 +171,7 @@ local globals = {
   rawequal = rawequal, select = select, tonumber = tonumber, tostring = tostring, type = type,
   rawget = function(t, key) return raw_get(unfold(t, "rawget"), key) end,
   rawlen = function(t) return raw_len(type(t) == "string" and t or unfold(t, "rawlen")) end,
-  string = string, table = table, math = math, utf8 = utf8, json = json, sink = sink,
+  string = string, table = table, math = math, utf8 = utf8, json = json, sink = sink, sluice = sluice,
 }
 
 -- Scripts see the globals and each library through an empty table. A write fills that table with a copy, and it
@@ -237,4 +238,4 @@ return exports
 `;
 
 /** Run once on each state, with the host functions as its argument. It returns what `Slot` names. */
-export const PRELUDE = [TABLES, ITERATION, PROTECTED_CALLS, HELPERS, ENVIRONMENT].join("");
+export const PRELUDE = [TABLES, ITERATION, PROTECTED_CALLS, HELPERS, LIBRARY, ENVIRONMENT].join("");
