@@ -14,11 +14,13 @@ import { operationWorkloads } from "./workloads/operations.js";
 import { producerWorkloads } from "./workloads/producers.js";
 import { searchWorkloads } from "./workloads/search.js";
 import { streamWorkloads } from "./workloads/streams.js";
+import { sumWorkloads } from "./workloads/sums.js";
 
 const WORKLOADS: readonly Workload[] = [
   ...mongoWorkloads,
   ...kafkaWorkloads,
   callersFirst,
+  ...sumWorkloads,
   ...searchWorkloads,
   ...producerWorkloads,
   ...keyWorkloads,
@@ -85,7 +87,10 @@ program
   .parse();
 
 const options = program.opts<Options>();
-const chosen = program.args.length > 0 ? [...new Set(program.args.flatMap(select))] : WORKLOADS;
+const chosen =
+  program.args.length > 0
+    ? [...new Set(program.args.flatMap(select))]
+    : WORKLOADS.filter(({ onlyByName }) => options.list || !onlyByName);
 
 if (options.list) {
   for (const { name, description } of chosen) console.log(`${name.padEnd(24)}${description}`);

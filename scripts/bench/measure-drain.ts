@@ -1,11 +1,10 @@
 import type { Message } from "kafkajs";
-import { launchMongoSink } from "../servers/kafka-connect.js";
-import { servers } from "../servers/shared-servers.js";
 import { launchSluice } from "./bench-sluice.js";
 import { type Dataset, type OpenDataset, STORE, uriOf } from "./dataset.js";
 import { counterDocument, idOf } from "./documents.js";
 import { INCREMENT } from "./http-callers.js";
-import { DURABLE_URI, openMongo } from "./mongo-dataset.js";
+import { openMongo } from "./mongo-dataset.js";
+import { storeByConnect } from "./peers.js";
 import { usageSince } from "./process-usage.js";
 import { SOURCE_FORMATS } from "./source-formats.js";
 import { PARTITIONS, Topic } from "./topics.js";
@@ -68,32 +67,16 @@ function upserted({ ledger }: Dataset, key: number, n: number): object {
 export async function drainByConnect(keys: readonly number[]): Promise<Measurement> {
   await using dataset = await openMongo(0);
   await using topic = await Topic.create();
-  const sink = await launchMongoSink({
-    name: topic.name,
-    brokers: servers.kafka.brokers,
-    topic: topic.name,
-    uri: DURABLE_URI,
-    database: dataset.collection.dbName,
-    collection: dataset.collection.collectionName,
-    tasks: PARTITIONS,
-    // Its offsets tell when it is done, and by default it commits them once a minute.
-    worker: { "consumer.isolation.level": "read_committed", "offset.flush.interval.ms": 250 },
+  await using connect = await storeByConnect(topic, dataset);
+  const value = (key: number, n: number) => ({ _id: idOf(key), ...upserted(dataset, key, n) });
+  const measurement = await drain(topic, dataset, keys, {
+    ...connect,
+    label: "Kafka Connect",
+    members: PARTITIONS,
+    value,
+    last: { value: JSON.stringify(value(-1, 0)) },
   });
-  try {
-    const value = (key: number, n: number) => ({ _id: idOf(key), ...upserted(dataset, key, n) });
-    const measurement = await drain(topic, dataset, keys, {
-      label: "Kafka Connect",
-      group: sink.group,
-      members: PARTITIONS,
-      pid: sink.process.pid!,
-      value,
-      last: { value: JSON.stringify(value(-1, 0)) },
-      hopeless: () => /^.*\bERROR\b.*(\n.*){0,5}/m.exec(sink.process.log())?.[0],
-    });
-    return { ...measurement, foreign: true };
-  } finally {
-    await sink.stop();
-  }
+  return { ...measurement, foreign: true };
 }
 
 export interface DrainRun {

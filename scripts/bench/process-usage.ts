@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 
 const TICK_US = 10_000;
 
@@ -27,6 +27,12 @@ export function memoryMiB(pid: number, field: "VmHWM" | "RssAnon"): number {
 /** The kernel's high-water mark of resident memory, so that no peak falls between samples. */
 export function peakMiB(pids: readonly number[]): number {
   return Math.max(...pids.map((pid) => memoryMiB(pid, "VmHWM")));
+}
+
+/** For a process that outlives a measurement: its peak starts again from what it holds. */
+export function resetPeak(pid: number): void {
+  const file = `/proc/${pid}/clear_refs`;
+  if (existsSync(file)) writeFileSync(file, "5");
 }
 
 export function usageSince(

@@ -6,7 +6,7 @@ import { range } from "./traffic.js";
 
 export const PARTITIONS = 4;
 const SEND_RECORDS = 2000;
-const SLOW_MS = 600_000;
+export const SLOW_MS = 600_000;
 
 const { brokers } = servers.kafka;
 const kafka = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING, retry: { retries: 10 } });
@@ -42,12 +42,12 @@ export class Topic implements AsyncDisposable {
   /**
    * Writes a backlog in one transaction, and returns the call that commits it. A consumer that is running and
    * warm then meets all of it at once, so that neither its start-up nor the producer's work is timed.
-   * Every partition ends with the record `last`.
+   * For `untilCommitted`, every partition must end with a record, `last`.
    */
   async stage(
     count: number,
     recordAt: (index: number) => Message,
-    last: Message,
+    last?: Message,
   ): Promise<() => Promise<void>> {
     const producer = kafka.producer({
       transactionalId: `${this.name}-${++made}`,
@@ -62,9 +62,11 @@ export class Topic implements AsyncDisposable {
     for (let first = 0; first < count; first += SEND_RECORDS) {
       await send(range(Math.min(SEND_RECORDS, count - first)).map((index) => recordAt(first + index)));
     }
-    // The offsets API stops at an open transaction, so the ends come from a last record on each partition.
-    const lasts = await send(range(PARTITIONS).map((partition) => ({ partition, ...last })));
-    for (const { partition, baseOffset } of lasts) this.#ends.set(partition, Number(baseOffset) + 1);
+    if (last) {
+      // The offsets API stops at an open transaction, so the ends come from a last record on each partition.
+      const lasts = await send(range(PARTITIONS).map((partition) => ({ partition, ...last })));
+      for (const { partition, baseOffset } of lasts) this.#ends.set(partition, Number(baseOffset) + 1);
+    }
     return async () => {
       await transaction.commit();
       await producer.disconnect();

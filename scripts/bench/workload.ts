@@ -49,6 +49,8 @@ export interface Workload {
   readonly name: string;
   readonly description: string;
   readonly servers: readonly ServerName[];
+  /** It repeats a part of another workload, so a run of all leaves it out. */
+  readonly onlyByName?: boolean;
   /** Throws when an operation fails, or when what is stored differs from what was acknowledged. */
   run(settings: Settings): Promise<Outcome>;
 }

@@ -106,9 +106,18 @@ export async function installElasticsearch(major: 8 | 9): Promise<string> {
 }
 
 /** The Java class path of the broker, the client, its command-line tools and Kafka Connect. */
-export async function installKafka(): Promise<string> {
-  const pom = fileURLToPath(new URL("kafka-pom.xml", import.meta.url));
-  const folder = await cached(`kafka-${KAFKA_VERSION}`, (into) =>
+export function installKafka(): Promise<string> {
+  return kafkaClassPath("kafka", "kafka-pom.xml");
+}
+
+/** The Java class path of a Kafka Streams application. */
+export function installKafkaStreams(): Promise<string> {
+  return kafkaClassPath("kafka-streams", "streams-pom.xml");
+}
+
+async function kafkaClassPath(name: string, pomFile: string): Promise<string> {
+  const pom = fileURLToPath(new URL(pomFile, import.meta.url));
+  const folder = await cached(`${name}-${KAFKA_VERSION}`, (into) =>
     maven(into, "-f", pom, `-Dkafka.version=${KAFKA_VERSION}`, "dependency:copy-dependencies"),
   );
   return join(folder, "*");

@@ -8,17 +8,6 @@ const STRINGS = "org.apache.kafka.connect.storage.StringConverter";
 const JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter";
 const SINK = "com.mongodb.kafka.connect.sink";
 
-export interface MongoSinkOptions {
-  readonly name: string;
-  readonly brokers: readonly string[];
-  readonly topic: string;
-  readonly uri: string;
-  readonly database: string;
-  readonly collection: string;
-  readonly tasks: number;
-  readonly worker?: Properties;
-}
-
 interface ConnectOptions {
   readonly brokers: readonly string[];
   readonly jvm: readonly string[];
@@ -53,39 +42,47 @@ function launchConnect({ brokers, jvm, worker, connectors }: ConnectOptions) {
       name: "connect",
       program: requireTool("java"),
       args: [...(await kafkaJavaArgs("org.apache.kafka.connect.cli.ConnectStandalone", jvm)), ...files],
-      isReady: async () => (await Promise.all(Object.entries(connectors).map(isRunning))).every(Boolean),
+      isReady: async () =>
+        (await fetch(`${rest}/connectors`)).ok &&
+        (await Promise.all(Object.entries(connectors).map(isRunning))).every(Boolean),
     });
     await process.start();
-    return { process };
+    return { process, rest };
   });
 }
 
-/** MongoDB's own Kafka Connect sink. It upserts each JSON value by its `_id`. */
-export async function launchMongoSink(options: MongoSinkOptions) {
+/** A worker that has MongoDB's own connector, with those settings over its defaults. */
+export async function launchMongoConnect(brokers: readonly string[], worker: Properties) {
   const connect = await launchConnect({
-    brokers: options.brokers,
+    brokers,
     jvm: ["-Xms256m", "-Xmx2g"],
     worker: {
       "plugin.path": await installMongoConnector(),
       "key.converter": STRINGS,
       "value.converter": STRINGS,
-      "consumer.max.poll.records": 2000,
-      ...options.worker,
+      ...worker,
     },
-    connectors: {
-      [options.name]: {
-        "connector.class": "com.mongodb.kafka.connect.MongoSinkConnector",
-        "tasks.max": options.tasks,
-        topics: options.topic,
-        "connection.uri": options.uri,
-        database: options.database,
-        collection: options.collection,
-        "document.id.strategy": `${SINK}.processor.id.strategy.ProvidedInValueStrategy`,
-        "writemodel.strategy": `${SINK}.writemodel.strategy.ReplaceOneDefaultStrategy`,
-      },
-    },
+    connectors: {},
   });
-  return { ...connect, group: `connect-${options.name}` };
+
+  async function ask(method: "PUT" | "DELETE", path: string, config?: Properties): Promise<void> {
+    const request = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(config) };
+    const reply = await fetch(`${connect.rest}/connectors/${path}`, request);
+    if (!reply.ok) throw new Error(`Kafka Connect answered ${reply.status}: ${await reply.text()}`);
+  }
+
+  /** Upserts each JSON value by its `_id`, until it is disposed of. */
+  async function sink(name: string, properties: Properties): Promise<AsyncDisposable> {
+    await ask("PUT", `${name}/config`, {
+      "connector.class": "com.mongodb.kafka.connect.MongoSinkConnector",
+      "document.id.strategy": `${SINK}.processor.id.strategy.ProvidedInValueStrategy`,
+      "writemodel.strategy": `${SINK}.writemodel.strategy.ReplaceOneDefaultStrategy`,
+      ...properties,
+    });
+    return { [Symbol.asyncDispose]: () => ask("DELETE", name) };
+  }
+
+  return { ...connect, sink };
 }
 
 /** Debezium's PostgreSQL connector, once for each topic prefix, with those settings over its defaults. */

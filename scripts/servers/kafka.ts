@@ -28,6 +28,7 @@ type Addresses = Partial<Record<Listener, string>>;
 
 /** For a JVM that lives for seconds: it starts in about half the CPU time. */
 export const QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+export const LOG_WARNINGS = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
 const SCRAMS = ["SCRAM-SHA-256", "SCRAM-SHA-512"];
 
 /** The arguments of `java` that run a class of Kafka's, such as one of `org.apache.kafka.tools`. */
@@ -35,12 +36,17 @@ export async function kafkaJavaArgs(
   mainClass: string,
   jvm: readonly string[] = QUICK_JVM,
 ): Promise<string[]> {
-  return [...jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", await installKafka(), mainClass];
+  return [...jvm, LOG_WARNINGS, "-cp", await installKafka(), mainClass];
+}
+
+export function formatProperties(properties: Properties): string {
+  return Object.entries(properties)
+    .map(([name, value]) => `${name}=${value}\n`)
+    .join("");
 }
 
 export async function writeProperties(file: string, properties: Properties): Promise<string> {
-  const lines = Object.entries(properties).map(([name, value]) => `${name}=${value}\n`);
-  await writeFile(file, lines.join(""));
+  await writeFile(file, formatProperties(properties));
   return file;
 }
 

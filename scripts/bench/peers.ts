@@ -1,0 +1,69 @@
+import { launchMongoConnect } from "../servers/kafka-connect.js";
+import { launchKafkaStreams } from "../servers/kafka-streams.js";
+import type { ServerProcess } from "../servers/server-process.js";
+import { servers } from "../servers/shared-servers.js";
+import { DURABLE_URI, type MongoDataset } from "./mongo-dataset.js";
+import { resetPeak } from "./process-usage.js";
+import { PARTITIONS, type Topic } from "./topics.js";
+
+// Each JVM starts when it is first needed and lives until the benchmark exits, so that it keeps its compiled code.
+let connect: ReturnType<typeof launchMongoConnect> | undefined;
+let streams: ReturnType<typeof launchKafkaStreams> | undefined;
+
+/** A job that runs on a peer, until it is disposed of. */
+export interface PeerJob extends AsyncDisposable {
+  readonly pid: number;
+  readonly group: string;
+  /** The first error that the peer has logged since the job began. */
+  readonly hopeless: () => string | undefined;
+}
+
+function peerJob(process: ServerProcess, group: string, job: AsyncDisposable): PeerJob {
+  const logged = process.log().length;
+  resetPeak(process.pid!);
+  return {
+    pid: process.pid!,
+    group,
+    hopeless: () =>
+      process.pid === undefined
+        ? "the JVM exited"
+        : /^.*\bERROR\b.*(\n.*){0,5}/m.exec(process.log().slice(logged))?.[0],
+    [Symbol.asyncDispose]: () => job[Symbol.asyncDispose](),
+  };
+}
+
+/** MongoDB's Connect sink, with a task for each partition. */
+export async function storeByConnect(topic: Topic, { collection }: MongoDataset): Promise<PeerJob> {
+  const { process, sink } = await (connect ??= launchMongoConnect(servers.kafka.brokers, {
+    "consumer.isolation.level": "read_committed",
+    "consumer.max.poll.records": 2000,
+    // Its offsets tell when it is done, and by default it commits them once a minute.
+    "offset.flush.interval.ms": 250,
+  }));
+  const job = await sink(topic.name, {
+    topics: topic.name,
+    "tasks.max": PARTITIONS,
+    "connection.uri": DURABLE_URI,
+    database: collection.dbName,
+    collection: collection.collectionName,
+  });
+  const group = `connect-${topic.name}`;
+  await topic.untilMembers(group, PARTITIONS);
+  return peerJob(process, group, job);
+}
+
+const STREAM_THREADS = 2;
+
+/** Kafka Streams, exactly once. Its group, and so its changelog, is named after `from`, and goes with it. */
+export async function sumByStreams(from: Topic, to: Topic): Promise<PeerJob> {
+  const { process, sum } = await (streams ??= launchKafkaStreams(servers.kafka.brokers));
+  const job = await sum(from.name, to.name, {
+    "application.id": from.name,
+    "processing.guarantee": "exactly_once_v2",
+    "num.stream.threads": STREAM_THREADS,
+    // Exactly once makes the default 100 ms, and each commit empties the cache in which it folds.
+    "commit.interval.ms": 1000,
+  });
+  await from.untilMembers(from.name, STREAM_THREADS);
+  return peerJob(process, from.name, job);
+}

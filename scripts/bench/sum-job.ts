@@ -1,0 +1,66 @@
+import type { Message } from "kafkajs";
+import { STORE } from "./dataset.js";
+import { idOf } from "./documents.js";
+import type { Expectation, Job, JobRun } from "./measure-job.js";
+import { MONGO_PATH, type MongoDataset } from "./mongo-dataset.js";
+import { PARTITIONS } from "./topics.js";
+import type { Settings } from "./workload.js";
+
+/** Events are small, so a job has this many for each of `--records`, after one for each to warm up. */
+const EVENTS_PER_RECORD = 5;
+/** While the documents of this many last events are short, the whole sum is not worth asking for. */
+const TAIL = 64;
+const FIRST_EVENT_MS = Date.UTC(2026, 0, 1);
+
+const amountAt = (index: number): number => 1 + (index % 9);
+
+/**
+ * Events of about 50 bytes, `{ user, n, at, kind }`. Each user's document must hold the sum of their `n`.
+ * Events that are not keyed by user go round the partitions.
+ */
+export function sumJob(
+  { records: warmUp }: Pick<Settings, "records">,
+  drawKeys: (count: number) => number[],
+  { keyed = true } = {},
+): Job {
+  const records = warmUp * EVENTS_PER_RECORD;
+  const keys = drawKeys(warmUp + records);
+  return {
+    warmUp,
+    records,
+    recordAt(index): Message {
+      const user = idOf(keys[index]!);
+      const value = `{"user":"${user}","n":${amountAt(index)},"at":${FIRST_EVENT_MS + index},"kind":"buy"}`;
+      return keyed ? { key: user, value } : { partition: index % PARTITIONS, value };
+    },
+    expect: (dataset, count) => expectSums(dataset, keys.slice(0, count)),
+  };
+}
+
+function expectSums(dataset: MongoDataset, keys: readonly number[]): Expectation {
+  const sums = new Map<number, number>();
+  keys.forEach((key, index) => sums.set(key, (sums.get(key) ?? 0) + amountAt(index)));
+  for (const [key, sum] of sums) dataset.ledger.set([key], sum);
+
+  const totalOf = (some: Iterable<number>) => [...some].reduce((total, key) => total + sums.get(key)!, 0);
+  const tail = [...new Set(keys.slice(-TAIL))];
+  const [tailTotal, total] = [totalOf(tail), totalOf(sums.keys())];
+  // A sum that is too high stops the clock too, so that the check can name the document.
+  async function holds(least: number, $match: object): Promise<boolean> {
+    const pipeline = [{ $match }, { $group: { _id: null, n: { $sum: "$n" } } }];
+    const found = await dataset.collection
+      .aggregate<{ n: number }>(pipeline, { readConcern: "majority" })
+      .next();
+    return (found?.n ?? 0) >= least;
+  }
+  return {
+    isReached: async () => (await holds(tailTotal, { _id: { $in: tail.map(idOf) } })) && holds(total, {}),
+    check: () => dataset.check(),
+  };
+}
+
+/** A source that does a `sumJob` with the `add` program. `id` is the placeholder that gives the user. */
+export function summingSource(id: "{key}" | "{value.user}"): JobRun["config"] {
+  const uri = `sink://${STORE}/${MONGO_PATH}/s:${id}`;
+  return (reader) => ({ sources: { events: { ...reader, uri, action: "merge", program: "add" } } });
+}
