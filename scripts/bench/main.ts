@@ -7,6 +7,7 @@ import type { Outcome, Workload } from "./workload.js";
 import { callersFirst } from "./workloads/callers-first.js";
 import { cpuWorkload } from "./workloads/cpu.js";
 import { exportWorkload } from "./workloads/export.js";
+import { grpcWorkloads } from "./workloads/grpc.js";
 import { kafkaWorkloads } from "./workloads/kafka.js";
 import { keyWorkloads } from "./workloads/keys.js";
 import { mongoWorkloads } from "./workloads/mongodb.js";
@@ -18,6 +19,7 @@ import { sumWorkloads } from "./workloads/sums.js";
 
 const WORKLOADS: readonly Workload[] = [
   ...mongoWorkloads,
+  ...grpcWorkloads,
   ...kafkaWorkloads,
   callersFirst,
   ...sumWorkloads,

@@ -48,7 +48,7 @@ export async function run(program: string, args: readonly string[], cwd?: string
 let lastFetch: Promise<unknown> = Promise.resolve();
 
 /** The marker is written last, so a fetch that was interrupted starts again. */
-async function cached(name: string, fetchInto: (folder: string) => Promise<unknown>): Promise<string> {
+export async function cached(name: string, fetchInto: (folder: string) => Promise<unknown>): Promise<string> {
   const folder = join(cacheFolder, name);
   const marker = join(folder, ".complete");
   if (existsSync(marker)) return folder;
@@ -65,7 +65,7 @@ async function cached(name: string, fetchInto: (folder: string) => Promise<unkno
   return folder;
 }
 
-function condaPrefix(name: string, version: string): Promise<string> {
+export function condaPrefix(name: string, version: string): Promise<string> {
   return cached(`${name}-${version}`, (folder) =>
     run(requireTool("micromamba"), [
       "create",

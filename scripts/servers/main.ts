@@ -1,5 +1,6 @@
 import { Argument, program } from "commander";
 import { startShared, stopShared } from "./control.js";
+import { installGoClient, installGrpcurl } from "./grpc-clients.js";
 import {
   installDebezium,
   installElasticsearch,
@@ -34,6 +35,11 @@ command("fetch", "only download them", async (names) => {
     await INSTALLERS[name]().catch((error: Error) => program.error(`Cannot fetch ${name}: ${error.message}`));
   }
 });
+
+program
+  .command("clients")
+  .description("fetch grpcurl, and build the Go client that checks the gRPC port")
+  .action(async () => void (await Promise.all([installGrpcurl(), installGoClient()])));
 
 command("start", "fetch and start them, and leave them running", async (names) => {
   if ((await startShared(names)).length > 0) process.exitCode = 1;

@@ -1,8 +1,10 @@
 import type { Config } from "../config/schema.js";
+import { RELAYED_METHODS } from "../grpc/methods.js";
 import { sampleGateway } from "../http/gateway/gateway-metrics.js";
 import { Gateway } from "../http/gateway/gateway.js";
+import { relayRoutes, relayThrough } from "../http/gateway/relay.js";
 import { ROUTES } from "../http/routes.js";
-import { HttpServer, type ServerSettings } from "../http/server.js";
+import { HttpServer } from "../http/server.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
 import type { Environment } from "../model/environment.js";
 import { MemoryBudget } from "../model/memory-budget.js";
@@ -20,6 +22,8 @@ import { VERSION } from "./version.js";
 
 export interface Sluice {
   readonly url: string;
+  /** `host:port`, where gRPC is on. */
+  readonly grpcAddress: string | undefined;
   readonly services: Services;
   readonly server: HttpServer;
   /** Drains and closes. False when `shutdown.timeout` passed first. */
@@ -37,17 +41,31 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
     : await openCore(config, duty, metrics, environment);
   const self = { role: duty.role, version: VERSION, metrics, environment };
   const services = assembleServices(config, core, systemMemory, self);
-  const server = new HttpServer(ROUTES, services, settings, gateway);
-  const url = await server.listen().catch(async (error: unknown) => {
-    await core.close();
-    throw listenError(error as NodeJS.ErrnoException, settings);
-  });
+  const server = new HttpServer([...ROUTES, ...relayRoutes(RELAYED_METHODS)], services, settings, gateway);
+  const grpcSettings = config.grpc && { ...settings, ...config.grpc };
+  const grpc =
+    grpcSettings &&
+    new (await import("../grpc/server.js")).GrpcServer(
+      services,
+      grpcSettings,
+      gateway && relayThrough(gateway),
+    );
+  const closePorts = (graceMs: number) => Promise.all([server.close(graceMs), grpc?.close(graceMs)]);
+  const giveUp = (section: "http" | "grpc") => async (error: unknown) => {
+    await Promise.all([closePorts(0), core.close()]);
+    throw listenError(error as NodeJS.ErrnoException, section, config[section] ?? config.http);
+  };
+  const url = await server.listen().catch(giveUp("http"));
+  const grpcAddress = await grpc?.listen().catch(giveUp("grpc"));
   core.start();
-  environment.logger.info({ url, role: duty.role, stores: [...(gateway ?? core).stores.keys()] }, "Started");
+  environment.logger.info(
+    { url, grpc: grpcAddress, role: duty.role, stores: [...(gateway ?? core).stores.keys()] },
+    "Started",
+  );
 
   let stopped: Promise<boolean> | undefined;
-  const stop = () => (stopped ??= drain(config, services, core, (graceMs) => server.close(graceMs)));
-  return { url, services, server, stop };
+  const stop = () => (stopped ??= drain(config, services, core, closePorts));
+  return { url, grpcAddress, services, server, stop };
 }
 
 async function gatewayCore(config: Config, gateway: Gateway, metrics: Metrics): Promise<Core> {
@@ -75,12 +93,17 @@ async function gatewayCore(config: Config, gateway: Gateway, metrics: Metrics): 
   };
 }
 
-function listenError(error: NodeJS.ErrnoException, { host, port }: ServerSettings): Error {
+function listenError(
+  error: NodeJS.ErrnoException,
+  section: "http" | "grpc",
+  { host, port }: { host: string; port: number },
+): Error {
+  const portKey = section === "http" ? "--port or http.port" : "grpc.port";
   const reasons: Readonly<Record<string, string>> = {
-    EADDRINUSE: "the port is already in use. Stop what holds it, or choose another with --port or http.port",
-    EACCES: "this user may not bind that port. Choose one above 1023 with --port or http.port",
-    EADDRNOTAVAIL: "this machine has no such address. Check http.host",
-    ENOTFOUND: "that name does not resolve. Check http.host",
+    EADDRINUSE: `the port is already in use. Stop what holds it, or choose another with ${portKey}`,
+    EACCES: `this user may not bind that port. Choose one above 1023 with ${portKey}`,
+    EADDRNOTAVAIL: `this machine has no such address. Check ${section}.host`,
+    ENOTFOUND: `that name does not resolve. Check ${section}.host`,
   };
   if (error.syscall === undefined) return error;
   return new CommandError(`Cannot listen on ${host}:${port}: ${reasons[error.code ?? ""] ?? error.message}.`);

@@ -3,6 +3,7 @@ import { isLoopback } from "./access.js";
 import { actorSections } from "./actor-sections.js";
 import { feedsSection } from "./feeds-section.js";
 import type { ConfigFiles } from "./files.js";
+import { grpcSection } from "./grpc-section.js";
 import { httpSection } from "./http-section.js";
 import { limitsSection } from "./limits-section.js";
 import { luaSection } from "./lua-section.js";
@@ -14,8 +15,16 @@ import { section, text } from "./values.js";
 
 const DEFAULT_STORES = { local: { storage: { driver: "embedded" }, log: { driver: "embedded" } } } as const;
 
+const BEYOND_LOOPBACK =
+  "is beyond loopback, where anyone could write. Configure http.tokens, or set http.allow_unauthenticated: true";
+
+function mayListen(host: string, http: z.output<typeof httpSection>): boolean {
+  return isLoopback(host) || http.tokens !== undefined || http.allow_unauthenticated;
+}
+
 export const configSchema = section({
   http: httpSection.prefault({}),
+  grpc: grpcSection.optional(),
   stores: storesSection.prefault(DEFAULT_STORES),
   sources: sourcesSection.default({}),
   feeds: feedsSection.default({}),
@@ -29,10 +38,10 @@ export const configSchema = section({
   shutdown: shutdownSection.prefault({}),
   logging: loggingSection.prefault({}),
 })
-  .refine(({ http }) => isLoopback(http.host) || http.tokens !== undefined || http.allow_unauthenticated, {
-    path: ["http", "host"],
-    error:
-      "is beyond loopback, where anyone could write. Configure http.tokens, or set http.allow_unauthenticated: true",
+  .refine(({ http }) => mayListen(http.host, http), { path: ["http", "host"], error: BEYOND_LOOPBACK })
+  .refine(({ grpc, http }) => !grpc || mayListen(grpc.host, http), {
+    path: ["grpc", "host"],
+    error: BEYOND_LOOPBACK,
   })
   .refine(({ http, limits }) => !(http.max_transfer_bytes < limits.max_request_bytes), {
     path: ["http", "max_transfer_bytes"],

@@ -49,6 +49,7 @@ export class MergeJob implements Job, Call<Buffer> {
   /** `#document` is one of the shared buffers, and longer than the document. */
   #isBorrowed = false;
   #triesPatching = true;
+  #addedId: true | undefined;
   #failures: Map<number, Failure> | undefined;
   #timeout: ChainResult["timeout"];
 
@@ -108,7 +109,12 @@ export class MergeJob implements Job, Call<Buffer> {
   }
 
   settle(): void {
-    this.#resolve({ document: this.#document, failures: this.#failures, timeout: this.#timeout });
+    this.#resolve({
+      document: this.#document,
+      addedId: this.#addedId,
+      failures: this.#failures,
+      timeout: this.#timeout,
+    });
   }
 
   pushSecond(lua: Lua.Engine, loader: TableLoader, { incoming }: Inputs): void {
@@ -124,6 +130,7 @@ export class MergeJob implements Job, Call<Buffer> {
     const luaType = lua.type(RESULT);
     if (luaType !== Lua.TABLE) return notAnObject(LUA_TYPES[luaType] ?? "a function");
 
+    this.#addedId = undefined;
     if (this.#isBorrowed && this.#triesPatching && current !== undefined) {
       this.#triesPatching = sandbox.patchInPlace(current, rules.dialect);
       if (this.#triesPatching) return current.bytes;
@@ -135,6 +142,7 @@ export class MergeJob implements Job, Call<Buffer> {
     if (type !== Bson.OBJECT)
       return notAnObject(type === Bson.ARRAY ? "an array" : `a BSON ${Bson.typeName(type) ?? ""}`);
     if (writer.rootChanged || (rules.dialect === "bson" && !startsWithId(out))) {
+      if (rules.dialect === "bson" && !findElement(out.bytes, "_id")) this.#addedId = true;
       const failure = obeyRules(out, inputs.current, key, rules);
       if (failure !== undefined) return withSubject("returned a bad result.", failure);
     }

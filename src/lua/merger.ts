@@ -36,6 +36,8 @@ export interface MergeChain {
 export interface ChainResult {
   /** The last good result, ready to store; the chain's `current` when no step succeeded. */
   readonly document: Document | undefined;
+  /** The program that made it left out `_id`. */
+  readonly addedId?: true | undefined;
   /** By position. Each is certain to happen again on the same input. */
   readonly failures?: ReadonlyMap<number, Failure>;
   /** The execution that the clock stopped, by its position. Those after it were not run. */

@@ -40,6 +40,17 @@ export function tooLarge(message: string): Failure {
   return new Failure("RESOURCE_EXHAUSTED", message);
 }
 
+const UNIQUE_INDEX = "A unique index refused the document: ";
+
+export function uniqueIndexViolation(detail: string): Failure {
+  return invalid(UNIQUE_INDEX + detail);
+}
+
+/** By its message, which is all that a failure keeps when it is stored in a mark or a row. */
+export function violatesUniqueIndex({ message }: Failure): boolean {
+  return message.startsWith(UNIQUE_INDEX);
+}
+
 /** The same cause, for a write that may have landed. A blind retry is not safe. */
 export function withUnknownOutcome(cause: Failure): Failure {
   return new Failure(cause.code, cause.message, false, true);

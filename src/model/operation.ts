@@ -56,6 +56,8 @@ export type Result =
       readonly status: "APPLIED";
       readonly duplicate?: true;
       readonly document?: Document;
+      /** The Merge's result had no `_id` of its own. Only a caller that `needsDocuments` is told. */
+      readonly addedId?: true;
       /** The document was asked for, and the answer has no room for it. */
       readonly documentDropped?: true | Failure;
     }

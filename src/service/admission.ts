@@ -46,6 +46,7 @@ export class Admission {
   readonly #requests: Account;
   readonly #role: Role;
   readonly #clock: Clock;
+  readonly #onClose: (() => void)[] = [];
   #closed = false;
   #admitted = 0;
   #onDrained: (() => void) | undefined;
@@ -103,9 +104,14 @@ export class Admission {
     if (--this.#admitted === 0) this.#onDrained?.();
   }
 
+  onClose(listener: () => void): void {
+    this.#onClose.push(listener);
+  }
+
   /** Refuses from now on, and resolves when everything admitted has its answer. */
   close(): Promise<void> {
     this.leaving = this.#closed = true;
+    for (const listener of this.#onClose.splice(0)) listener();
     return new Promise((resolve) => (this.#admitted === 0 ? resolve() : (this.#onDrained = resolve)));
   }
 }

@@ -9,6 +9,8 @@ export interface HealthCheck {
   run(): Promise<Failure | undefined> | Failure | undefined;
 }
 
+export const LOG_UNAVAILABLE = "the Log is unavailable";
+
 /** However often it is asked, a backend sees at most one check in this time. */
 const FRESH_MS = 250;
 const CHECK_TIMEOUT_MS = 2000;

@@ -15,7 +15,7 @@ export async function read(
 ): Promise<ReadResult[] | Failure> {
   const parts = partsByStore(services, addresses, itself);
   const results = await gather(addresses, parts, failedRead, ({ store, items }) =>
-    store.actor.read(items, caller?.memory),
+    store.actor.read(items, caller?.memory, caller),
   );
   const [first] = results;
   if (first?.status === "FAILED" && results.every(isOverloaded)) return first.failure;

@@ -116,7 +116,8 @@ export class Cycle implements Waiter {
     const { address } = actor;
 
     const upserted = lastOfUpserts(this.#run);
-    if (upserted && this.#services.mayOverwrite(address.path)) return this.#overwrite(upserted);
+    const blind = upserted && this.#services.mayOverwrite(address.path);
+    if (blind && !this.#run[0]?.prepareReturn?.(upserted, false)) return this.#overwrite(upserted);
 
     const marked = this.#run.some((task) => task.claim);
     const cached = this.#takeCached(marked);
@@ -150,6 +151,12 @@ export class Cycle implements Waiter {
       actor.neededBytes = folded.document.length;
       return RETRY;
     }
+    // A task that returns its document is alone in its run.
+    const [first] = this.#run;
+    const unreturnable =
+      folded.changed && folded.document && first?.prepareReturn?.(folded.document, folded.addedId);
+    if (unreturnable && !cached) first?.abandon(unreturnable);
+    if (unreturnable) return RETRY;
     if (!this.#needsCommit(base, folded)) return cached ? RETRY : this.#answerUnchanged(base, folded);
 
     actor.send("commit");

@@ -23,6 +23,8 @@ export interface Folded extends Working {
   readonly results: readonly TaskResult[];
   /** Some operation took effect. */
   readonly changed: boolean;
+  /** The last Merge's result had no `_id` of its own. */
+  readonly addedId: boolean;
   readonly marksAdvanced: boolean;
   /** Some result rests on a mark that was loaded. */
   readonly recalled: boolean;
@@ -91,6 +93,7 @@ class FoldState {
   readonly #results: TaskResult[];
   #document: Document | undefined;
   #changed = false;
+  #addedId = false;
   /** The opaque request whose operations are being applied. */
   #opaque: { claim: TransactionClaim; before: Document | undefined; tookEffect: boolean } | undefined;
   /** Merges that are admitted and wait for Lua, with their places in the run. */
@@ -158,7 +161,8 @@ class FoldState {
     };
   }
 
-  endChain({ document, failures, timeout }: ChainResult): TimedOut | undefined {
+  endChain({ document, failures, timeout, addedId }: ChainResult): TimedOut | undefined {
+    this.#addedId = addedId === true;
     let position = 0;
     for (const [step, index] of this.#chainIndexes.entries()) {
       const link = this.chain[step];
@@ -188,6 +192,7 @@ class FoldState {
       marks: ledger?.marks ?? this.#start.marks,
       results: this.#results,
       changed: this.#changed,
+      addedId: this.#addedId,
       marksAdvanced: ledger?.advanced ?? false,
       recalled: ledger?.recalled ?? false,
     };

@@ -1,4 +1,5 @@
 import type { Address } from "../../model/address.js";
+import type { Document } from "../../model/document.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
 import type { KeyProgress } from "../ports/keyed-request.js";
@@ -89,6 +90,8 @@ export interface Task {
   inDoubt: boolean;
   /** Tries used up: a synchronous Merge's lost races, and Lua timeouts that do not end the task at once. */
   attempts: number;
+  /** Before the commit of a document that it returns. A failure means that it must not be committed. */
+  prepareReturn?(document: Document, addedId: boolean): Failure | undefined;
   /** Does nothing once the task is no longer wanted. */
   finish(result: TaskResult): void;
   /** Gives a synchronous task up, saying so if it may have landed. A logged one only notes the cause. */

@@ -9,6 +9,7 @@ import {
 import { Failure, type FailureCode } from "../../model/failure.js";
 import type { LetterRow } from "../ports/letter-row.js";
 import { LETTERS_PER_CALL, type LetterRows } from "../topics/letter-rows.js";
+import { noteOfSinkLetter } from "../../model/records/sink-record.js";
 import type { LogTopics } from "../topics/log-topics.js";
 import { readRange, readRecord } from "../topics/read-range.js";
 import { CopyIndex } from "./copy-index.js";
@@ -84,11 +85,13 @@ export function summaryOf({
 
 /** Reads a Store's dead letters. A redelivery or a failed replay writes a letter again, and its copies show as one. */
 export class DeadLetterReader {
+  readonly #store: string;
   readonly #topics: LogTopics;
   readonly #rows: LetterRows;
   readonly #indexes = new Map<number, CopyIndex>();
 
-  constructor(topics: LogTopics, rows: LetterRows) {
+  constructor(store: string, topics: LogTopics, rows: LetterRows) {
+    this.#store = store;
     this.#rows = rows;
     this.#topics = topics;
   }
@@ -122,7 +125,7 @@ export class DeadLetterReader {
     if (!record || !watermarks) {
       return new Failure("NOT_FOUND", `There is no dead letter at ${positionText(position)} of ${letters}.`);
     }
-    const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+    const note = this.#noteOf(record);
     if (note instanceof Failure) return note;
     const known = this.#indexes.get(partition);
     // An index that is far behind is not worth catching up for one letter's count of copies.
@@ -149,7 +152,9 @@ export class DeadLetterReader {
         const records = readRange(log, letters, partition, offset, to);
         for await (const batch of batchesOf(records)) {
           if (batch instanceof Failure) return yield batch;
-          const steps = batch.map((record) => stepOf({ partition, offset: record.offset }, record, index));
+          const steps = batch.map((record) =>
+            stepOf({ partition, offset: record.offset }, record, this.#noteOf(record), index),
+          );
           const judged = await this.#judge(steps, filter, watermarks);
           if (judged instanceof Failure) return yield judged;
           yield* judged;
@@ -179,6 +184,11 @@ export class DeadLetterReader {
     });
   }
 
+  #noteOf(record: LogRecord): DeadLetterNote | Failure {
+    const header = record.headers[DEAD_LETTER_HEADER];
+    return (header ? undefined : noteOfSinkLetter(record, this.#store)) ?? parseNote(header);
+  }
+
   /** An index that covers the position, and half its capacity beyond. */
   async #index(
     position: Position,
@@ -196,7 +206,7 @@ export class DeadLetterReader {
     const { log, letters } = this.#topics;
     for await (const record of readRange(log, letters, partition, index.reached, to)) {
       if (record instanceof Failure) return record;
-      const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+      const note = this.#noteOf(record);
       if (!(note instanceof Failure)) index.add(record.offset, note);
     }
     index.reached = Math.max(index.reached, to);
@@ -224,8 +234,12 @@ async function* batchesOf(
   yield batch;
 }
 
-function stepOf(position: Position, record: LogRecord, index: CopyIndex): Step {
-  const note = parseNote(record.headers[DEAD_LETTER_HEADER]);
+function stepOf(
+  position: Position,
+  record: LogRecord,
+  note: DeadLetterNote | Failure,
+  index: CopyIndex,
+): Step {
   if (note instanceof Failure) return { position, unreadable: note };
   if ((index.get(note.id)?.firstOffset ?? Infinity) < position.offset) return { position };
   return { position, letter: letterOf(position, record, note, index) };

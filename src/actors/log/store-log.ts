@@ -113,7 +113,7 @@ export class StoreLog {
     this.#sender = new DeadLetterSender(topics, letterRows, environment);
     this.#finder = new LetterFinder(topics);
     this.#own = this.#addConsumer(this.#ownTopic());
-    this.deadLetters = new DeadLetterReader(topics, letterRows);
+    this.deadLetters = new DeadLetterReader(this.name, topics, letterRows);
     this.census = new LetterCensus(this.deadLetters, environment);
     this.#replayer = new DeadLetterReplayer({
       topics,

@@ -12,6 +12,11 @@ export interface Caller {
   readonly left: boolean;
   /** The request's part of the memory budget. Its transport releases it once the answer is on its way. */
   readonly memory?: Lease | undefined;
+  /** It cannot be told of a write whose document is left out. One that the answer has no room for fails instead. */
+  readonly needsDocuments?: true;
+  /** Hears of results as they become final, in the middle of an actor's work. The answer has them all again. */
+  readonly onResult?: ((operation: object, result: Result) => void) | undefined;
+  readonly onRead?: ((address: Address, result: ReadResult) => void) | undefined;
 }
 
 export interface WriteOptions {
@@ -117,7 +122,7 @@ export interface StorePort {
   heldBack(path: string): Failure | undefined;
   write(operations: readonly Operation[], options: WriteOptions): Promise<Result[]>;
   /** From the Store, never from an actor's memory. The documents are added to `answer`. */
-  read(addresses: readonly Address[], answer?: Lease): Promise<ReadResult[]>;
+  read(addresses: readonly Address[], answer?: Lease, caller?: Caller): Promise<ReadResult[]>;
   /** Waits until a feed may read from the path. It reads into the lease, and releases it when it is done with them. */
   roomToRead(path: string, documents: number): Promise<Lease>;
   /** Always admits: the partition consumer's window is the bound. */

@@ -18,6 +18,7 @@ import { MarkKeepers } from "../address/mark-keepers.js";
 import { ReplayMarks } from "../address/replay-marks.js";
 import { KeyedRequests } from "../keys/keyed-requests.js";
 import type {
+  Caller,
   ChangeJournal,
   GrowingSeries,
   LoggedOperation,
@@ -229,8 +230,8 @@ export class StoreActor implements StorePort {
     return this.#writer.write(operations, options);
   }
 
-  read(addresses: readonly Address[], answer?: Lease): Promise<ReadResult[]> {
-    return readDocuments(addresses, this.#reads, answer);
+  read(addresses: readonly Address[], answer?: Lease, caller?: Caller): Promise<ReadResult[]> {
+    return readDocuments(addresses, this.#reads, answer, caller);
   }
 
   async roomToRead(path: string, documents: number): Promise<Lease> {

@@ -1,13 +1,15 @@
 import type { Address } from "../../model/address.js";
-import { Failure, tooLarge } from "../../model/failure.js";
+import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import { type Lease, noRoomFor } from "../../model/memory-budget.js";
 import type { ReadResult } from "../../model/operation.js";
 import type { Expiring } from "./admission.js";
 import { DocumentRoom, type RoomSupply } from "../commit/document-room.js";
 import type { Lanes } from "../commit/lane.js";
+import type { Caller } from "../ports/store-port.js";
 import { ANSWER_COPIES, type SyncHost } from "./sync-write.js";
 
 const NOT_FOUND: ReadResult = { status: "NOT_FOUND" };
+const CALLER_LEFT = unavailable("the caller left before the document was read");
 
 export interface ReadServices extends SyncHost {
   readonly lanes: Lanes;
@@ -17,14 +19,15 @@ export interface ReadServices extends SyncHost {
 }
 
 /**
- * Reads a bulk at a time, and fetches nothing more once the answer is full or the deadline has passed. Each document
- * waits for room while it is loaded, and then moves to `answer`, which never waits: two half-read answers could wait for
+ * Reads a bulk at a time, and fetches nothing more once the answer is full, the deadline has passed or the caller has
+ * left. Each document waits for room while it is loaded, and then moves to `answer`, which never waits: two half-read answers could wait for
  * each other. A request whose answer finds no room is refused whole, and drops what it has read.
  */
 export function readDocuments(
   addresses: readonly Address[],
   services: ReadServices,
   answer: Lease | undefined,
+  caller?: Caller,
 ): Promise<ReadResult[]> {
   const { admission, lanes, rooms } = services;
   const rank = answer?.rank === "request" ? "caller" : "backlog";
@@ -77,13 +80,16 @@ export function readDocuments(
       if (document && fits && !answered) keep(document.length, times);
       room.release();
       if (!loaded || answered || (document && !fits)) return;
-      if (loaded.kind !== "snapshot") found.set(address.uri, { status: "FAILED", failure: loaded.failure });
-      else found.set(address.uri, document ? { status: "FOUND", document } : NOT_FOUND);
+      let result: ReadResult = document ? { status: "FOUND", document } : NOT_FOUND;
+      if (loaded.kind !== "snapshot") result = { status: "FAILED", failure: loaded.failure };
+      found.set(address.uri, result);
+      caller?.onRead?.(address, result);
     };
     const readAll = async (): Promise<void> => {
       const unread = [...wanted.values()];
       for (let next; (next = unread[0]) && !answered && bytes <= maxAnswerBytes;) {
-        await Promise.all(unread.splice(0, lane.backend.bulkOf(next.address.path)).map(readOne));
+        if (caller?.left) finish(CALLER_LEFT);
+        else await Promise.all(unread.splice(0, lane.backend.bulkOf(next.address.path)).map(readOne));
       }
       admission.add(-addresses.length, 0);
       finish(

@@ -1,4 +1,5 @@
-import { Failure } from "../../model/failure.js";
+import type { Document } from "../../model/document.js";
+import { Failure, tooLarge } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { noRoomFor } from "../../model/memory-budget.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
@@ -74,8 +75,23 @@ export class SyncWrite implements Expiring {
     });
   }
 
-  settle(index: number, result: Result): void {
-    if (result.status === "APPLIED" && result.document) {
+  /** Takes room in the answer for a document that is not committed yet. */
+  reserveAnswer(bytes: number): Failure | undefined {
+    const { maxAnswerBytes } = this.host;
+    if (this.#answerBytes + bytes > maxAnswerBytes) {
+      return tooLarge(
+        `returning the document would take the answer past ${maxAnswerBytes} bytes (limits.max_answer_bytes), so it was not written`,
+      );
+    }
+    const { memory } = this.options.caller;
+    const needed = (memory?.bytes ?? 0) + bytes * ANSWER_COPIES;
+    if (memory?.tryResize(needed) === false) return noRoomFor("Returning the document", memory, needed);
+    this.#answerBytes += bytes;
+    return undefined;
+  }
+
+  settle(index: number, result: Result, reserved: boolean): void {
+    if (result.status === "APPLIED" && result.document && !reserved) {
       const { document, ...rest } = result;
       this.#answerBytes += document.length;
       if (this.#answerBytes > this.host.maxAnswerBytes) result = { ...rest, documentDropped: true };
@@ -87,6 +103,7 @@ export class SyncWrite implements Expiring {
       }
     }
     this.#results[index] = result;
+    this.options.caller.onResult?.((this.tasks[index] as SyncTask).step, result);
     if (--this.#open > 0) return;
     this.host.admission.close(this);
     this.#resolve(this.#results);
@@ -111,6 +128,9 @@ class SyncTask implements Task {
   #finished = false;
   #released = false;
   #heldBy: Failure | undefined;
+  /** The answer's room for its document, which the next try at a commit keeps. */
+  #reservedBytes = 0;
+  #addedId = false;
 
   constructor(request: SyncWrite, step: CallersStep, index: number) {
     this.step = step;
@@ -136,10 +156,19 @@ class SyncTask implements Task {
     return !this.#finished && (this.started || !this.#request.options.caller.left);
   }
 
+  prepareReturn({ length }: Document, addedId: boolean): Failure | undefined {
+    if (!this.#request.options.caller.needsDocuments || !this.alone || this.#finished) return undefined;
+    this.#addedId = addedId;
+    const refusal = this.#request.reserveAnswer(Math.max(0, length - this.#reservedBytes));
+    if (!refusal) this.#reservedBytes = Math.max(length, this.#reservedBytes);
+    return refusal;
+  }
+
   finish(result: Result): void {
     if (this.#finished) return;
     this.#finished = true;
-    this.#request.settle(this.#index, result);
+    if (this.#addedId && result.status === "APPLIED") result = { ...result, addedId: true };
+    this.#request.settle(this.#index, result, this.#reservedBytes > 0);
   }
 
   abandon(cause: Failure): void {

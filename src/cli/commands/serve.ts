@@ -73,6 +73,7 @@ async function serve(options: ServeOptions): Promise<void> {
   if (typeof sluice === "string") process.exit(0);
   exitOnBugs(logger);
   print(`Sluice is listening on ${sluice.url}`);
+  if (sluice.grpcAddress) print(`gRPC is on ${sluice.grpcAddress}`);
   logger.info({ signal: await signalled }, "Draining");
   process.exit((await sluice.stop()) ? 0 : 1);
 }

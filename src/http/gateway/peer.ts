@@ -24,6 +24,8 @@ export interface PeerCall {
   readonly accept?: string | undefined;
   readonly body?: Buffer | undefined;
   readonly timeoutMs: number;
+  /** Hangs up, which tells the peer that its caller has left. */
+  readonly signal?: AbortSignal;
 }
 
 export type PeerOutcome =
@@ -138,6 +140,10 @@ export class Peer {
         cancelTimer = clock.after(call.timeoutMs, () => fail(`no answer within ${call.timeoutMs} ms`, true));
         request.end(call.body);
       };
+      // A call that has not been sent goes on, or the peer would pass for one that cannot be reached.
+      const hangUp = (): void => void (sent && fail("its caller left"));
+      call.signal?.addEventListener("abort", hangUp);
+      request.once("close", () => call.signal?.removeEventListener("abort", hangUp));
       request.on("error", onError);
       request.once("socket", (socket) => {
         if (request.reusedSocket) write();

@@ -149,7 +149,7 @@ class Scatter {
 }
 
 /** An engine's own refusal, which comes before any work. A proxy's 503 proves nothing of the kind. */
-function refusalIn(answer: Encoded): Failure | undefined {
+export function refusalIn(answer: Encoded): Failure | undefined {
   const { detail, code, retryable, outcome_unknown } = jsonOf(answer);
   const beforeWork = answer.status < 500 || (answer.status === 503 && retryable === true);
   if (!beforeWork || outcome_unknown === true || typeof detail !== "string") return undefined;

@@ -4,6 +4,8 @@ import { ResultTally } from "./result-tally.js";
 /** The name lacks its `sluice_` prefix. One that ends in `_total` is a counter, any other a gauge. */
 type Row<Subject> = [name: string, help: string, value: (subject: Subject) => number | boolean | undefined];
 
+export const LATENCY_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+
 /** One process's metrics. Those that follow events are here; the rest are sampled. */
 export class Metrics {
   readonly registry = new Registry();
@@ -13,7 +15,7 @@ export class Metrics {
     name: "sluice_http_request_duration_seconds",
     help: "Time from a request's headers to its answer",
     labelNames: ["route", "status"],
-    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+    buckets: LATENCY_BUCKETS,
     registers: [this.registry],
   });
   readonly #operationsPerCommit = new Histogram({
@@ -27,7 +29,7 @@ export class Metrics {
   constructor() {
     const tally = (results: ResultTally, name: string, help: string): void =>
       this.sample(() => results.cells(), "store", "status", "code").as([[name, help, (cell) => cell.count]]);
-    tally(this.writes, "write_results_total", "Results given to writes over HTTP");
+    tally(this.writes, "write_results_total", "Results given to writes");
     tally(this.reads, "read_results_total", "Results given to reads");
   }
 

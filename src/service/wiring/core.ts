@@ -1,7 +1,7 @@
 import { IngestWindow } from "../../actors/consumer/ingest-window.js";
 import { StoreActor } from "../../actors/store/store-actor.js";
 import { StoreLog } from "../../actors/log/store-log.js";
-import type { HealthCheck } from "../health.js";
+import { type HealthCheck, LOG_UNAVAILABLE } from "../health.js";
 import { sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
 import type { ServedStore } from "../services.js";
@@ -121,7 +121,7 @@ export async function openCore(
         label: "storage is unavailable",
         run: () => store.ping(),
       })),
-      ...logs.map((log) => ({ store: log.name, label: "the Log is unavailable", run: () => log.failure })),
+      ...logs.map((log) => ({ store: log.name, label: LOG_UNAVAILABLE, run: () => log.failure })),
     ],
     start() {
       feeds.start();

@@ -1,5 +1,12 @@
 import { MongoError, MongoServerError, MongoWriteConcernError } from "mongodb";
-import { type Failure, invalid, overloaded, tooLarge, unavailable } from "../../model/failure.js";
+import {
+  type Failure,
+  invalid,
+  uniqueIndexViolation,
+  overloaded,
+  tooLarge,
+  unavailable,
+} from "../../model/failure.js";
 import type { CommitOutcome } from "../store.js";
 
 export interface ItemError {
@@ -87,8 +94,7 @@ export function judgeItem(error: ItemError): Verdict {
   if (code === DUPLICATE_KEY && !error.collation && Object.keys(keyPattern).join() === "_id") return CONFLICT;
   const details = error.errInfo?.details === undefined ? "" : ` ${JSON.stringify(error.errInfo.details)}`;
   const text = oneLine(`${error.errmsg || "no reason given"}${details}`, code);
-  if (code === DUPLICATE_KEY)
-    return { kind: "duplicate", failure: invalid(`A unique index refused the document: ${text}`) };
+  if (code === DUPLICATE_KEY) return { kind: "duplicate", failure: uniqueIndexViolation(text) };
   if (TOO_LARGE.has(code))
     return { kind: "rejected", failure: tooLarge(`MongoDB refused the document: ${text}`) };
   if (BAD_DOCUMENT.has(code) || BAD_NAME.has(code)) {

@@ -2,7 +2,8 @@ import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker, findElement, firstElement, int32At, int64At } from "../../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
-import { type Failure, unavailable } from "../../model/failure.js";
+import { type Failure, invalid, unavailable } from "../../model/failure.js";
+import { quote } from "../../model/quote.js";
 import type { Metadata, Stored } from "../store.js";
 
 export const MAX_DOCUMENT_BYTES = 16 * 1024 * 1024;
@@ -54,11 +55,15 @@ export function fromStored(raw: Buffer, field: string): Stored | Failure {
   const version = copyOf(raw, 0, raw.length);
   const element = findElement(version, field);
   if (!element) return { document: version, metadata: undefined, version };
+  if (element.type !== Bson.OBJECT) {
+    return invalid(
+      `The stored document has a field ${quote(field)} that Sluice did not write: remove it, or give the Store another metadata field`,
+    );
+  }
   const document = Buffer.allocUnsafe(version.length - (element.end - element.start));
   version.copy(document, 0, 0, element.start);
   version.copy(document, element.start, element.end);
   document.writeInt32LE(document.length);
-  if (element.type !== Bson.OBJECT) return { document, metadata: undefined, version };
 
   let revision, marks, born, deleted: true | undefined;
   for (const item = new BsonWalker(version, element.valueStart); item.next();) {

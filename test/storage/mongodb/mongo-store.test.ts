@@ -111,7 +111,7 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         ],
         ["$ keys", { $set: { $inc: "$n" } }],
         ["metadata that is not last", { __sink: { revision: new Binary(Buffer.alloc(16)) }, n: 1 }],
-        ["something else in the metadata field", { __sink: "x" }],
+        ["something else in the metadata field", { __sink: { other: "x" } }],
         ["values that equal nothing in a query", { a: NaN, b: /x/i, c: new MinKey(), d: null, e: [[]] }],
       ])("a document with %s is replaced as read, and not once it has changed or gone", async (_, fields) => {
         const entries = fields instanceof Map ? [...fields] : Object.entries(fields);
