@@ -20,6 +20,8 @@ export interface Method extends Work {
 
 /** Frames are encoded and handed to HTTP/2 only while less than this waits there for the reader. */
 const WINDOW_BYTES = 256 * 1024;
+/** What a call usually takes on its socket beside its request. Left out, it would add up to look like a stalled one. */
+const HEADER_BYTES = 256;
 const NO_BYTES = Buffer.alloc(0);
 
 const NO_ROOM = overloaded(
@@ -130,7 +132,7 @@ export class ServedCall implements GatewayCall, Caller, Transfer {
     const { admission } = this.#services;
     const { length } = this.bytes;
     this.#connections.end(this);
-    if (this.#connection) this.#connection.takenBytes += length;
+    if (this.#connection) this.#connection.takenBytes += length + HEADER_BYTES;
     const refusal = this.#received ? admission.refusal(method, length) : NOT_ONE;
     const memory = refusal ?? (method.bringsWork && admission.reserve(length));
     if (memory instanceof Failure) return this.#end(memory);
