@@ -1,19 +1,25 @@
-import { ObjectId } from "bson";
+import { deserialize, ObjectId, UUID } from "bson";
 import {
   type Address,
   type Key,
   keySegment,
-  OBJECT_ID_TYPE,
   parseAddress,
   SCHEME,
   type StorePath,
 } from "../model/address.js";
+import { firstElement } from "../model/codec/bson-walker.js";
+import { canBeId, idDocument, keyOfId, OBJECT_ID_TYPE, sameKey, UUID_TYPE } from "../model/document-id.js";
 import { Failure, invalid } from "../model/failure.js";
+import { encodeDocument } from "./document-encoder.js";
 
 type OpaqueKey = Extract<Key, { kind: "opaque" }>;
 
-/** A string is an `s:` key, a whole number an `i:` key, bytes a `b:` key, and an ObjectId of any bson version itself. A scan gives any other `o:` key as its type and bytes. */
-export type KeyInput = string | number | bigint | Uint8Array | { toHexString(): string } | OpaqueKey;
+/**
+ * A string is an `s:` key, a whole number an `i:` key and bytes a `b:` key. An ObjectId or a UUID stands for itself,
+ * and `{ _id: value }` for any value that MongoDB takes. A scan gives any other `o:` key as its type and bytes.
+ */
+export type KeyInput =
+  string | number | bigint | Uint8Array | { toHexString(): string } | { readonly _id: unknown } | OpaqueKey;
 
 export function addressIn({ store, path }: StorePath, input: KeyInput): Address | Failure {
   const key = keyOf(input);
@@ -30,8 +36,23 @@ export function inputOf(key: Key): KeyInput {
     case "bytes":
       return key.bytes;
     case "opaque":
-      return key.type === OBJECT_ID_TYPE ? new ObjectId(key.bytes) : key;
+      return canBeId(key) ? inputOfId(key) : key;
   }
+}
+
+function inputOfId(key: OpaqueKey): KeyInput {
+  if (key.type === OBJECT_ID_TYPE) return new ObjectId(key.bytes);
+  if (key.type === UUID_TYPE) return new UUID(key.bytes);
+  const input = deserialize(idDocument(key), { useBigInt64: true }) as { _id: unknown };
+  // A JavaScript object moves a name such as "1" to the front, and would then be another key.
+  const again = keyOfValue(input._id);
+  return again instanceof Failure || !sameKey(again, key) ? key : input;
+}
+
+function keyOfValue(_id: unknown): Key | Failure {
+  if (_id === undefined) return invalid("The key's _id is undefined");
+  const document = encodeDocument({ _id }, "bson");
+  return document instanceof Failure ? document : keyOfId(firstElement(document));
 }
 
 function keyOf(input: KeyInput | null | undefined): Key | Failure {
@@ -46,9 +67,15 @@ function keyOf(input: KeyInput | null | undefined): Key | Failure {
     return invalid(`The key ${input} is not a safe integer; pass a bigint or a string`);
   }
   if (input instanceof Uint8Array) return { kind: "bytes", bytes: Buffer.from(input) };
-  const object: Partial<{ toHexString(): string } & OpaqueKey> = input ?? {};
+  const object: Partial<{ toHexString(): string; _id: unknown } & OpaqueKey> = input ?? {};
   if (object.kind === "opaque") return object as OpaqueKey;
-  if (typeof object.toHexString !== "function")
-    return invalid("A key must be a string, a whole number, bytes or an ObjectId");
-  return { kind: "opaque", type: OBJECT_ID_TYPE, bytes: Buffer.from(object.toHexString(), "hex") };
+  if (typeof object.toHexString !== "function") {
+    // A whole document is more likely a mistake than a way to name its key.
+    return Object.keys(object).join() === "_id"
+      ? keyOfValue(object._id)
+      : invalid("A key must be a string, a whole number, bytes, an ObjectId, a UUID or { _id: value }");
+  }
+  // Both are known by their text, so those of any version of bson serve.
+  const bytes = Buffer.from(object.toHexString().replaceAll("-", ""), "hex");
+  return { kind: "opaque", type: bytes.length === 16 ? UUID_TYPE : OBJECT_ID_TYPE, bytes };
 }

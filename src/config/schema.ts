@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { DEFAULT_METADATA_FIELD } from "../model/document.js";
 import { isLoopback } from "./access.js";
 import { actorSections } from "./actor-sections.js";
 import { feedsSection } from "./feeds-section.js";
@@ -28,7 +29,7 @@ export const configSchema = section({
   stores: storesSection.prefault(DEFAULT_STORES),
   sources: sourcesSection.default({}),
   feeds: feedsSection.default({}),
-  metadata_field: metadataField.default("__sink"),
+  metadata_field: metadataField.default(DEFAULT_METADATA_FIELD),
   programs: text.optional(),
   lua: luaSection.prefault({}),
   limits: limitsSection.prefault({}),

@@ -1,3 +1,14 @@
+import { firstElement } from "./codec/bson-walker.js";
+import { valueToJson } from "./codec/json-writer.js";
+import {
+  canBeId,
+  idDocument,
+  idFromJson,
+  keyOfId,
+  OBJECT_ID_TYPE,
+  UUID_TYPE,
+  uuidText,
+} from "./document-id.js";
 import { Failure, invalid } from "./failure.js";
 import { quote } from "./quote.js";
 
@@ -25,13 +36,15 @@ export interface Address extends StorePath {
 export const SCHEME = "sink://";
 export const MAX_URI_BYTES = 16 * 1024;
 export const STORE_NAME = /^[a-z0-9][a-z0-9._-]*$/;
-/** The `type` of an opaque key that is a MongoDB ObjectId. */
-export const OBJECT_ID_TYPE = "mongodb/object-id";
 
 const BARE = /^[\w.~$&+:=@-]*$/;
 const NOT_BARE = /[^\w.~$&+:=@-]+/g;
 const BARE_STRING_KEY = /s:[\w.~$&+:=@-]+$/y;
-const KEY_FORMS = "s:text, i:42, b:<base64url>, oid:<24 hex digits> or o:<base64url type>:<base64url data>";
+const KEY_FORMS =
+  "s:text, i:42, b:<base64url>, oid:<24 hex digits>, uuid:<UUID>, id:<Extended JSON> or o:<base64url type>:<base64url data>";
+/** Bare, or as MongoDB's shell and `mongoexport` print them. */
+const OBJECT_ID = /^(?:([0-9a-f]{24})|ObjectId\((["']?)([0-9a-f]{24})\2\))$/i;
+const UUID = /^(?:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/i;
 
 export function escapeSegment(text: string): string {
   if (BARE.test(text)) return text;
@@ -54,7 +67,7 @@ export function keySegment(key: Key): string {
   }
 }
 
-/** The key without its type: the text, the digits, hex for an ObjectId, base64 for bytes. */
+/** The key without its type: the text, the digits, base64 for bytes, hex for an ObjectId, a UUID's text, or Extended JSON. */
 export function keyText(key: Key): string {
   switch (key.kind) {
     case "string":
@@ -63,8 +76,13 @@ export function keyText(key: Key): string {
       return String(key.value);
     case "bytes":
       return key.bytes.toString("base64");
-    case "opaque":
-      return key.type === OBJECT_ID_TYPE ? key.bytes.toString("hex") : keySegment(key);
+    case "opaque": {
+      if (!canBeId(key)) return keySegment(key);
+      if (key.type === OBJECT_ID_TYPE) return key.bytes.toString("hex");
+      if (key.type === UUID_TYPE) return uuidText(key.bytes);
+      const { bytes, type, valueStart } = firstElement(idDocument(key));
+      return valueToJson(bytes, type, valueStart, "bson");
+    }
   }
 }
 
@@ -153,7 +171,7 @@ function splitPath(text: string): StorePath | string {
 }
 
 /** The key, or what is wrong with it. */
-function parseKey(spelt: string): Key | string {
+export function parseKey(spelt: string): Key | string {
   const segment = unescapeSegment(spelt);
   if (segment === undefined) return badEscape(spelt);
   const colon = segment.indexOf(":");
@@ -169,14 +187,30 @@ function parseKey(spelt: string): Key | string {
       const bytes = parseBase64Url(body);
       return typeof bytes === "string" ? bytes : { kind: "bytes", bytes };
     }
-    case "oid":
-      if (!/^[0-9a-f]{24}$/i.test(body)) return "an oid: key is 24 hex digits";
-      return { kind: "opaque", type: OBJECT_ID_TYPE, bytes: Buffer.from(body, "hex") };
+    case "oid": {
+      const [, bare, , wrapped] = OBJECT_ID.exec(body) ?? [];
+      const hex = bare ?? wrapped;
+      if (hex === undefined) return "an oid: key is 24 hex digits";
+      return { kind: "opaque", type: OBJECT_ID_TYPE, bytes: Buffer.from(hex, "hex") };
+    }
+    case "uuid":
+      if (!UUID.test(body)) return "a uuid: key is 32 hex digits, with or without its four hyphens";
+      return { kind: "opaque", type: UUID_TYPE, bytes: Buffer.from(body.replaceAll("-", ""), "hex") };
+    case "id":
+      return parseIdKey(body);
     case "o":
       return parseOpaqueKey(body);
     default:
       return `the key ${quote(segment)} has no type; write ${KEY_FORMS}, and a "/" in a key as %2F`;
   }
+}
+
+function parseIdKey(json: string): Key | string {
+  const id = idFromJson(json);
+  if (id instanceof Failure)
+    return `an id: key is one value in Extended JSON, such as id:{"t":"a","n":1}. ${id.message}`;
+  const key = keyOfId(id);
+  return key instanceof Failure ? key.message.replace("The", "the") : key;
 }
 
 function parseIntegerKey(digits: string): Key | string {

@@ -12,6 +12,8 @@ export type Dialect = "bson" | "json";
 /** A number that an int32, int64 or double would spell differently (`1.10`, `1e3`). Laid out as a BSON string. */
 export const JSON_NUMBER = 0x20;
 
+export const DEFAULT_METADATA_FIELD = "__sink";
+
 /** What a Store asks of every document, from a caller or from Lua. */
 export interface DocumentRules {
   readonly dialect: Dialect;

@@ -1,10 +1,9 @@
 import { type Address, escapeSegment, parseAddress, SCHEME, STORE_NAME } from "./address.js";
 import * as Bson from "./codec/bson-types.js";
-import { binaryData, BsonWalker, findElement, int32At, int64At } from "./codec/bson-walker.js";
-import { type Document, JSON_NUMBER } from "./document.js";
+import { BsonWalker, findElement } from "./codec/bson-walker.js";
+import type { Document } from "./document.js";
 import { Failure, invalid } from "./failure.js";
-import { doubleText } from "./codec/json-number.js";
-import { valueToJson } from "./codec/json-writer.js";
+import { type KeyForm, spell } from "./key-spelling.js";
 import { quote } from "./quote.js";
 
 /** What a template is filled from. `key` and `keyDocument` are two readings of one record key. */
@@ -28,15 +27,13 @@ interface Placeholder {
 interface Slot extends Placeholder {
   /** The literal text before it. */
   readonly before: string;
-  /** It is all of a `b:` key, so bytes stand for themselves. */
-  readonly takesBytes: boolean;
+  readonly form: KeyForm;
 }
 
-const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 /** Valid in a path and in every type of key but `o:`. */
 const SAMPLE = "1".repeat(24);
 
-/** An address with placeholders. A filled-in value is escaped, so it can never add a segment or choose a key's type. */
+/** An address with placeholders. A filled-in value is escaped, so it can never add a segment nor choose a key's type unless that is `id:`. */
 export class UriTemplate {
   readonly #slots: readonly Slot[];
   readonly #tail: string;
@@ -60,11 +57,7 @@ export class UriTemplate {
       const [before = "", written = ""] = parts.slice(index - 1, index + 1);
       const placeholder = parsePlaceholder(written);
       if (typeof placeholder === "string") return refuse(placeholder);
-      slots.push({
-        ...placeholder,
-        before,
-        takesBytes: before.endsWith("/b:") && index === parts.length - 2 && tail === "",
-      });
+      slots.push({ ...placeholder, before, form: formAt(parts, index) });
     }
     const literals = [...slots.map((slot) => slot.before), tail];
     if (literals.some((literal) => /[{}]/.test(literal)))
@@ -75,7 +68,7 @@ export class UriTemplate {
     const [store = ""] = shape.slice(SCHEME.length).split("/");
     if (!text.startsWith(SCHEME) || !STORE_NAME.test(store))
       return refuse(`it must start with ${SCHEME} and the name of one Store`);
-    const keyType = /\/(s|i|b|o|oid):[^/]*$/.exec(shape)?.[1];
+    const keyType = /\/(s|i|b|o|oid|uuid|id):[^/]*$/.exec(shape)?.[1];
     if (keyType === undefined)
       return refuse("its last segment must state the key's type, as in s:{value.id} or i:{value.id}");
     // Only a value can complete a key of another type, so there just the path is tried.
@@ -93,14 +86,20 @@ export class UriTemplate {
     for (const slot of this.#slots) {
       const found = find(slot, input);
       if (found instanceof Failure) return found;
-      if (found.length === 0) return cannotFill(slot, "it is empty");
-      const text = typeof found === "string" ? found : textOfBytes(found, slot);
-      if (text === undefined || /\p{Surrogate}/u.test(text))
-        return cannotFill(slot, "it is not UTF-8 text; a b: key takes any bytes");
+      const text = spell(found, slot.form);
+      if (text instanceof Failure) return cannotFill(slot, text.message);
+      if (text === "") return cannotFill(slot, "it is empty");
       uri += slot.before + escapeSegment(text);
     }
     return parseAddress(uri + this.#tail);
   }
+}
+
+/** `parts` are literals and placeholders in turn. Anywhere in an `id:` key a value is Extended JSON. */
+function formAt(parts: readonly string[], index: number): KeyForm {
+  const shape = parts.map((part, at) => (at % 2 === 0 ? part : at === index ? "{this}" : "{}")).join("");
+  if (/\/id:[^/]*\{this\}[^/]*$/.test(shape)) return "id";
+  return (/\/(i|b|oid|uuid):\{this\}$/.exec(shape)?.[1] as KeyForm | undefined) ?? "s";
 }
 
 function parsePlaceholder(text: string): Placeholder | string {
@@ -116,31 +115,22 @@ function parsePlaceholder(text: string): Placeholder | string {
   return `${quote(text)} must be {key}, {key.field}, {value.field} or {header.name}${guess}`;
 }
 
-function find(slot: Slot, input: TemplateInput): Buffer | string | Failure {
+function find(slot: Slot, input: TemplateInput): Buffer | string | BsonWalker | Failure {
   const { root, names } = slot;
   if (root === "header") {
     const [name = ""] = names;
     const header =
       input.headers !== undefined && Object.hasOwn(input.headers, name) ? input.headers[name] : undefined;
-    if (header instanceof BsonWalker) return scalarFor(slot, header);
     return header ?? cannotFill(slot, `there is no header ${quote(name)}`);
   }
-  if (names.length === 0) {
-    const { key } = input;
-    return key instanceof BsonWalker ? scalarFor(slot, key) : (key ?? cannotFill(slot, "there is no key"));
-  }
+  if (names.length === 0) return input.key ?? cannotFill(slot, "there is no key");
   const document = root === "key" ? input.keyDocument : input.value;
   if (document === undefined) return cannotFill(slot, `the ${root} is missing, or is not an object`);
   const field = findField(document, 0, names);
-  if (field === undefined) return cannotFill(slot, `the ${root} has no field ${quote(names.join("."))}`);
-  return scalarFor(slot, field);
-}
-
-function scalarFor(slot: Slot, field: BsonWalker): Buffer | string | Failure {
-  return (
-    scalarOf(field) ??
-    cannotFill(slot, `it is ${Bson.typeName(field.type) ?? "unknown"}, not text or a number`)
-  );
+  // A null is far more often a gap in the data than a key, and all such rows would share one document.
+  if (field?.type === Bson.NULL && (slot.form !== "id" || names.join() !== "_id"))
+    return cannotFill(slot, "it is null");
+  return field ?? cannotFill(slot, `the ${root} has no field ${quote(names.join("."))}`);
 }
 
 /** A nested field, or failing that one whose own name has the dots, as a column of a table may. */
@@ -152,45 +142,6 @@ function findField(bytes: Buffer, start: number, names: readonly string[]): Bson
     (nests ? findField(bytes, field.valueStart, names.slice(1)) : undefined) ??
     findElement(bytes, names.join("."), start)
   );
-}
-
-function scalarOf(field: BsonWalker): Buffer | string | undefined {
-  const { bytes, type, valueStart, end } = field;
-  switch (type) {
-    case Bson.STRING:
-    case Bson.SYMBOL:
-    case JSON_NUMBER:
-      return field.string();
-    case Bson.INT32:
-      return String(int32At(bytes, valueStart));
-    case Bson.INT64:
-      return String(int64At(bytes, valueStart));
-    case Bson.DOUBLE: {
-      const value = bytes.readDoubleLE(valueStart);
-      return Number.isFinite(value) ? doubleText(value) : undefined;
-    }
-    case Bson.BOOLEAN:
-      return String(bytes[valueStart] === 1);
-    case Bson.OBJECT_ID:
-      return bytes.toString("hex", valueStart, end);
-    case Bson.BINARY:
-      return binaryData(field);
-    case Bson.DECIMAL128:
-    case Bson.DATETIME:
-      // The text inside its Extended JSON wrapper.
-      return /"([^"]*)"\}+$/.exec(valueToJson(bytes, type, valueStart, "bson"))?.[1];
-    default:
-      return undefined;
-  }
-}
-
-function textOfBytes(bytes: Buffer, slot: Slot): string | undefined {
-  if (slot.takesBytes) return bytes.toString("base64url");
-  try {
-    return utf8.decode(bytes);
-  } catch {
-    return undefined;
-  }
 }
 
 function cannotFill(slot: Slot, reason: string): Failure {

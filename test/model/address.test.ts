@@ -8,8 +8,7 @@ import {
   parseAddress,
   parsePath,
 } from "../../src/model/address.js";
-import { ByteWriter } from "../../src/model/codec/byte-writer.js";
-import { keyOfId, writeIdElement } from "../../src/model/document-id.js";
+import { idDocument, keyOfDocument } from "../../src/model/document-id.js";
 import { Failure } from "../../src/model/failure.js";
 import { murmur2, partitionOf } from "../../src/model/records/partitioner.js";
 import { anyText, damaged, fuzz, good, messageOf } from "./arbitraries.js";
@@ -88,10 +87,7 @@ describe("addresses", () => {
     fc.assert(
       fc.property(address, (each) => {
         expect(parseAddress(each.uri)).toEqual(each);
-        const out = new ByteWriter();
-        writeIdElement(out, each.key);
-        const id = out.take();
-        expect(keyOfId(id, id[0], 5)).toEqual(each.key);
+        expect(keyOfDocument(idDocument(each.key))).toEqual(each.key);
       }),
       fuzz,
     );

@@ -9,7 +9,7 @@ import {
   int32At,
 } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
-import { canBeId, writeIdElement } from "../../model/document-id.js";
+import { canBeId, idDocument, isUuid, isValueKey } from "../../model/document-id.js";
 import { withoutField } from "../../model/codec/document-rewrite.js";
 import type { Dialect, Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
@@ -52,10 +52,12 @@ export class EventEncoder {
   }
 
   documentKey(key: Key): Buffer | Failure {
-    const start = scratch.open();
-    writeIdElement(scratch, canBeId(key) ? key : { kind: "string", text: keyText(key) });
-    scratch.close(start);
-    return this.#encodeKey(firstElement(scratch.take()), "bson", "the document's key");
+    const asText = (): BsonWalker => firstElement(idDocument({ kind: "string", text: keyText(key) }));
+    const isText = this.#format.keyEncoding === "json" || this.#format.keyEncoding === "string";
+    const id = canBeId(key) ? firstElement(idDocument(key)) : asText();
+    const encoded = this.#encodeKey(isText && isUuid(id) ? asText() : id, "bson", "the document's key");
+    // Extended JSON is both JSON and text, and holds the keys that plain JSON or a bare string cannot.
+    return encoded instanceof Failure && isText && isValueKey(key) ? Buffer.from(keyText(key)) : encoded;
   }
 
   eventKey(key: Key, selected: Document): Buffer | Failure {

@@ -3,7 +3,7 @@ import { NO_HEADERS } from "../../mailboxes/record-fields.js";
 import type { Address } from "../../model/address.js";
 import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker, findElement } from "../../model/codec/bson-walker.js";
-import { checkIncoming, preparePut } from "../../model/document-rules.js";
+import { prepareMergeInput, preparePut } from "../../model/document-rules.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
@@ -91,9 +91,7 @@ export class SourceDecoder implements RecordDecoder {
     const { rules } = this.#target;
     const value = readers.value.read(bytes, readRules, NO_HEADERS);
     if (!(value instanceof Buffer) || readers.unavailable?.of(value)?.length) return undefined;
-    const document = program
-      ? (checkIncoming(value, key, rules) ?? value)
-      : preparePut(value, key, rules, true);
+    const document = program ? prepareMergeInput(value, key, rules) : preparePut(value, key, rules, true);
     return document instanceof Failure ? undefined : document;
   }
 
@@ -241,8 +239,9 @@ export class SourceDecoder implements RecordDecoder {
     const { rules } = this.#target;
     if (value === null || action === "delete") return { action: "delete", address, returnDocument: false };
     if (program) {
-      const merge = { action: "merge", address, returnDocument: false, document: value, program } as const;
-      return checkIncoming(value, address.key, rules) ?? merge;
+      const document = prepareMergeInput(value, address.key, rules);
+      if (document instanceof Failure) return document;
+      return { action: "merge", address, returnDocument: false, document, program };
     }
     invariant(action !== "merge", "a source that merges has a program");
     const document = preparePut(value, address.key, rules);

@@ -5,7 +5,7 @@ import type { Key } from "../../model/address.js";
 import { findElement } from "../../model/codec/bson-walker.js";
 import { withoutField } from "../../model/codec/document-rewrite.js";
 import { keyOfDocument } from "../../model/document-id.js";
-import { checkIncoming, preparePut } from "../../model/document-rules.js";
+import { prepareMergeInput, preparePut } from "../../model/document-rules.js";
 import type { Dialect, Document, DocumentRules } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
@@ -117,9 +117,8 @@ async function merge(
     document !== undefined && findElement(document, "_id") !== undefined;
   const keyed = rules.dialect === "bson" ? [current, incoming, expected].find(hasId) : undefined;
   const key = keyed === undefined ? ANY_KEY : keyOfDocument(keyed);
-  if (key === undefined)
-    throw new CommandError("An _id must be text, a whole number, an ObjectId or binary.");
-  orThrow(checkIncoming(incoming, key, rules), luaCase.incoming);
+  if (key === undefined) throw new CommandError("The _id is a value that no key can hold, such as an array.");
+  orThrow(prepareMergeInput(incoming, key, rules), luaCase.incoming);
 
   const stored = current && orThrow(preparePut(current, key, rules), luaCase.current);
   const steps = [{ program, incoming, ...luaCase.observedAt }];

@@ -1,5 +1,5 @@
 import { type Address, parseAddress } from "../address.js";
-import { checkIncoming, preparePut } from "../document-rules.js";
+import { prepareMergeInput, preparePut } from "../document-rules.js";
 import type { Document } from "../document.js";
 import type { EnvelopeReader, Piece } from "./envelope-reader.js";
 import { envelopeOf, KnownFields, oneOf, readBody } from "./envelope.js";
@@ -133,15 +133,8 @@ export class OperationDraft {
     }
     const program = this.#findProgram(programs);
     if (program instanceof Failure) return program;
-    return (
-      checkIncoming(given, address.key, rules) ?? {
-        action,
-        address,
-        returnDocument,
-        document: given,
-        program,
-      }
-    );
+    const document = prepareMergeInput(given, address.key, rules);
+    return document instanceof Failure ? document : { action, address, returnDocument, document, program };
   }
 
   #locate(address: Address | Failure): void {

@@ -9,7 +9,7 @@ import { BadInput, tooBig } from "../codec/bad-input.js";
 import { validateBson } from "../codec/bson-validator.js";
 import { copyOf } from "../codec/byte-writer.js";
 import { documentFromJson } from "../codec/json-reader.js";
-import { checkIncoming, preparePut } from "../document-rules.js";
+import { prepareMergeInput, preparePut } from "../document-rules.js";
 import type { Document, DocumentRules } from "../document.js";
 import { Failure, invalid } from "../failure.js";
 import type { Operation, Program } from "../operation.js";
@@ -87,16 +87,10 @@ export function sinkWrite(
   const program = findProgram(body.message(MERGE.program), context, declared);
   if (program instanceof Failure) return program;
   // A slice would keep the whole request or fetch alive.
-  const document = rules.dialect === "bson" ? copyOf(given, 0, given.length) : given;
-  return (
-    checkIncoming(document, address.key, rules) ?? {
-      action: "merge",
-      address,
-      returnDocument,
-      document,
-      program,
-    }
-  );
+  const own = rules.dialect === "bson" ? copyOf(given, 0, given.length) : given;
+  const document = prepareMergeInput(own, address.key, rules);
+  if (document instanceof Failure) return document;
+  return { action: "merge", address, returnDocument, document, program };
 }
 
 /** A Put's document as it was sent. */

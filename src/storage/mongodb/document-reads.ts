@@ -1,10 +1,10 @@
 import { Binary, Long, ObjectId } from "mongodb";
 import { type Address, type Key, keySegment } from "../../model/address.js";
-import * as Bson from "../../model/codec/bson-types.js";
-import { keyOfId } from "../../model/document-id.js";
+import { idDocument, keyOfId, OBJECT_ID_TYPE } from "../../model/document-id.js";
 import { Failure } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
 import type { LoadOutcome, Oversized } from "../store.js";
+import { treeOf } from "./bson-tree.js";
 import type { MongoCall } from "./mongo-call.js";
 import { fromStored, idOf } from "./stored-form.js";
 
@@ -61,7 +61,7 @@ export async function loadDocuments(
   return outcomes;
 }
 
-export function idValue(key: Key): string | Long | Binary | ObjectId {
+export function idValue(key: Key): unknown {
   switch (key.kind) {
     case "string":
       return key.text;
@@ -70,14 +70,13 @@ export function idValue(key: Key): string | Long | Binary | ObjectId {
     case "bytes":
       return new Binary(key.bytes);
     case "opaque":
-      return new ObjectId(key.bytes);
+      return key.type === OBJECT_ID_TYPE ? new ObjectId(key.bytes) : treeOf(idDocument(key)).get("_id");
   }
 }
 
-/** To MongoDB a symbol equals the string of the same text. */
 export function keyOfStored(document: Buffer): Key | undefined {
-  const { type, valueStart } = idOf(document);
-  return keyOfId(document, type === Bson.SYMBOL ? Bson.STRING : type, valueStart);
+  const key = keyOfId(idOf(document));
+  return key instanceof Failure ? undefined : key;
 }
 
 function failed(failure: Failure): LoadOutcome {

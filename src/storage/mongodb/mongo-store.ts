@@ -1,5 +1,6 @@
 import type { Address } from "../../model/address.js";
 import { canBeId } from "../../model/document-id.js";
+import { NO_ID } from "../../model/document-rules.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import type { CommitOutcome, LoadOutcome, Oversized, ScanPage, Store, StoreTraits, Write } from "../store.js";
@@ -93,9 +94,7 @@ class MongoStore implements Store {
   check(address: Address): Failure | undefined {
     const namespace = this.#namespaceOf(address);
     if (namespace instanceof Failure) return namespace;
-    return canBeId(address.key)
-      ? undefined
-      : invalid("MongoDB has no opaque key but an ObjectId; write oid:<24 hex digits>");
+    return canBeId(address.key) ? undefined : NO_ID;
   }
 
   async load(addresses: readonly Address[], maxBytes = Infinity): Promise<(LoadOutcome | Oversized)[]> {

@@ -13,12 +13,12 @@ const scratch = new ByteWriter(16 * 1024);
 
 /**
  * The bytes that MongoDB will hold, which are also their version: the document, then the metadata field.
- * Over a stored document it keeps that one's `_id`, which may be the same number in another width.
+ * Over a stored document it keeps that one's `_id`, whose numbers may be of other types.
  */
 export function toStored(document: Document, field: string, metadata: Metadata, over?: Buffer): Buffer {
   const out = scratch;
   const start = out.open();
-  if (over && over[4] !== document[4]) {
+  if (over && (over[4] !== document[4] || hasManyForms(document[4]))) {
     const id = idOf(over);
     out.copy(over, id.start, id.end);
     out.copy(document, idOf(document).end, document.length - 1);
@@ -43,6 +43,11 @@ export function toStored(document: Document, field: string, metadata: Metadata, 
   out.close(inner);
   out.close(start);
   return out.take();
+}
+
+/** Equal values of these types can differ in their bytes. */
+function hasManyForms(type: number | undefined): boolean {
+  return type !== Bson.STRING && type !== Bson.INT64 && type !== Bson.OBJECT_ID;
 }
 
 export function writeRevision(out: ByteWriter, revision: Buffer): void {

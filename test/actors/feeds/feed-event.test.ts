@@ -2,6 +2,7 @@ import { deserialize } from "bson";
 import { describe, expect, test } from "vitest";
 import { EventEncoder } from "../../../src/actors/feeds/feed-event.js";
 import { parseInjectors } from "../../../src/actors/feeds/injectors.js";
+import { parseKey } from "../../../src/model/address.js";
 import { documentFromJson } from "../../../src/model/codec/json-reader.js";
 
 const TEXT_KEY = { kind: "string", text: "a b" };
@@ -21,6 +22,18 @@ function encode(
     documentFromJson(json, dialect),
   );
 }
+
+test.each([
+  ["uuid:0b6f1c5e111142228333444455556666", "string", "0b6f1c5e-1111-4222-8333-444455556666"],
+  ["uuid:0b6f1c5e111142228333444455556666", "json", '"0b6f1c5e-1111-4222-8333-444455556666"'],
+  ["uuid:30313233343536373839616263646566", "bytes", "0123456789abcdef"],
+  ['id:{"t":"a","n":1}', "json", '{"t":"a","n":1}'],
+  ['id:{"t":"a","n":1}', "string", '{"t":"a","n":1}'],
+  ['id:{"$date":0}', "string", "1970-01-01T00:00:00Z"],
+  ['id:{"$minKey":1}', "json", '{"$minKey":1}'],
+])("the key %s as %s is %s", (typed, keyEncoding, expected) =>
+  expect(String(encode("{}", { key: parseKey(typed), keyEncoding }).key)).toBe(expected),
+);
 
 describe("values", () => {
   test("json turns BSON types into text, keeps every digit, and leaves _id to the key", () => {

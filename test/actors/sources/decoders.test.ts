@@ -30,6 +30,8 @@ describe("a key", () => {
     ["s:{key.a}-{key.b}", undefined, '{"b":2, "a":"x/y"}', "delete s:x%2Fy-2"],
     ["i:{key}", "int64", Buffer.from("fffffffffffffffe", "hex"), "delete i:-2"],
     ["b:{key}", undefined, Buffer.from([0xff, 0xfe]), "delete b:__4"],
+    ["i:{key.id}", undefined, '{"id":1.0}', "delete i:1"],
+    ["id:{key}", "json", '{"a":1}', "delete o:bW9uZ29kYi92YWx1ZQ:AwwAAAAQYQABAAAAAA"],
     ["s:{key.id}", "bson", Buffer.from(serialize({ id: 5 })), "delete s:5"],
     ["s:{key}", "json", '{"a":1}', /^bad: .*\{key\}, but it is object/],
     ["s:{key}", "json", '1,"more":2', /^bad: The key cannot be read as json/],

@@ -217,7 +217,7 @@ describe("a Store's rules", () => {
     for (const id of ["70", "70.0", '{"$numberDecimal":"70.00"}', '{"$numberDecimal":"7E+1"}']) {
       expect(put("i:70", `{"_id":${id}}`)).toBe('{"_id":{"$numberLong":"70"}}');
     }
-    expect(put("i:7", '{"_id":"7"}')).toContain('Field "_id" is "7", but the address has the key "i:7"');
+    expect(put("i:7", '{"_id":"8"}')).toContain('Field "_id" is "8", but the address has the key "i:7"');
     expect(put("i:9007199254740993", '{"_id":9007199254740992.0}')).toContain("make them equal");
     expect(put("s:a", '{"_id":"b"}', "json")).toBe('{"_id":"b"}');
     expect(put("o:eA:eA", "{}")).toContain("ObjectId");

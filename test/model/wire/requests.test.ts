@@ -87,7 +87,7 @@ describe.each(["json", "bson"] as const)("requests in %s", (encoding) => {
     [{ ...upsert, return_document: "yes" }, "true or false"],
     [{ ...upsert, document: { a: "x".repeat(5000) } }, "4096 bytes"],
     [{ ...merge, document: { a: [[[[[[[[]]]]]]]] } }, "8 levels"],
-    [{ ...merge, document: { __sink: 1 } }, "reserved"],
+    [{ ...upsert, document: { __sink: 1 } }, "reserved"],
     [{ ...merge, program: undefined }, '"program" is missing'],
     [{ ...merge, program: "constructor" }, 'no program "constructor"'],
     [{ ...merge, program: "long" }, "100 bytes"],

@@ -162,26 +162,27 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         expect(await mongo.exact()).toMatchObject({ _id, n: new Int32(3) });
       });
 
-      test("a scan passes over every _id that no address can spell, and counts it", async () => {
-        const odd = [
-          new MinKey(),
-          1.5,
+      test("a scan gives an _id of every type its address, and counts one that is too long for any", async () => {
+        const ordered = (n: number) =>
           new Map([
             ["b", 1],
-            ["1", 1],
-          ]),
-          new Map([
-            ["b", 1],
-            ["1", 2],
-          ]),
-          new Binary(Buffer.alloc(16), 4),
-          true,
-          new Date(0),
-          new Timestamp({ t: 1, i: 1 }),
-        ];
-        await collection().insertMany(
-          [...odd, 1, "a", new ObjectId("0".repeat(24))].map((_id) => ({ _id: _id as never })),
-        );
+            ["1", n],
+          ]);
+        const ids = [
+          [new MinKey(), 'id:{"$minKey":1}'],
+          [1, "i:1"],
+          [1.5, "id:1.5"],
+          ["a", "s:a"],
+          ["x".repeat(20_000), undefined],
+          [ordered(1), 'id:{"b":1,"1":1}'],
+          [ordered(2), 'id:{"b":1,"1":2}'],
+          [new Binary(Buffer.alloc(16), 4), `uuid:${"0".repeat(32)}`],
+          [new ObjectId("0".repeat(24)), `oid:${"0".repeat(24)}`],
+          [true, "id:true"],
+          [new Date(0), 'id:{"$date":0}'],
+          [new Timestamp({ t: 1, i: 1 }), 'id:{"$timestamp":{"t":1,"i":1}}'],
+        ] as const;
+        await collection().insertMany(ids.map(([_id]) => ({ _id: _id as never })));
         const seen = { uris: [] as string[], skipped: 0 };
         let cursor: string | undefined;
         do {
@@ -191,8 +192,8 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
           cursor = page.cursor;
         } while (cursor !== undefined);
         expect(seen).toEqual({
-          uris: ["i:1", "s:a", `oid:${"0".repeat(24)}`].map((each) => key(each).uri),
-          skipped: odd.length,
+          uris: ids.flatMap(([, typed]) => (typed ? [key(typed).uri] : [])),
+          skipped: 1,
         });
         expect(await mongo.store().scan("test", mongo.path(), "nonsense", 1)).toBeInstanceOf(Failure);
       });
@@ -391,7 +392,7 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         ["shop/system.views", "s:a", 'cannot start with "system."'],
         ["shop/$cmd", "s:a", 'hold "$"'],
         [`shop/${"c".repeat(251)}`, "s:a", "at most 255 bytes"],
-        ["shop/items", "o:dXVpZA:AAAA", "no opaque key but an ObjectId"],
+        ["shop/items", "o:dXVpZA:AAAA", "no _id for this o: key"],
       ])("no address reaches %s/%s", (path, typedKey, message) => {
         expect(mongo.store().check(at(path, typedKey))?.message).toContain(message);
       });
