@@ -11,10 +11,16 @@ export function addImportCommand(program: Command): void {
       "each row's address, such as 'sink://local/shop/users/s:{value.id}'; not for what export wrote",
     )
     .addOption(
-      new Option("--to <path>", "for what export wrote: another Store, or another Store and path").conflicts(
-        "uri",
-      ),
+      new Option(
+        "--to <path>",
+        "for what export or a --from tool wrote: the Store, or Store and path",
+      ).conflicts("uri"),
     )
+    .addOption(
+      new Option("--from <tool>", "the program that wrote the file").choices(["mongoexport", "elasticdump"]),
+    )
+    .option("--plain", "mongoexport: make plain JSON of dates, ObjectIds and so on; the default for an index")
+    .option("--no-plain", "mongoexport: keep Extended JSON")
     .addOption(new Option("--action <action>", "default: merge with a program, else upsert").choices(ACTIONS))
     .addOption(new Option("--program <file>", "the Lua of a merge").conflicts("programName"))
     .option("--program-name <name>", "a program that the server has configured")
@@ -42,6 +48,7 @@ export function addImportCommand(program: Command): void {
       (name, names: string[]) => [...names, name],
       [],
     )
+    .option("--nest", "CSV: a column such as addr.city is a field of an inner object")
     .option("--batch-size <rows>", "rows in a request", within(1, 10_000), 1000)
     .option("--concurrency <requests>", "requests in flight", within(1, 64), 4)
     .option("--attempts <tries>", "tries for what certainly did not land", within(1, 1000), 10)

@@ -3,6 +3,7 @@ import { quote } from "../../model/quote.js";
 import { CommandError } from "../command-error.js";
 import { type CsvLayout, fitsWidth } from "./csv-layout.js";
 import { decoded, isEmpty, trimmed } from "./csv-records.js";
+import { OBJECT_ID_CELL, typedCell } from "./mongoexport.js";
 
 export type DecimalMark = "." | ",";
 
@@ -12,6 +13,8 @@ export interface CellOptions {
   readonly decimal: DecimalMark | undefined;
   /** The columns that the address is made of. Their cells are never respelt. */
   readonly keys: readonly string[];
+  /** Cells may be in `mongoexport`'s spellings of an ObjectId, a datetime, an array or an object. */
+  readonly typed: boolean;
   /** Told what was decided that the user may not expect. */
   note(message: string): void;
 }
@@ -88,6 +91,7 @@ export function cellReaders(
 
 function readerOf(column: Column, { mark, padded }: Spelling, options: CellOptions): CellReader {
   const { name, isText, isKey, isNumeric } = column;
+  const isTyped = options.typed && !options.text.includes(name);
   let noted = false;
   const noteOnce = (line: number, text: string, remark: string): void => {
     if (!noted)
@@ -99,6 +103,10 @@ function readerOf(column: Column, { mark, padded }: Spelling, options: CellOptio
     const given = padded ? trimmed(cell) : cell;
     if (isKey && SUM_LABEL.test(given))
       noteOnce(line, given, "looks like a row of sums, and is imported like any other");
+    const typed = isTyped ? typedCell(given) : undefined;
+    if (typed !== undefined) return typed;
+    if (!isText && OBJECT_ID_CELL.test(given))
+      noteOnce(line, given, "is read as text. --from mongoexport reads ObjectIds, dates, arrays and objects");
     if (isText) return JSON.stringify(given);
     if (isKey) return isNumber(given) ? given : JSON.stringify(given);
     const text = trimmed(cell);

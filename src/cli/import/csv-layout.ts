@@ -25,11 +25,16 @@ export function findLayout(
   start: string,
   needed: readonly string[],
   delimiter: string | undefined,
+  nests: boolean,
 ): CsvLayout | undefined {
   const candidates = (delimiter === undefined ? DELIMITERS : [delimiter]).flatMap((each) =>
     candidatesOf(start, each),
   );
-  const suited = candidates.filter(({ names }) => needed.every((name) => names.includes(name)));
+  const has = (names: readonly string[], name: string): boolean =>
+    columnFor(name, names) !== undefined || (nests && names.some((each) => each.startsWith(`${name}.`)));
+  const exact = candidates.filter(({ names }) => needed.every((name) => names.includes(name)));
+  const suited =
+    exact.length > 0 ? exact : candidates.filter(({ names }) => needed.every((name) => has(names, name)));
   const [best, ...others] = ranked(suited.length > 0 ? suited : candidates);
   if (best === undefined) return undefined;
   const { names, header } = best;
@@ -38,7 +43,7 @@ export function findLayout(
       `The header on line ${header.line} is not UTF-8. Name the encoding, as in --encoding windows-1252.`,
     );
   }
-  const missing = needed.find((name) => !names.includes(name));
+  const missing = needed.find((name) => !has(names, name));
   if (missing !== undefined) {
     const found = names
       .slice(0, 30)
@@ -62,6 +67,13 @@ export function findLayout(
       `The header on line ${header.line} has the column ${quote(repeated)} twice. Rename one.`,
     );
   return best;
+}
+
+/** The column of that name, or else the only one that differs from it in case alone. */
+export function columnFor(name: string, names: readonly string[]): string | undefined {
+  if (names.includes(name)) return name;
+  const alike = names.filter((each) => each.toLowerCase() === name.toLowerCase());
+  return alike.length === 1 ? alike[0] : undefined;
 }
 
 interface Candidate extends CsvLayout {

@@ -1,12 +1,18 @@
 import { Failure, invalid } from "../../model/failure.js";
+import { quote } from "../../model/quote.js";
 import { CommandError } from "../command-error.js";
 import { type CellOptions, type CellReader, cellReaders } from "./csv-cells.js";
-import { type CsvLayout, findLayout, fitsWidth } from "./csv-layout.js";
+import { columnFor, type CsvLayout, findLayout, fitsWidth } from "./csv-layout.js";
 import { type CsvRecord, CsvRecords, isEmpty } from "./csv-records.js";
+import { type Shape, shapeOf, stepsOf } from "./csv-shape.js";
 import { MAX_ROW_BYTES, type Row, type RowParser } from "./rows.js";
 
 export interface CsvOptions extends CellOptions {
   readonly delimiter: string | undefined;
+  /** A column such as `addr.city` is a field of an inner object. */
+  readonly nest: boolean;
+  /** Told, before any row, of each of `keys` whose column is spelt in another case. */
+  respelt(key: string, column: string): void;
   /** Lines end with a bare CR. */
   readonly endsWithReturn: boolean;
 }
@@ -17,7 +23,8 @@ const SAMPLE_BYTES = 128 * 1024;
 interface Table {
   readonly layout: CsvLayout;
   readonly records: CsvRecords;
-  readonly columns: readonly { readonly prefix: string; readonly read: CellReader }[];
+  readonly columns: readonly CellReader[];
+  readonly shape: Shape;
 }
 
 /** Makes a JSON object of each record below the header. */
@@ -66,15 +73,29 @@ export class CsvRows implements RowParser {
   }
 
   #settle(start: string): Table | undefined {
-    const layout = findLayout(start, this.#options.keys, this.#options.delimiter);
+    const options = this.#options;
+    const layout = findLayout(start, options.keys, options.delimiter, options.nest);
     if (layout === undefined) return undefined;
+    const { names } = layout;
     if (layout.titleLines > 0)
-      this.#options.note(`Note: the header is on line ${layout.header.line}; the text above it is skipped.`);
-    const columns = cellReaders(layout, this.#options).map((read, index) => ({
-      prefix: Buffer.from(`${JSON.stringify(layout.names[index])}:`).toString("latin1"),
-      read,
-    }));
-    return { layout, records: new CsvRecords(layout.delimiter), columns };
+      options.note(`Note: the header is on line ${layout.header.line}; the text above it is skipped.`);
+    const dotted = options.nest ? undefined : names.find((name) => stepsOf(name).length > 1);
+    if (dotted !== undefined)
+      options.note(
+        `Note: the column ${quote(dotted)} becomes a field with a dot in its name. --nest makes an inner object of it.`,
+      );
+    const keys = options.keys.map((key) => {
+      const column = columnFor(key, names) ?? key;
+      if (column !== key) options.respelt(key, column);
+      return column;
+    });
+    const columns = cellReaders(layout, { ...options, keys });
+    return {
+      layout,
+      records: new CsvRecords(layout.delimiter),
+      columns,
+      shape: shapeOf(names, options.nest),
+    };
   }
 }
 
@@ -89,7 +110,7 @@ function holdsData({ cells, fault }: CsvRecord, header: CsvRecord): boolean {
   return !cells.every(isEmpty) && !(isHeader && cells.length > 1);
 }
 
-function jsonOf({ cells, fault, line, lastLine }: CsvRecord, { columns }: Table): Buffer | Failure {
+function jsonOf({ cells, fault, line, lastLine }: CsvRecord, { columns, shape }: Table): Buffer | Failure {
   if (fault !== undefined) return invalid(fault);
   if (!fitsWidth(cells, columns.length)) {
     const reach = lastLine > line ? `, which its quotes carry on to line ${lastLine},` : "";
@@ -97,11 +118,11 @@ function jsonOf({ cells, fault, line, lastLine }: CsvRecord, { columns }: Table)
       `The row${reach} has ${cells.length} ${cells.length === 1 ? "cell" : "cells"}, and the header ${columns.length}`,
     );
   }
-  let json = "";
-  for (const [index, { prefix, read }] of columns.entries()) {
+  const values = [];
+  for (const [index, read] of columns.entries()) {
     const value = read(cells[index] ?? "", line);
     if (value instanceof Failure) return value;
-    if (value !== undefined) json += `${json === "" ? "" : ","}${prefix}${value}`;
+    values.push(value);
   }
-  return Buffer.from(`{${json}}`, "latin1");
+  return Buffer.from(shape(values), "latin1");
 }

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { nameProgram, type NamedProgram } from "../../client/prepared-operation.js";
 import { SluiceClient } from "../../client/sluice-client.js";
-import { parsePath } from "../../model/address.js";
+import { parsePath, SCHEME } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
 import type { Action, CompletionMode } from "../../model/operation.js";
 import { UriTemplate } from "../../model/uri-template.js";
@@ -13,12 +13,15 @@ import type { RemoteOptions } from "../remote.js";
 import type { DecimalMark } from "./csv-cells.js";
 import type { OwnAddresses } from "./exported-row.js";
 import type { Format } from "./read-rows.js";
-import type { Recipe } from "./row-operation.js";
+import type { Recipe, Tool } from "./row-operation.js";
 import { STOPPED, unreadable } from "./stop.js";
 
 export interface ImportOptions extends RemoteOptions {
   readonly uri?: string;
   readonly to?: string;
+  readonly from?: Tool;
+  readonly plain?: boolean;
+  readonly nest?: boolean;
   readonly action?: Action;
   readonly program?: string;
   readonly programName?: string;
@@ -38,14 +41,41 @@ export interface ImportOptions extends RemoteOptions {
 }
 
 export async function recipeOf(options: ImportOptions): Promise<Recipe> {
-  const template = options.uri === undefined ? ownAddresses(options.to) : templateOf(options.uri);
+  const template = placeOf(options);
   const program = await programOf(options);
   const action = options.action ?? (program ? "merge" : "upsert");
   if (action === "merge" && !program)
     throw new CommandError("A merge needs --program FILE or --program-name NAME.", STOPPED);
   if (action !== "merge" && program)
     throw new CommandError(`Only a merge runs a program, and the action is ${action}.`, STOPPED);
-  return { template, action, program };
+  // Only an index has a path of one segment, or a path of the embedded Store, which holds plain JSON too.
+  const isIndex =
+    template instanceof UriTemplate && template.text.slice(SCHEME.length).split("/").length === 3;
+  if (options.plain !== undefined && options.from !== "mongoexport")
+    throw new CommandError("--plain and --no-plain need --from mongoexport.", STOPPED);
+  return { template, action, program, from: options.from, plain: options.plain ?? isIndex };
+}
+
+function placeOf({ uri, to, from }: ImportOptions): Recipe["template"] {
+  if (uri !== undefined) return templateOf(uri);
+  const own = ownAddresses(to);
+  const { store, path } = own;
+  if (from !== undefined && (store === undefined || (from === "mongoexport" && path === undefined)))
+    throw new CommandError(
+      `Say where the rows of ${from} go: --to sink://STORE/PATH, or --uri with a template.`,
+      STOPPED,
+    );
+  return from === "mongoexport" ? templateOf(`${SCHEME}${store}/${path}/id:{value._id}`) : own;
+}
+
+/** The same recipe, with the template's field under the name that the file gives it. */
+export function withColumn(recipe: Recipe, field: string, column: string): Recipe {
+  const { template } = recipe;
+  if (!(template instanceof UriTemplate)) return recipe;
+  return {
+    ...recipe,
+    template: templateOf(template.text.split(`{value.${field}}`).join(`{value.${column}}`)),
+  };
 }
 
 function templateOf(uri: string): UriTemplate {

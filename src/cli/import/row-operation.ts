@@ -1,24 +1,36 @@
 import type { NamedProgram, PreparedOperation } from "../../client/prepared-operation.js";
-import type { Address } from "../../model/address.js";
+import { type Address, escapeSegment, keySegment, parseAddress, SCHEME } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
+import { documentToJson } from "../../model/codec/json-writer.js";
 import type { Action } from "../../model/operation.js";
 import { UriTemplate } from "../../model/uri-template.js";
+import { readHit } from "./elasticdump.js";
 import { type OwnAddresses, readExported } from "./exported-row.js";
+import { asPlainJson, readMongoRow } from "./mongoexport.js";
+
+export type Tool = "mongoexport" | "elasticdump";
 
 export interface Recipe {
   readonly template: UriTemplate | OwnAddresses;
   readonly action: Action;
   readonly program: NamedProgram | undefined;
+  /** What wrote the rows. */
+  readonly from: Tool | undefined;
+  /** The target takes plain JSON, so `mongoexport`'s types become text and numbers. */
+  readonly plain: boolean;
 }
 
-/** The row's text is sent as it is, once it is known to be one JSON object and so cannot break its request. */
-export function operationOf(
-  json: Buffer,
-  { template, action, program }: Recipe,
-): PreparedOperation | Failure {
-  const placed = placeRow(json, template);
+interface Placed {
+  readonly address: Address;
+  readonly document: Buffer;
+}
+
+/** A row's text is sent as it is, once it is known to be one JSON object and so cannot break its request. */
+export function operationOf(json: Buffer, recipe: Recipe): PreparedOperation | Failure {
+  const { action, program } = recipe;
+  const placed = placeRow(json, recipe);
   if (placed instanceof Failure) return placed;
   return {
     uri: placed.address.uri,
@@ -29,21 +41,40 @@ export function operationOf(
   };
 }
 
-function placeRow(
-  json: Buffer,
-  template: Recipe["template"],
-): { address: Address; document: Buffer } | Failure {
+function placeRow(json: Buffer, { template, from, plain }: Recipe): Placed | Failure {
   // The reader would pass over a mark that, inside a request, is broken JSON.
   if (json[0] === 0xef) return invalid("The row starts with a byte-order mark");
-  const value = documentFromJson(json, "json");
+  const value = from === "mongoexport" ? readMongoRow(json) : documentFromJson(json, "json");
   if (value instanceof Failure) {
     return value.message.endsWith("not UTF-8")
       ? invalid(`${value.message}; name the encoding, as in --encoding windows-1252`)
       : value;
   }
+  if (from === "elasticdump") return placeHit(value, template);
   if (!(template instanceof UriTemplate)) return readExported(json, value, template);
+  if (from === "mongoexport") return placeMongoRow(value, template, plain);
   const address = addressOf(json, value, template);
   return address instanceof Failure ? address : { address, document: json };
+}
+
+function placeHit(row: Document, to: Recipe["template"]): Placed | Failure {
+  const hit = readHit(row);
+  if (hit instanceof Failure) return hit;
+  const address =
+    to instanceof UriTemplate
+      ? to.expand({ value: hit.fields })
+      : parseAddress(
+          `${SCHEME}${to.store ?? ""}/${to.path ?? escapeSegment(hit.index ?? "")}/${keySegment(hit.key)}`,
+        );
+  return address instanceof Failure ? address : { address, document: Buffer.from(hit.json) };
+}
+
+function placeMongoRow(value: Document, template: UriTemplate, plain: boolean): Placed | Failure {
+  const address = template.expand({ value });
+  if (address instanceof Failure) return address;
+  const idIsKey = template.placeholders.some(({ names }) => names[0] === "_id");
+  const text = plain ? asPlainJson(value, idIsKey) : documentToJson(value, "bson");
+  return text instanceof Failure ? text : { address, document: Buffer.from(text) };
 }
 
 function addressOf(json: Buffer, value: Document, template: UriTemplate): Address | Failure {

@@ -7,10 +7,11 @@ import { unknownStore } from "../../model/wire/operation-reader.js";
 import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
 import { NOT_EXPORTED } from "./exported-row.js";
-import { clientOf, type ImportOptions, keyPrefixOf, recipeOf } from "./import-options.js";
+import { clientOf, type ImportOptions, keyPrefixOf, recipeOf, withColumn } from "./import-options.js";
 import { Senders } from "./senders.js";
 import { Progress } from "./progress.js";
 import { readRows } from "./read-rows.js";
+import { adviceOn } from "./row-advice.js";
 import { operationOf, type Recipe } from "./row-operation.js";
 import type { Row } from "./rows.js";
 import { INTERRUPTED, type Stop, stopOf, STOPPED, unreadable } from "./stop.js";
@@ -49,7 +50,7 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
 
 /** Reads rows, makes an operation of each, and hands it to the senders. */
 class Importer {
-  readonly #recipe: Recipe;
+  #recipe: Recipe;
   readonly #options: ImportOptions;
   readonly #progress: Progress;
   readonly #senders: Senders;
@@ -81,11 +82,14 @@ class Importer {
   }
 
   async import(stream: Readable, fileName: string): Promise<void> {
-    const { format, encoding, delimiter, decimal, text } = this.#options;
+    const { format, encoding, delimiter, decimal, text, from, nest } = this.#options;
     const { template } = this.#recipe;
     const keys = "placeholders" in template ? template.placeholders.map(({ names }) => names.join(".")) : [];
-    const note = (message: string): void =>
-      this.#progress.say(this.#options.json ? JSON.stringify({ note: message }) : message);
+    const note = (message: string): void => this.#note(message);
+    const respelt = (key: string, column: string): void =>
+      void (this.#recipe = withColumn(this.#recipe, key, column));
+    const typed = from === "mongoexport";
+    const csv = { delimiter, decimal, text, keys, note, respelt, typed, nest: nest ?? typed };
     const senders = this.#senders;
     const ticker = setInterval(() => {
       if (senders.stopped === undefined) senders.sendGathered();
@@ -93,7 +97,7 @@ class Importer {
     }, GATHER_MS);
     let stop: Stop | undefined;
     try {
-      const reading = { fileName, format, encoding, delimiter, decimal, text, keys, note };
+      const reading = { fileName, format, encoding, ...csv };
       for await (const rows of readRows(this.#counted(stream), reading)) {
         await this.#take(rows);
         if (senders.stopped !== undefined) break;
@@ -123,6 +127,7 @@ class Importer {
   async #take(rows: readonly Row[]): Promise<void> {
     for (const { line, json } of rows) {
       if (this.#senders.stopped !== undefined) return;
+      if (this.#lastLine === 0 && !(json instanceof Failure)) this.#note(adviceOn(json, this.#recipe));
       this.#lastLine = line;
       const operation = json instanceof Failure ? json : operationOf(json, this.#recipe);
       // A file that starts so is no export, and each of its rows would fail alike.
@@ -139,6 +144,11 @@ class Importer {
     for (const output of [process.stdout, process.stderr]) {
       if (output.writableNeedDrain) await new Promise((resolve) => output.write("", resolve));
     }
+  }
+
+  #note(message: string | undefined): void {
+    if (message !== undefined)
+      this.#progress.say(this.#options.json ? JSON.stringify({ note: message }) : message);
   }
 
   #show({ uri, action, document }: PreparedOperation): void {

@@ -114,6 +114,29 @@ describe("CSV cells", () => {
   });
 });
 
+describe("columns with dots", () => {
+  const text = "id,a.b,No.,a.c.d,t.0,t.1\n1,x,7,y,,q\n2,,,,p,\n";
+
+  test("are nested when asked, and numbered ones are an array", async () => {
+    expect(await documentsOf(text, { nest: true })).toEqual([
+      { id: 1, a: { b: "x", c: { d: "y" } }, "No.": 7, t: [null, "q"] },
+      { id: 2, t: ["p"] },
+    ]);
+  });
+
+  test("otherwise keep their names, with one note", async () => {
+    const notes: string[] = [];
+    expect((await documentsOf(text, { note: (note) => notes.push(note) }))[1]).toEqual({ id: 2, "t.0": "p" });
+    expect(notes).toEqual([expect.stringMatching(/"a.b".*--nest/)]);
+  });
+
+  test.each(["id,a,a.b", "id,a.b,a"])("%s cannot be nested", (header) =>
+    expect(rowsOf(`${header}\n1,2,3`, { nest: true })).rejects.toThrow(
+      '"a" is a column, and also holds others',
+    ),
+  );
+});
+
 describe("bad input", () => {
   test("a bad CSV row has its line, and the rows after it are read", async () => {
     expect(await rowsOf('id,v\n1,"a\nb"\n2\n3,"open\n4,"x"\n5,a,b\nid,v\n6,"never\n7,z,\n')).toEqual([
@@ -153,7 +176,7 @@ describe("bad input", () => {
   });
 
   test.each([
-    ["ID,name\n1,a", 'column "id". The likeliest, on line 1, has: "ID", "name"'],
+    ["ID,Id\n1,a", 'column "id". The likeliest, on line 1, has: "ID", "Id"'],
     ["id,a,a\n1,2,3", '"a" twice'],
     ["id,a;id\n1,2;3", "--delimiter"],
     [Buffer.from("id,\xe9\n1,2", "latin1"), "--encoding"],
