@@ -2,6 +2,7 @@ import type { Clock } from "../model/environment.js";
 import type { EngineFactory } from "./engines/engine.js";
 import { loadFengariEngine } from "./engines/fengari-engine.js";
 import { loadWasmEngine } from "./engines/wasm-engine.js";
+import type { PrintListener } from "./library/library-host.js";
 import { DEFAULT_LUA_LIMITS, type LuaEngineName, type LuaLimits } from "./limits.js";
 import { blame, MergeJob } from "./merge-job.js";
 import type { Merger } from "./merger.js";
@@ -16,6 +17,8 @@ export interface LuaRuntimeOptions {
   readonly clock: Clock;
   readonly limits?: Partial<LuaLimits>;
   readonly watchdog?: Watchdog;
+  /** With none, as on a server, `print` does nothing. */
+  readonly onPrint?: PrintListener;
 }
 
 /** Totals since the start, but for `waiting` and the size of the cache. */
@@ -50,6 +53,7 @@ export async function createLuaRuntime(options: LuaRuntimeOptions): Promise<LuaR
   const limits: LuaLimits = { ...DEFAULT_LUA_LIMITS, ...options.limits };
   const createEngine: EngineFactory = engine === "wasm" ? await loadWasmEngine() : loadFengariEngine();
   const sandbox = new Sandbox(createEngine, limits);
+  sandbox.library.onPrint = options.onPrint;
   const scheduler = new Scheduler(sandbox, watchdog, clock, limits);
   return {
     check(program) {

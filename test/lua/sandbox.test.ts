@@ -20,7 +20,7 @@ describe.each(LUA_ENGINES)("the sandbox on %s", async (engine) => {
 
   test("gives scripts these names and no others", async () => {
     expect((await namesIn("_ENV")).join(" ")).toBe(
-      "assert error ipairs json math next pairs pcall rawequal rawget rawlen select sink string table tonumber tostring type utf8 xpcall",
+      "assert error ipairs json math next pairs pcall print rawequal rawget rawlen require select sink sluice string table tonumber tostring type utf8 xpcall",
     );
     expect(
       await run("return {string.dump, string.rep, ('').rep, ('').dump, math.random, math.randomseed}"),

@@ -5,6 +5,7 @@ import { nameAt, terminatorAt, valueEnd } from "../../model/codec/bson-walker.js
 import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import { quote } from "../../model/quote.js";
 import { BOOLEAN, type Engine, NIL, NUMBER, STRING, TABLE } from "../engines/engine.js";
+import type { Values } from "../library/values.js";
 import type { LuaValues } from "../limits.js";
 import { mayBeDatetime } from "./datetime-text.js";
 import { levelsOf } from "./document-scan.js";
@@ -14,7 +15,7 @@ import { formerType, isUnchanged, writeFloat, writeInteger, writeString } from "
 import { cameIn, Slot } from "./slots.js";
 import { strayKey } from "./stray-key.js";
 import type { TableLoader } from "./table-loader.js";
-import { valueOfShape } from "./typed-values.js";
+import { decimalOverDecimal, valueOfShape } from "./typed-values.js";
 
 const VALUES_PER_CHECK = 256;
 /** The stack is grown for this many fields at a time. */
@@ -23,6 +24,7 @@ const FIELDS_PER_RESERVE = 32;
 /** What the writer needs from the sandbox. */
 export interface WriterHost {
   readonly values: LuaValues;
+  readonly library: { readonly values: Values };
   /** Called now and then, since shared tables can make a small result long to write. It may throw. */
   checkTime(): void;
 }
@@ -115,10 +117,18 @@ export class ResultWriter {
         out.byte(lua.toBoolean(index) ? 1 : 0);
         type = Bson.BOOLEAN;
         break;
-      case TABLE:
+      case TABLE: {
+        const valueStart = out.length;
         // Items move, so the table that stood at a position says nothing about the one there now.
         type = this.#table(index, depth + 1, isItem ? undefined : nestedIn(former, element));
+        if (
+          type === Bson.OBJECT &&
+          formerType(former, element) === Bson.DECIMAL128 &&
+          element < (former?.index() ?? 0)
+        )
+          type = decimalOverDecimal(out, valueStart);
         break;
+      }
       default:
         throw new BadInput("is a function, which a document cannot hold");
     }
@@ -165,7 +175,11 @@ export class ResultWriter {
     const lua = this.#lua;
     const slot = this.#loader.kindOf(table);
     if (slot === Slot.nullMetatable) return Bson.NULL;
-    if (slot < 0) throw new BadInput("is a library, which a document cannot hold");
+    if (slot < 0) {
+      const type = this.#host.library.values.write(table, this.#out, this.#inputs.rules.dialect);
+      if (type === undefined) throw new BadInput("is a library, which a document cannot hold");
+      return type;
+    }
     const origin = cameIn(slot) ? this.#loader.originOf(table) : undefined;
     if (depth === 1 && origin !== replaced) this.rootChanged = true;
     if (origin?.typed !== undefined) return this.#typed(table, origin, origin.typed);

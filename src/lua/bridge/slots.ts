@@ -19,6 +19,8 @@ export const Slot = {
 
 /** The table of a document that the next step goes on with. */
 export const KEPT_SLOT = 16;
+/** The metatables of the library's values, and what this execution has required. */
+export const LibrarySlot = { decimalMetatable: 29, textMetatable: 30, required: 31 } as const;
 /** Compiled programs follow. */
 export const FIRST_PROGRAM_SLOT = 32;
 

@@ -1,5 +1,7 @@
 import { BadInput } from "../../model/codec/bad-input.js";
+import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker } from "../../model/codec/bson-walker.js";
+import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
@@ -19,4 +21,15 @@ export function valueOfShape(shape: Document, type: number): Buffer {
   const element = holder instanceof Failure ? undefined : new BsonWalker(holder);
   if (element?.next() && element.type === type) return element.value();
   throw new BadInput("came in as a BSON value, and was changed into no valid Extended JSON of that type");
+}
+
+/** An object was written at `start` in a decimal's place. It becomes a decimal if it has that shape. Returns the type. */
+export function decimalOverDecimal(out: ByteWriter, start: number): number {
+  const shape = out.bytes.subarray(start, out.length);
+  const field = new BsonWalker(shape);
+  if (!field.next() || field.name() !== "$numberDecimal" || field.next()) return Bson.OBJECT;
+  const value = valueOfShape(shape, Bson.DECIMAL128);
+  out.length = start;
+  out.copy(value);
+  return Bson.DECIMAL128;
 }

@@ -11,6 +11,8 @@ local error, getmetatable, setmetatable, type, select = error, getmetatable, set
 local raw_next, raw_get, raw_len, raw_tostring, raw_xpcall = next, rawget, rawlen, tostring, xpcall
 local find, format, move, sort, math_type = string.find, string.format, table.move, table.sort, math.type
 local getinfo = debug.getinfo
+-- The globals, as scripts see them.
+local environment
 
 local function fail(...) error(format(...), 0) end
 
@@ -128,6 +130,10 @@ function exports.onError(message)
       host.raised_at(frame.currentline)
       break
     end
+    -- The innermost library is named, unless the message has a position already.
+    if type(message) == "string" and find(frame.source, "^=lib/") and not find(message, "^[%w_./-]+:%d+: ") then
+      message = format("%s:%d: ", frame.short_src, frame.currentline) .. message
+    end
   end
   return message
 end
@@ -157,6 +163,8 @@ const ENVIRONMENT = String.raw`
 local function tostring(...)
   local value = ...
   local kind = type(value)
+  local metatable = kind == "table" and getmetatable(value)
+  if metatable and metatable.__tostring then return raw_tostring(value) end
   -- An address would differ from run to run.
   if kind == "table" or kind == "function" then return value == null and "null" or kind end
   if select("#", ...) == 0 then fail("bad argument #1 to 'tostring' (value expected)") end
@@ -172,6 +180,7 @@ local globals = {
   rawget = function(t, key) return raw_get(unfold(t, "rawget"), key) end,
   rawlen = function(t) return raw_len(type(t) == "string" and t or unfold(t, "rawlen")) end,
   string = string, table = table, math = math, utf8 = utf8, json = json, sink = sink, sluice = sluice,
+  print = print, require = require,
 }
 
 -- Scripts see the globals and each library through an empty table. A write fills that table with a copy, and it
@@ -200,7 +209,7 @@ local function protect(parent, name)
 end
 exports.library = {}
 protect(root, "globals")
-local environment = root.globals
+environment = root.globals
 
 function exports.renew()
   for renew in raw_next, changed do

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
-import { type Failure, invalid, tooLarge } from "../../model/failure.js";
+import { Failure, invalid, tooLarge } from "../../model/failure.js";
 import { FIRST_PROGRAM_SLOT } from "../bridge/slots.js";
 import { type Engine, OK, OUT_OF_MEMORY, toText } from "../engines/engine.js";
+import { libraryFile, linkedLibraries, ownGlobals } from "../library/linking.js";
 import type { LuaLimits } from "../limits.js";
 import { SCRIPT } from "./prelude.js";
 import { describeError, MESSAGE_BYTES } from "./script-error.js";
@@ -12,6 +13,8 @@ const HEADER = "local _ENV = ...; ";
 interface Compiled {
   /** Where the engine keeps the chunk. None when it does not compile. */
   readonly slot: number | undefined;
+  /** The same for each library that is linked to it. */
+  readonly libraries?: ReadonlyMap<string, number>;
   /** Why it cannot run. */
   failure: Failure | undefined;
   /** Its chunk has been tried alone, to see that it returns a function. */
@@ -42,11 +45,8 @@ export class ProgramCache {
       max: limits.cachedPrograms,
       maxSize,
       sizeCalculation: (_, script) => Math.min(maxSize, script.length + 1),
-      dispose: ({ slot }) => {
-        if (slot === undefined) return;
-        lua.pushNil();
-        lua.remember(slot);
-        this.#freeSlots.push(slot);
+      dispose: ({ slot, libraries }) => {
+        if (slot !== undefined) this.#free([slot, ...(libraries?.values() ?? [])]);
       },
     });
   }
@@ -84,16 +84,44 @@ export class ProgramCache {
   }
 
   #compile(script: string): Compiled {
+    const slot = this.#load(script, SCRIPT);
+    if (slot instanceof Failure) return { slot: undefined, failure: slot, checked: true };
+    const libraries = new Map<string, number>();
+    for (const [name, source] of linkedLibraries(script)) {
+      const loaded = this.#load(source, libraryFile(name));
+      if (loaded instanceof Failure) {
+        this.#free([slot, ...libraries.values()]);
+        return { slot: undefined, failure: loaded, checked: true };
+      }
+      libraries.set(name, loaded);
+    }
+    return { slot, libraries, failure: undefined, checked: false };
+  }
+
+  /** Returns the slot of the chunk. */
+  #load(source: string, name: string): number | Failure {
     const lua = this.#lua;
-    const status = lua.load(Buffer.from(HEADER + script.replace(/^\ufeff/, "")), `=${SCRIPT}`);
+    const locals = ownGlobals(source).map((global) => `local ${global}; `);
+    const status = lua.load(
+      Buffer.from(HEADER + locals.join("") + source.replace(/^\ufeff/, "")),
+      `=${name}`,
+    );
     if (status === OUT_OF_MEMORY) throw new RangeError("Lua has no memory left for a program");
     if (status !== OK) {
       const failure = invalid(describeError(toText(lua, -1, MESSAGE_BYTES), undefined, "does not compile"));
       lua.setTop(-2);
-      return { slot: undefined, failure, checked: true };
+      return failure;
     }
     const slot = this.#freeSlots.pop() ?? this.#nextSlot++;
     lua.remember(slot);
-    return { slot, failure: undefined, checked: false };
+    return slot;
+  }
+
+  #free(slots: readonly number[]): void {
+    for (const slot of slots) {
+      this.#lua.pushNil();
+      this.#lua.remember(slot);
+      this.#freeSlots.push(slot);
+    }
   }
 }

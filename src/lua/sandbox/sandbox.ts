@@ -11,6 +11,7 @@ import { KEPT_SLOT, Slot } from "../bridge/slots.js";
 import { TableLoader } from "../bridge/table-loader.js";
 import { wideIntegerIn } from "../bridge/wide-integers.js";
 import * as Lua from "../engines/engine.js";
+import { LibraryHost } from "../library/library-host.js";
 import type { LuaLimits, LuaValues } from "../limits.js";
 import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, STACK_OVERFLOW } from "./budget.js";
 import { type CacheCounts, ProgramCache } from "./program-cache.js";
@@ -45,6 +46,7 @@ export class Sandbox implements WriterHost {
     resets: 0,
   };
   readonly values: LuaValues;
+  readonly library: LibraryHost;
   cache: ProgramCache;
   readonly #limits: LuaLimits;
   readonly #loader: TableLoader;
@@ -81,7 +83,18 @@ export class Sandbox implements WriterHost {
     this.#budget = new Budget(this.lua, limits.instructions);
     this.#loader = new TableLoader(this.lua);
     this.#patcher = new NumberPatcher(this.lua, this.#loader);
-    const host = { ...this.#loader.hostFunctions, ...this.#hostFunctions() };
+    this.library = new LibraryHost(
+      this.lua,
+      this.#loader,
+      {
+        inputs: () => this.#inputs ?? this.#halt(OVERRAN),
+        writer: (out, inputs) => this.writer(out, inputs),
+        willRead: (bytes) => this.#willRead(bytes),
+        halt: (stop) => this.#halt(stop),
+      },
+      limits.heapBytes,
+    );
+    const host = { ...this.#loader.hostFunctions, ...this.library.hostFunctions(), ...this.#hostFunctions() };
     this.lua.start(() => runPrelude(this.lua, this.#loader, host));
     this.cache = new ProgramCache(this.lua, limits, this.counts);
   }
@@ -114,10 +127,12 @@ export class Sandbox implements WriterHost {
       if (startedMs < this.#checksRestUntilMs) return undefined;
       compiled.checked = true;
       this.#begin(undefined, Slot.start, compiled.slot);
+      this.library.begin(compiled.libraries);
       const outcome = this.#call(1) ?? (this.lua.toBoolean(RESULT) ? undefined : invalid(NO_FUNCTION));
       if (outcome instanceof Failure) compiled.failure = outcome;
       else if (outcome === OVERRAN)
         this.#checksRestUntilMs = startedMs + CHECK_TIME_SHARE * (performance.now() - startedMs);
+      this.library.end(false);
       this.#end();
       return compiled.failure;
     } catch (error) {
@@ -164,11 +179,12 @@ export class Sandbox implements WriterHost {
   #execute<Result>(script: string, inputs: Inputs, call: Call<Result>): Result | Failure | Interruption {
     const lua = this.lua;
     this.#outOfMemory = false;
-    const { slot, failure } = this.cache.get(script);
+    const { slot, libraries, failure } = this.cache.get(script);
     if (slot === undefined) return failure ?? invalid(NO_FUNCTION);
     const tooWide = lua.integerBits === 32 ? wideIntegerIn(inputs) : undefined;
     if (tooWide !== undefined) return tooWide;
     this.#begin(inputs, Slot.run, slot);
+    this.library.begin(libraries);
     const current = this.#pushCurrent(inputs.current, call);
     call.pushSecond(lua, this.#loader, inputs);
     let outcome: Result | Failure | Interruption;
@@ -184,6 +200,7 @@ export class Sandbox implements WriterHost {
       lua.remember(KEPT_SLOT);
       this.#kept = { call, document: current };
     }
+    this.library.end(!(outcome instanceof Interruption));
     this.#end();
     if (!(outcome instanceof Interruption)) this.counts.executions++;
     return outcome;
@@ -257,6 +274,10 @@ export class Sandbox implements WriterHost {
     this.lua.call(1, 0);
   }
 
+  #willRead(bytes: number): void {
+    if (bytes > UNGUARDED_BYTES && this.#budget.mode === "unguarded") this.#halt(NEEDS_WATCHDOG);
+  }
+
   #halt(stop: Failure | Interruption): never {
     this.#stop ??= stop;
     this.lua.pushBoolean(false);
@@ -298,7 +319,7 @@ export class Sandbox implements WriterHost {
       },
       upper: () => {
         const { bytes, start, end } = lua.toBytes(1);
-        if (end - start > UNGUARDED_BYTES && this.#budget.mode === "unguarded") this.#halt(NEEDS_WATCHDOG);
+        this.#willRead(end - start);
         if (!isUtf8(bytes.subarray(start, end))) return 0;
         Lua.pushText(lua, upperCase(bytes.toString("utf8", start, end)));
         return 1;
