@@ -9,6 +9,8 @@ export const PROGRAMS = fileURLToPath(new URL("programs", import.meta.url));
 
 export interface Setup {
   readonly role?: "all" | "gateway" | "engine" | "worker";
+  /** For `--cores`. */
+  readonly cores?: number;
   /** More keys for the Store's entry, and for the top of the config. What neither sets is at its default. */
   readonly store?: object;
   readonly config?: object;
@@ -22,13 +24,13 @@ let profiles = 0;
 export async function launchSluice(
   { name, profileFolder, onLaunch }: Settings,
   dataset: Dataset | undefined,
-  { role = "all", store, config }: Setup = {},
+  { role = "all", cores, store, config }: Setup = {},
 ): Promise<BenchSluice> {
   const profile = `${name}-${++profiles}-${role}.cpuprofile`;
   const spawnedMs = performance.now();
   const sluice = await startSluice({
     built: true,
-    args: ["--role", role],
+    args: ["--role", role, ...(cores === undefined ? [] : ["--cores", String(cores)])],
     config: { programs: PROGRAMS, stores: { [STORE]: { storage: dataset?.storage, ...store } }, ...config },
     nodeArgs: profileFolder
       ? ["--cpu-prof", `--cpu-prof-dir=${resolve(profileFolder)}`, `--cpu-prof-name=${profile}`]

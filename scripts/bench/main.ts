@@ -1,10 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { program } from "commander";
 import { atLeast } from "./arguments.js";
-import { describeMachine, formatResults, medianRound, missesTarget, type Result } from "./report.js";
+import { describeMachine, formatResults, missesTarget, type Result, summariseRounds } from "./report.js";
 import { runWorkloads } from "./run-workloads.js";
 import type { Outcome, Workload } from "./workload.js";
 import { callersFirst } from "./workloads/callers-first.js";
+import { coresWorkload } from "./workloads/cores.js";
 import { cpuWorkload } from "./workloads/cpu.js";
 import { exportWorkload } from "./workloads/export.js";
 import { grpcWorkloads } from "./workloads/grpc.js";
@@ -29,6 +30,7 @@ const WORKLOADS: readonly Workload[] = [
   ...streamWorkloads,
   ...operationWorkloads,
   exportWorkload,
+  coresWorkload,
   cpuWorkload,
 ];
 
@@ -66,7 +68,7 @@ async function measure(workload: Workload, options: Options): Promise<Result> {
     rounds.push(outcome);
     console.error(`${formatResults([{ name, ...outcome }])}\n`);
   }
-  return { name, ...medianRound(rounds) };
+  return { name, ...summariseRounds(rounds) };
 }
 
 program
@@ -79,7 +81,7 @@ program
   .option("--records <count>", "the length of a backlog", atLeast(100, { whole: true }), 200_000)
   .option(
     "--rounds <count>",
-    "repeat each workload, and report its median round",
+    "repeat each workload, and report the median and the range",
     atLeast(1, { whole: true }),
     1,
   )

@@ -37,5 +37,5 @@ export async function measureSluice(
   const measurement = await closedLoop(run.label ?? "Sluice", callers, settings, { pids, beside });
   await run.settle?.(sluice, dataset);
   await dataset.check();
-  return measurement;
+  return { ...measurement, cores: run.cores };
 }

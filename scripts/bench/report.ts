@@ -39,8 +39,8 @@ export function verdict({ value, must, goal, atMost }: Figure): string {
   return must === undefined ? "short of goal" : "met, short of goal";
 }
 
-const isOverMemory = ({ peakMiB = 0, foreign }: Measurement): boolean =>
-  !foreign && peakMiB >= MEMORY_LIMIT_MIB;
+const isOverMemory = ({ peakMiB = 0, cores = 1, foreign }: Measurement): boolean =>
+  !foreign && peakMiB >= MEMORY_LIMIT_MIB * cores;
 
 export function missesTarget({ measurements, figures }: Outcome): boolean {
   return measurements.some(isOverMemory) || figures.some((figure) => verdict(figure) === "MISSED");
@@ -59,21 +59,51 @@ export function formatResults(results: readonly Result[]): string {
     figures.map((figure) => {
       const mark = (value?: number) =>
         value === undefined ? "" : `${figure.atMost ? "≤ " : ""}${value}${figure.unit}`;
-      const { label, value, unit, must, goal } = figure;
-      return [name, label, digits(value) + unit, mark(must), mark(goal), verdict(figure)];
+      const { label, value, unit, range = [], must, goal } = figure;
+      return [
+        name,
+        label,
+        digits(value) + unit,
+        range.map(digits).join("–"),
+        mark(must),
+        mark(goal),
+        verdict(figure),
+      ];
     }),
   );
   const tables = [
     table(["Workload", "Measured", "ops/s", "p50 ms", "p99 ms", "CPU µs/op", "Peak MiB"], measured),
   ];
   if (judged.length > 0)
-    tables.push(table(["Workload", "Figure", "Value", "Must", "Goal", "Verdict"], judged));
+    tables.push(table(["Workload", "Figure", "Median", "Range", "Must", "Goal", "Verdict"], judged));
   return tables.join("\n\n");
 }
 
-/** One whole round, so that its rates and ratios belong together. Of an even number it is the lower middle. */
-export function medianRound(rounds: readonly Outcome[]): Outcome {
-  const score = ({ figures: [figure], measurements }: Outcome): number =>
-    figure ? figure.value * (figure.atMost ? -1 : 1) : (measurements[0]?.rate ?? 0);
-  return rounds.toSorted((a, b) => score(a) - score(b))[(rounds.length - 1) >> 1]!;
+/** Of an even number it is the worse of the middle two. */
+function median<T>(items: readonly T[], merit: (item: T) => number): T {
+  return items.toSorted((a, b) => merit(a) - merit(b))[(items.length - 1) >> 1]!;
+}
+
+const meritOf = ({ value, atMost }: Figure): number => (atMost ? -value : value);
+
+/**
+ * Each figure is its own median, with its range. The measurements are those of the round that gave the first figure,
+ * so that they belong together, but with the highest memory of any round, since the limit holds in all.
+ */
+export function summariseRounds(rounds: readonly Outcome[]): Outcome {
+  const middle = median(rounds, ({ figures: [first], measurements }) =>
+    first ? meritOf(first) : (measurements[0]?.rate ?? 0),
+  );
+  if (rounds.length === 1) return middle;
+  return {
+    measurements: middle.measurements.map((measurement, index) => {
+      const peaks = rounds.flatMap(({ measurements }) => measurements[index]!.peakMiB ?? []);
+      return peaks.length === 0 ? measurement : { ...measurement, peakMiB: Math.max(...peaks) };
+    }),
+    figures: middle.figures.map((_, index) => {
+      const figures = rounds.map((round) => round.figures[index]!);
+      const values = figures.map(({ value }) => value);
+      return { ...median(figures, meritOf), range: [Math.min(...values), Math.max(...values)] };
+    }),
+  };
 }

@@ -19,10 +19,12 @@ export interface Measurement {
   /** Of a whole call, however many operations it carries. */
   readonly p50Ms?: number;
   readonly p99Ms?: number;
-  /** Resident memory, of the largest of the measured processes. */
+  /** Resident memory, of the largest of the measured processes with its descendants. */
   readonly peakMiB?: number;
   /** CPU time per operation, over all threads of the measured processes. */
   readonly cpuUs?: number;
+  /** Its `--cores`. The memory limit is for each. */
+  readonly cores?: number;
   /** It is not Sluice, so the memory limit is not its concern. */
   readonly foreign?: boolean;
 }
@@ -38,6 +40,8 @@ export interface Figure extends Target {
   readonly label: string;
   readonly value: number;
   readonly unit: string;
+  /** The least and the greatest value, where `value` is the median of several rounds. */
+  readonly range?: readonly [number, number];
 }
 
 export interface Outcome {

@@ -46,7 +46,7 @@ const product: Workload = {
 export const mongoWorkloads: Workload[] = [
   counters("mongodb-single", SINGLES, findAndReplace, { must: 3, goal: 5 }),
   counters("mongodb-batch", BATCHES, bulkReplace, { must: 0.75, goal: 1.2 }),
-  counters("mongodb-hot", HOT, bulkIncrement, { must: 6, goal: 15 }),
+  counters("mongodb-hot", HOT, bulkIncrement, { must: 10, goal: 20 }),
   counters("mongodb-one-caller", ONE_CALLER, findAndReplace, { must: 0.67, goal: 1 }),
   product,
 ];

@@ -1,9 +1,11 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { promisify } from "node:util";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { closedLoop } from "../../../scripts/bench/closed-loop.js";
 import { Ledger } from "../../../scripts/bench/ledger.js";
-import { medianRound, missesTarget, verdict } from "../../../scripts/bench/report.js";
+import { cpuUs, peakMiB } from "../../../scripts/bench/process-usage.js";
+import { missesTarget, summariseRounds, verdict } from "../../../scripts/bench/report.js";
 import { zipfKeys } from "../../../scripts/bench/traffic.js";
 import { describeOn } from "../../support/servers.js";
 
@@ -38,7 +40,41 @@ describe("the benchmark's report", () => {
 
   it("never rounds a median up", () => {
     const rounds = [4, 1, 3, 2].map((value) => ({ measurements: [], figures: [{ value }] }));
-    expect(medianRound(rounds).figures[0].value).toBe(2);
+    expect(summariseRounds(rounds).figures).toEqual([{ value: 2, range: [1, 4] }]);
+  });
+
+  it("gives each figure its own median, and the memory of the worst round", () => {
+    const round = (first, second, peakMiB) => ({
+      measurements: [{ rate: first, peakMiB }],
+      figures: [{ value: first }, { value: second }],
+    });
+    expect(summariseRounds([round(1, 20, 600), round(2, 30, 100), round(3, 10, 200)])).toEqual({
+      measurements: [{ rate: 2, peakMiB: 600 }],
+      figures: [
+        { value: 2, range: [1, 3] },
+        { value: 20, range: [10, 30] },
+      ],
+    });
+  });
+
+  it("allows the memory limit for each core", () => {
+    const missed = (peakMiB) => missesTarget({ measurements: [{ peakMiB, cores: 2 }], figures: [] });
+    expect([1000, 1030].map(missed)).toEqual([false, true]);
+  });
+});
+
+describe.runIf(process.platform === "linux")("the benchmark's measure of a process", () => {
+  it("takes in the CPU time and memory of its descendants", async () => {
+    const work = `const held = Buffer.alloc(2 ** 27, 1);
+      while (process.cpuUsage().user < 200_000);
+      console.log(held.length);
+      process.stdin.resume();`;
+    // With a command left to run, the shell stays as the parent.
+    const shell = spawn("sh", ["-c", '"$0" -e "$1"; exit', process.execPath, work]);
+    onTestFinished(() => void shell.stdin.end());
+    await once(shell.stdout, "data");
+    expect(peakMiB([shell.pid])).toBeGreaterThan(128);
+    expect(cpuUs([shell.pid])).toBeGreaterThan(150_000);
   });
 });
 
@@ -72,6 +108,6 @@ describeOn(["mongodb8"], "npm run bench", () => {
       "0",
     ];
     const { stdout } = await promisify(execFile)(process.execPath, command);
-    expect(stdout).toMatch(/Sluice ÷ findOne \+ replaceOne +\| +[\d.]+× \| 0\.67× \| +1× \|/);
+    expect(stdout).toMatch(/Sluice ÷ findOne \+ replaceOne +\| +[\d.]+× \| +\| 0\.67× \| +1× \|/);
   });
 });
