@@ -4,7 +4,7 @@ import { type Dataset, type OpenDataset, STORE, uriOf } from "./dataset.js";
 import { counterDocument, idOf } from "./documents.js";
 import { INCREMENT } from "./http-callers.js";
 import { openMongo } from "./mongo-dataset.js";
-import { storeByConnect } from "./peers.js";
+import { rehearsedOnce, storeByConnect } from "./peers.js";
 import { usageSince } from "./process-usage.js";
 import { SOURCE_FORMATS } from "./source-formats.js";
 import { PARTITIONS, Topic } from "./topics.js";
@@ -26,7 +26,7 @@ interface Contender {
   value(key: number, n: number): object;
   /** By default as JSON. */
   readonly encode?: (value: object) => string | Buffer;
-  readonly last: Message;
+  readonly last?: Message;
   hopeless(): string | undefined;
 }
 
@@ -41,7 +41,7 @@ async function drain(topic: Topic, dataset: Dataset, keys: readonly number[], co
   };
 
   await topic.untilMembers(group, contender.members);
-  const releaseWarmUp = await stage(range(Math.ceil(keys.length * WARM_UP_SHARE)).map((index) => -2 - index));
+  const releaseWarmUp = await stage(range(Math.ceil(keys.length * WARM_UP_SHARE)).map((index) => -1 - index));
   await releaseWarmUp();
   await topic.untilCommitted(group, hopeless);
 
@@ -64,20 +64,18 @@ function upserted({ ledger }: Dataset, key: number, n: number): object {
   return counterDocument(Math.abs(key), n);
 }
 
-export async function drainByConnect(keys: readonly number[]): Promise<Measurement> {
+export const drainByConnect = rehearsedOnce(async (keys: readonly number[]): Promise<Measurement> => {
   await using dataset = await openMongo(0);
   await using topic = await Topic.create();
   await using connect = await storeByConnect(topic, dataset);
-  const value = (key: number, n: number) => ({ _id: idOf(key), ...upserted(dataset, key, n) });
   const measurement = await drain(topic, dataset, keys, {
     ...connect,
     label: "Kafka Connect",
     members: PARTITIONS,
-    value,
-    last: { value: JSON.stringify(value(-1, 0)) },
+    value: (key, n) => ({ _id: idOf(key), ...upserted(dataset, key, n) }),
   });
   return { ...measurement, foreign: true };
-}
+});
 
 export interface DrainRun {
   readonly label?: string;

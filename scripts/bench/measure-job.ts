@@ -2,7 +2,7 @@ import type { Message } from "kafkajs";
 import { waitFor } from "../servers/wait-for.js";
 import { type BenchSluice, launchSluice } from "./bench-sluice.js";
 import { type MongoDataset, openMongo } from "./mongo-dataset.js";
-import { storeByConnect, sumByStreams } from "./peers.js";
+import { rehearsedOnce, storeByConnect, sumByStreams } from "./peers.js";
 import { peakMiB, usageSince } from "./process-usage.js";
 import { SLOW_MS, Topic } from "./topics.js";
 import type { Measurement, Settings } from "./workload.js";
@@ -79,7 +79,7 @@ export async function jobBySluice(settings: Settings, job: Job, run: JobRun): Pr
 }
 
 /** Kafka Streams sums each key's `n` into a topic, which MongoDB's Connect sink stores. */
-export async function jobByStreams(job: Job): Promise<Measurement> {
+export const jobByStreams = rehearsedOnce(async (job: Job): Promise<Measurement> => {
   await using dataset = await openMongo(0);
   await using events = await Topic.create();
   await using sums = await Topic.create();
@@ -91,4 +91,4 @@ export async function jobByStreams(job: Job): Promise<Measurement> {
   });
   const both = peakMiB([streams.pid]) + peakMiB([connect.pid]);
   return { label: "Kafka Streams + Connect", ...measured, peakMiB: both, foreign: true };
-}
+});

@@ -5,8 +5,11 @@ import { counterDocument, idOf } from "./documents.js";
 import { Ledger } from "./ledger.js";
 import { range } from "./traffic.js";
 
-/** As durable as Sluice's own writes. All else is the driver's default. */
-export const DURABLE_URI = `${servers.mongodb8.uri}&w=majority&journal=true`;
+/**
+ * As durable as Sluice's own writes, and like them not retryable: MongoDB keeps a record of each retryable statement,
+ * which makes an upsert about half as dear again.
+ */
+export const DURABLE_URI = `${servers.mongodb8.uri}&w=majority&journal=true&retryWrites=false`;
 
 const COLLECTION = "documents";
 export const MONGO_PATH = `${RUN_NAME}/${COLLECTION}`;

@@ -10,6 +10,18 @@ import { PARTITIONS, type Topic } from "./topics.js";
 let connect: ReturnType<typeof launchMongoConnect> | undefined;
 let streams: ReturnType<typeof launchKafkaStreams> | undefined;
 
+/**
+ * Has the first call measure twice, and drop the first result. A new JVM compiles through far more records than a
+ * warm-up has, on the cores that it is timed on.
+ */
+export function rehearsedOnce<Load, Result>(measure: (load: Load) => Promise<Result>) {
+  let rehearsal: Promise<Result> | undefined;
+  return async (load: Load): Promise<Result> => {
+    await (rehearsal ??= measure(load));
+    return measure(load);
+  };
+}
+
 /** A job that runs on a peer, until it is disposed of. */
 export interface PeerJob extends AsyncDisposable {
   readonly pid: number;
@@ -36,7 +48,9 @@ function peerJob(process: ServerProcess, group: string, job: AsyncDisposable): P
 export async function storeByConnect(topic: Topic, { collection }: MongoDataset): Promise<PeerJob> {
   const { process, sink } = await (connect ??= launchMongoConnect(servers.kafka.brokers, {
     "consumer.isolation.level": "read_committed",
-    "consumer.max.poll.records": 2000,
+    // Each poll is one bulk write, and waits for the journal once.
+    "consumer.max.poll.records": 10_000,
+    "consumer.max.partition.fetch.bytes": 8 * 1024 * 1024,
     // Its offsets tell when it is done, and by default it commits them once a minute.
     "offset.flush.interval.ms": 250,
   }));

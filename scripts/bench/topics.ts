@@ -1,23 +1,26 @@
 import kafkajs, { type Admin, type Message } from "kafkajs";
+import { launchBacklogWriter } from "../servers/backlog-writer.js";
 import { servers } from "../servers/shared-servers.js";
 import { waitFor } from "../servers/wait-for.js";
 import { RUN_NAME } from "./dataset.js";
 import { range } from "./traffic.js";
 
 export const PARTITIONS = 4;
-const SEND_RECORDS = 2000;
+const SEND_RECORDS = 10_000;
 export const SLOW_MS = 600_000;
 
 const { brokers } = servers.kafka;
 const kafka = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING, retry: { retries: 10 } });
 let made = 0;
+/** Starts with the first backlog, and lives until the benchmark exits. */
+let writer: ReturnType<typeof launchBacklogWriter> | undefined;
 
 /** A new topic. Disposing of it deletes every topic whose name starts with its own, dead letters included. */
 export class Topic implements AsyncDisposable {
   readonly name = `${RUN_NAME}-${String(++made).padStart(4, "0")}`;
   readonly #admin: Admin = kafka.admin();
-  /** For each partition, the offset after its last record. */
-  readonly #ends = new Map<number, number>();
+  /** For each partition, the offset after its last record of the latest backlog. */
+  #ends: readonly number[] = [];
 
   static async create(): Promise<Topic> {
     const topic = new Topic();
@@ -42,35 +45,29 @@ export class Topic implements AsyncDisposable {
   /**
    * Writes a backlog in one transaction, and returns the call that commits it. A consumer that is running and
    * warm then meets all of it at once, so that neither its start-up nor the producer's work is timed.
-   * For `untilCommitted`, every partition must end with a record, `last`.
+   * Every partition ends with the record `last`, if there is one.
    */
   async stage(
     count: number,
     recordAt: (index: number) => Message,
     last?: Message,
-  ): Promise<() => Promise<void>> {
-    const producer = kafka.producer({
-      transactionalId: `${this.name}-${++made}`,
-      transactionTimeout: SLOW_MS,
-      maxInFlightRequests: 1,
-      idempotent: true,
-      createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+  ): Promise<() => Promise<unknown>> {
+    const { begin } = await (writer ??= launchBacklogWriter());
+    const transaction = await begin(this.name, {
+      "bootstrap.servers": brokers.join(","),
+      "transactional.id": `${this.name}-${++made}`,
+      "transaction.timeout.ms": SLOW_MS,
+      "batch.size": 128 * 1024,
+      "linger.ms": 100,
     });
-    await producer.connect();
-    const transaction = await producer.transaction();
-    const send = (messages: Message[]) => transaction.send({ topic: this.name, messages });
     for (let first = 0; first < count; first += SEND_RECORDS) {
-      await send(range(Math.min(SEND_RECORDS, count - first)).map((index) => recordAt(first + index)));
+      await transaction.send(
+        range(Math.min(SEND_RECORDS, count - first)).map((index) => recordAt(first + index)),
+      );
     }
-    if (last) {
-      // The offsets API stops at an open transaction, so the ends come from a last record on each partition.
-      const lasts = await send(range(PARTITIONS).map((partition) => ({ partition, ...last })));
-      for (const { partition, baseOffset } of lasts) this.#ends.set(partition, Number(baseOffset) + 1);
-    }
-    return async () => {
-      await transaction.commit();
-      await producer.disconnect();
-    };
+    if (last) await transaction.send(range(PARTITIONS).map((partition) => ({ partition, ...last })));
+    this.#ends = await transaction.flush();
+    return () => transaction.commit();
   }
 
   /** Resolves once the group has committed all that was staged. */
@@ -78,7 +75,7 @@ export class Topic implements AsyncDisposable {
     const isDone = async (): Promise<boolean> => {
       const [committed] = await this.#admin.fetchOffsets({ groupId, topics: [this.name] });
       return committed!.partitions.every(
-        ({ partition, offset }) => Number(offset) >= this.#ends.get(partition)!,
+        ({ partition, offset }) => Math.max(Number(offset), 0) >= this.#ends[partition]!,
       );
     };
     await waitFor(`${groupId} to drain ${this.name}`, isDone, { timeoutMs: SLOW_MS, hopeless });

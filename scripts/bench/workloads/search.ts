@@ -25,9 +25,13 @@ const rehearsed = new Set<string>();
 /** A JVM compiles for much longer than Node, and the side that ran first would pay for that. */
 function warmed(workload: Workload): Workload {
   const needs = [...workload.servers, ...(/-(single|hot)$/.test(workload.name) ? [workload.name] : [])];
+  let hasRun = false;
   return {
     ...workload,
     async run(settings) {
+      // A round is the rehearsal of the next.
+      if (hasRun) return workload.run(settings);
+      hasRun = true;
       const warmUps = needs.every((name) => rehearsed.has(name)) ? SHORT_REHEARSAL : LONG_REHEARSAL;
       for (const name of needs) rehearsed.add(name);
       const rehearsalMs = settings.warmUpMs * warmUps;
