@@ -13,6 +13,7 @@ import { addListingCommands } from "./commands/listing.js";
 import { addLuaCommand } from "./commands/lua.js";
 import { addPartitionCommand } from "./commands/partition.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addTopicCommands } from "./commands/topics.js";
 import { printable } from "./output.js";
 import { VERSION } from "./version.js";
 
@@ -27,6 +28,7 @@ addLuaCommand(program);
 addGetCommand(program);
 addListingCommands(program);
 addImportCommand(program);
+addTopicCommands(program);
 addActorsCommand(program);
 addFlushCommand(program);
 addDlqCommand(program);

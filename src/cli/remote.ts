@@ -24,6 +24,11 @@ export class ServerRefusal extends CommandError {
   ) {
     super(message);
   }
+
+  /** Nothing was done, and the same call may succeed later. */
+  get isTemporary(): boolean {
+    return this.status === 429 || this.status === 503;
+  }
 }
 
 /** Adds a command that talks to a running Sluice. */
@@ -62,7 +67,7 @@ export async function callServer(...call: Parameters<typeof fetchAnswer>): Promi
   return (await fetchAnswer(...call)).toString();
 }
 
-/** The same, as bytes. */
+/** The same, as bytes. A `body` that is a Buffer is JSON already. */
 export async function fetchAnswer(
   options: RemoteOptions,
   method: "GET" | "POST",
@@ -92,7 +97,7 @@ export async function fetchAnswer(
         resolve,
       )
         .on("error", reject)
-        .end(body && JSON.stringify(body));
+        .end(body instanceof Buffer ? body : body && JSON.stringify(body));
     });
     bytes = Buffer.concat((await response.toArray()) as Buffer[]);
   } catch (error) {

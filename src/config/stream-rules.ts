@@ -49,11 +49,11 @@ function* sourceFaults(
   const segments = text.split("/").length - 4;
   const fault = pathFault(streams, store, segments) ?? logFault(streams, store);
   if (fault) return yield ["uri", fault];
-  yield* connectionFaults(streams, store, source);
+  yield* connectionFaults(source);
   const brokers = brokersOf(streams, store, source);
   const group = sourceGroupOf(name, source);
   for (const [owner, { log }] of Object.entries(streams.stores)) {
-    if (log?.driver !== "kafka" || !overlap(log.brokers, brokers)) continue;
+    if (!log || !overlap(brokersOf(streams, owner), brokers)) continue;
     if (owner === store && isLogTopic(source.topic, topicOf(owner, log)))
       yield ["topic", "is the Log or the dead-letter topic of the Store that the source writes to"];
     if (group === groupOf(owner, log))
@@ -91,9 +91,9 @@ function* feedFaults(streams: Streams, name: string, feed: FeedConfig): Generato
       yield ["to", `needs stores.${to.store}.storage, since the feed writes there itself`];
     return;
   }
-  yield* connectionFaults(streams, from.store, feed);
+  yield* connectionFaults(feed);
   for (const [owner, { log }] of Object.entries(streams.stores)) {
-    const near = log?.driver === "kafka" && overlap(log.brokers, brokersOf(streams, from.store, feed));
+    const near = log && overlap(brokersOf(streams, owner), brokersOf(streams, from.store, feed));
     if (near && isLogTopic(topic, topicOf(owner, log)))
       yield [
         "topic",
@@ -131,26 +131,18 @@ function cycleFault({ feeds }: Streams, name: string, from: StorePath, to: Store
   return undefined;
 }
 
-function* connectionFaults(
-  streams: Streams,
-  store: string,
-  own: SourceConfig | FeedConfig,
-): Generator<Fault, void, undefined> {
+function* connectionFaults(own: SourceConfig | FeedConfig): Generator<Fault, void, undefined> {
   if (own.brokers) return;
-  if (streams.stores[store]?.log?.driver === "embedded")
-    yield [
-      "brokers",
-      `is required, since the Log of stores.${store} is embedded and no other program can reach it`,
-    ];
   for (const [key, value] of Object.entries(own)) {
     if (value !== undefined && Object.hasOwn(kafkaKeys, key))
       yield [key, "needs `brokers`. Without them, the Log's connection is used as it is"];
   }
 }
 
-function brokersOf({ stores }: Streams, store: string, own: SourceConfig | FeedConfig): readonly string[] {
+/** An embedded Log counts as a broker that only its own Store knows. */
+function brokersOf({ stores }: Streams, store: string, own?: SourceConfig | FeedConfig): readonly string[] {
   const log = stores[store]?.log;
-  return own.brokers ?? (log?.driver === "kafka" ? log.brokers : []);
+  return own?.brokers ?? (log?.driver === "kafka" ? log.brokers : log ? [`stores.${store}.log`] : []);
 }
 
 function overlap(some: readonly string[], others: readonly string[]): boolean {

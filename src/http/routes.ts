@@ -9,6 +9,7 @@ import { listingRoutes } from "./routes/listing.js";
 import { nativeRoutes } from "./routes/native.js";
 import { readRoutes } from "./routes/read.js";
 import { streamRoutes } from "./routes/streams.js";
+import { topicRoutes } from "./routes/topics.js";
 import { writeRoutes } from "./routes/write.js";
 import { writerRoutes } from "./routes/writers.js";
 
@@ -19,6 +20,7 @@ export const ROUTES: readonly Route[] = [
   ...listingRoutes,
   ...nativeRoutes,
   ...streamRoutes,
+  ...topicRoutes,
   ...writerRoutes,
   ...deadLetterRoutes,
   ...actorRoutes,

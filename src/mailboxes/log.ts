@@ -7,6 +7,8 @@ export interface OutgoingRecord {
   readonly key: Buffer | null;
   readonly value: Buffer | null;
   readonly headers?: Readonly<Record<string, Buffer | string>> | undefined;
+  /** The record's timestamp, where that is not the time of the append. */
+  readonly timeMs?: number | undefined;
 }
 
 /** Committed records in offset order. Offsets have gaps, so `nextOffset` says how far the batch reaches. */
@@ -31,6 +33,8 @@ export interface TopicSpec {
   readonly replicationFactor: number | undefined;
   /** No record stands in for an earlier one of its key, so appends are refused while the topic is seen to be compacted. */
   readonly keepsEveryRecord?: boolean;
+  /** People read it too. So a Log that removes what is consumed leaves that until it expires, or its room is needed. */
+  readonly keepsConsumed?: boolean;
 }
 
 export interface TopicInfo {

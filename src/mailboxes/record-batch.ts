@@ -1,7 +1,14 @@
 import { crc32c } from "@node-rs/crc32";
 import type { OutgoingRecord } from "./log.js";
 import { PackedRecords } from "./packed-records.js";
-import { FieldReader, fieldsSize, varintSize, writeFields, writeVarint } from "./record-fields.js";
+import {
+  FieldReader,
+  fieldsSize,
+  varintSize,
+  wideVarint,
+  writeFields,
+  writeVarint,
+} from "./record-fields.js";
 import { BATCH_FRAMING_BYTES } from "./record-size.js";
 
 // Kafka's record batch, format 2, which the embedded Log stores too.
@@ -24,10 +31,20 @@ const CODEC_MASK = 0x07;
 const BROKER_TIME_FLAG = 0x08;
 const TRANSACTIONAL_FLAG = 0x10;
 const CONTROL_FLAG = 0x20;
+const NO_TIME_APART = wideVarint(0);
 
-/** Uncompressed, and of no producer. */
+/**
+ * Uncompressed, and of no producer. The batch's own time is `timeMs` whatever its records' are, so that retention counts
+ * from the append, and old records that are produced today do not expire at once.
+ */
 export function encodeBatch(records: readonly OutgoingRecord[], timeMs: number): Buffer {
-  const sizes = records.map((record, index) => 2 + varintSize(index) + fieldsSize(record));
+  const batchMs = Math.floor(timeMs);
+  const times = records.map((record) =>
+    record.timeMs === undefined ? NO_TIME_APART : wideVarint(record.timeMs - batchMs),
+  );
+  const sizes = records.map(
+    (record, index) => 1 + (times[index]?.length ?? 0) + varintSize(index) + fieldsSize(record),
+  );
   const bytes = Buffer.allocUnsafe(
     sizes.reduce<number>((sum, size) => sum + varintSize(size) + size, AT.records),
   );
@@ -35,7 +52,7 @@ export function encodeBatch(records: readonly OutgoingRecord[], timeMs: number):
   records.forEach((record, index) => {
     at = writeVarint(bytes, at, sizes[index] ?? 0);
     bytes[at++] = 0; // attributes
-    bytes[at++] = 0; // time since the batch's
+    for (const byte of times[index] ?? []) bytes[at++] = byte;
     at = writeFields(bytes, writeVarint(bytes, at, index), record);
   });
   bytes.writeBigInt64BE(0n);
@@ -44,7 +61,7 @@ export function encodeBatch(records: readonly OutgoingRecord[], timeMs: number):
   bytes[AT.format] = FORMAT;
   bytes.writeInt16BE(0, AT.attributes);
   bytes.writeInt32BE(records.length - 1, AT.lastOffsetDelta);
-  bytes.writeBigInt64BE(BigInt(Math.floor(timeMs)), AT.firstTimestamp);
+  bytes.writeBigInt64BE(BigInt(batchMs), AT.firstTimestamp);
   bytes.copy(bytes, AT.maxTimestamp, AT.firstTimestamp, AT.maxTimestamp);
   bytes.fill(0xff, AT.producer, AT.count);
   bytes.writeInt32BE(records.length, AT.count);

@@ -109,3 +109,11 @@ export function writeVarint(bytes: Buffer, start: number, value: number): number
   bytes[at++] = rest;
   return at;
 }
+
+/** The bytes of a number that may pass 32 bits, as a time does. */
+export function wideVarint(value: number): number[] {
+  const bytes = [];
+  let rest = value < 0 ? -2 * value - 1 : 2 * value;
+  for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes.push((rest % 0x80) | 0x80);
+  return [...bytes, rest];
+}

@@ -2,6 +2,7 @@ import type { Role } from "./wiring/plan.js";
 import type { Feed } from "../actors/feeds/feed.js";
 import type { StoreActor } from "../actors/store/store-actor.js";
 import type { StoreLog } from "../actors/log/store-log.js";
+import type { LocalTopic } from "../actors/topics/local-topics.js";
 import type { Environment } from "../model/environment.js";
 import { Failure } from "../model/failure.js";
 import { quote } from "../model/quote.js";
@@ -15,6 +16,8 @@ import type { Tokens } from "./tokens.js";
 export interface ServedStore {
   readonly actor: StoreActor;
   readonly log: StoreLog | undefined;
+  /** Only with an embedded Log: those of its topics that callers may reach. */
+  readonly topics: ReadonlyMap<string, LocalTopic> | undefined;
   readonly feeds: readonly Feed[];
 }
 

@@ -38,9 +38,14 @@ it.each([
   [feed({ from: "sink://primry/bank/accounts" }), /Did you mean "primary"/],
   [feed({ from: "sink://primary/accounts" }), /database\/collection/],
   [
-    feed({ from: "sink://local/accounts" }),
-    /brokers is required, since the Log of stores\.local is embedded/,
+    feed({ from: "sink://local/accounts", topic: "local-writes" }),
+    /topic is the Log or the dead-letter topic of stores\.local/,
   ],
+  [
+    source({ uri: "sink://local/a/s:{key}", topic: "local-writes.dlq" }),
+    /topic is the Log or the dead-letter/,
+  ],
+  [source({ uri: "sink://local/a/s:{key}", group: "sluice-local" }), /is also that of stores\.local\.log/],
   [feed({ tls: true }), /tls needs `brokers`/],
   [feed({ topic: "primary-writes" }), /topic is the Log or the dead-letter topic of stores\.primary/],
   [
@@ -67,7 +72,6 @@ it.each([
   ],
   [source({ uri: `${from}/{value.id}` }), /sources\.s\.uri is no URI template: its last segment must state/],
   [source({ uri: "sink://search/accounts/s:{key}" }), /no Log/],
-  [source({ uri: "sink://local/accounts/s:{key}" }), /brokers is required/],
   [source({ action: "merge" }), /needs a `program`/],
   [source({ action: "merge", program: "ad" }), /has no ad\.lua\. Did you mean "add"/],
   [source({ format: "avro" }), /either a `schema` file or a `registry`/],

@@ -94,7 +94,9 @@ export class MemoryCluster {
   /** Appends at once, as another program's producer would. */
   produce(topic: string, partition: number, records: readonly OutgoingRecord[]): number[] {
     const target = this.partition(topic, partition);
-    const offsets = records.map((record) => target.append(record, this.environment.clock.nowMs()));
+    const offsets = records.map((record) =>
+      target.append(record, record.timeMs ?? this.environment.clock.nowMs()),
+    );
     this.#announce(topic);
     return offsets;
   }

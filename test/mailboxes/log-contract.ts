@@ -83,6 +83,17 @@ export function logContract(subject: LogUnderTest): void {
     expect(read[2]!.timestampMs).toBeLessThanOrEqual(Date.now());
   });
 
+  it("keeps the time that a record brings", async () => {
+    await create(1);
+    const times = [Date.now() - 3 * 86_400_000, Date.now() + 60_000, Date.now() - 64];
+    await log.append(
+      topic,
+      0,
+      times.map((timeMs) => ({ key: null, value: null, timeMs })),
+    );
+    expect((await readAll(log, topic, 0)).map(({ timestampMs }) => timestampMs)).toEqual(times);
+  });
+
   it("appends concurrent calls in the order made, by partition", async () => {
     await create(2);
     const values = numbered(400);

@@ -4,7 +4,7 @@ import type { ImportOptions } from "../import/import-options.js";
 import { remoteCommand, wholeNumber } from "../remote.js";
 
 export function addImportCommand(program: Command): void {
-  remoteCommand(program, "import <file>")
+  const command = remoteCommand(program, "import <file>")
     .description("write each row of JSON Lines, a JSON array or CSV; - is standard input")
     .option(
       "--uri <template>",
@@ -26,7 +26,34 @@ export function addImportCommand(program: Command): void {
     .option("--program-name <name>", "a program that the server has configured")
     .addOption(
       new Option("--mode <mode>", "what to wait for").choices(COMPLETION_MODES).default("WAIT_UNTIL_APPLIED"),
+    );
+  withReadingOptions(command)
+    .option("--concurrency <requests>", "requests in flight", within(1, 64), 4)
+    .option("--attempts <tries>", "tries for what certainly did not land", within(1, 1000), 10)
+    .addOption(
+      new Option("--resume", "write each row once, however often this import is run").conflicts(
+        "concurrency",
+      ),
     )
+    .addOption(
+      new Option("--job <name>", "what --resume knows the import by; default: the file's name")
+        .implies({
+          resume: true,
+        })
+        .conflicts("concurrency"),
+    )
+    .option("--dry-run", "print the operations, and send nothing")
+    .option("--progress", "show progress even when standard error is no terminal")
+    .option("--no-progress", "show no progress")
+    .action(async (file: string, options: ImportOptions) => {
+      const { runImport } = await import("../import/run-import.js");
+      await runImport(file, options);
+    });
+}
+
+/** How a file is read into rows, and how many go in a request. */
+export function withReadingOptions(command: Command): Command {
+  return command
     .addOption(
       new Option("--format <format>", "default: by the name, else the content").choices([
         "jsonl",
@@ -49,28 +76,7 @@ export function addImportCommand(program: Command): void {
       [],
     )
     .option("--nest", "CSV: a column such as addr.city is a field of an inner object")
-    .option("--batch-size <rows>", "rows in a request", within(1, 10_000), 1000)
-    .option("--concurrency <requests>", "requests in flight", within(1, 64), 4)
-    .option("--attempts <tries>", "tries for what certainly did not land", within(1, 1000), 10)
-    .addOption(
-      new Option("--resume", "write each row once, however often this import is run").conflicts(
-        "concurrency",
-      ),
-    )
-    .addOption(
-      new Option("--job <name>", "what --resume knows the import by; default: the file's name")
-        .implies({
-          resume: true,
-        })
-        .conflicts("concurrency"),
-    )
-    .option("--dry-run", "print the operations, and send nothing")
-    .option("--progress", "show progress even when standard error is no terminal")
-    .option("--no-progress", "show no progress")
-    .action(async (file: string, options: ImportOptions) => {
-      const { runImport } = await import("../import/run-import.js");
-      await runImport(file, options);
-    });
+    .option("--batch-size <rows>", "rows in a request", within(1, 10_000), 1000);
 }
 
 function within(least: number, most: number): (text: string) => number {

@@ -1,4 +1,3 @@
-import { open } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { PreparedOperation } from "../../client/prepared-operation.js";
 import type { SluiceClient } from "../../client/sluice-client.js";
@@ -8,13 +7,14 @@ import { CommandError } from "../command-error.js";
 import { print } from "../output.js";
 import { NOT_EXPORTED } from "./exported-row.js";
 import { clientOf, type ImportOptions, keyPrefixOf, recipeOf, withColumn } from "./import-options.js";
+import { openInput } from "./open-input.js";
 import { Senders } from "./senders.js";
 import { Progress } from "./progress.js";
 import { readRows } from "./read-rows.js";
 import { adviceOn } from "./row-advice.js";
 import { operationOf, type Recipe } from "./row-operation.js";
 import type { Row } from "./rows.js";
-import { INTERRUPTED, type Stop, stopOf, STOPPED, unreadable } from "./stop.js";
+import { INTERRUPTED, type Stop, stopOf, STOPPED } from "./stop.js";
 import { reportSummary } from "./summary.js";
 
 /** How often idle senders send part-filled batches, so that rows from a slow pipe do not wait. */
@@ -170,10 +170,4 @@ class Importer {
 
 function reasonOf({ message }: Failure): string {
   return KEY_REUSED.test(message) ? OTHER_ROWS : message;
-}
-
-async function openInput(file: string): Promise<{ stream: Readable; size: number | undefined }> {
-  if (file === "-") return { stream: process.stdin, size: undefined };
-  const handle = await open(file).catch((error: Error) => Promise.reject(unreadable(file, error)));
-  return { size: (await handle.stat()).size, stream: handle.createReadStream() };
 }

@@ -77,6 +77,7 @@ class EmbeddedLog implements Log {
   }
 
   async ensureTopic(spec: TopicSpec): Promise<TopicInfo | Failure> {
+    if (spec.keepsConsumed) this.#table.keepingConsumed.add(spec.name);
     const missing = this.#table.get(spec.name) instanceof Failure;
     const failure =
       checkTopicSpec(spec) ?? (missing ? await this.#table.create(spec.name, spec.partitions) : null);

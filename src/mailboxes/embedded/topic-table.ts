@@ -20,6 +20,8 @@ interface Change {
  * readers see only once it is durable.
  */
 export class TopicTable {
+  /** The topics that keep consumed records until they expire, or their room is needed. */
+  readonly keepingConsumed = new Set<string>();
   readonly #file: LogFile;
   readonly #maxTopicBytes: number;
   readonly #durable = new Map<string, TopicState>();
@@ -67,11 +69,17 @@ export class TopicTable {
   append(topic: string, partition: number, batches: readonly Buffer[]): Promise<number | Failure> {
     const bytes = batches.reduce((sum, batch) => sum + batch.length, 0);
     return this.#enqueue(bytes, () => {
-      const { partitions } = this.#draft(topic);
+      const draft = this.#draft(topic);
+      const { partitions } = draft;
       const state = partitions[partition];
       if (!state) return missingPartition(topic, partition);
-      const held = partitions.reduce((sum, each) => sum + each.bytes, 0);
-      if (held > 0 && held + bytes > this.#maxTopicBytes) {
+      const isFull = (): boolean => {
+        const held = partitions.reduce((sum, each) => sum + each.bytes, 0);
+        return held > 0 && held + bytes > this.#maxTopicBytes;
+      };
+      if (draft.groups.length > 0 && isFull())
+        partitions.forEach((_, each) => this.#trim(draft, each, Infinity));
+      if (isFull()) {
         return overloaded(
           `topic ${topic} of the embedded Log is full at ${this.#maxTopicBytes} bytes: ` +
             "wait until its records are consumed or expire, or raise max_topic_bytes",
@@ -103,7 +111,7 @@ export class TopicTable {
     });
   }
 
-  /** Removes what has been consumed, and from topics that no group reads, what was written before `oldestMs`. */
+  /** Removes what no group still needs. A topic that no group reads, or that keeps that, loses only what was written before `oldestMs`. */
   async sweep(oldestMs: number): Promise<void> {
     for (const topic of [...this.#durable.values()]) {
       for (const partition of topic.partitions.keys()) {
@@ -138,9 +146,10 @@ export class TopicTable {
   /** The first batches of a partition that need not be kept. */
   #spent({ name, groups }: TopicState, partition: number, oldestMs: number, limit: number) {
     const consumed = Math.min(...groups.map((group) => group.committed[partition] ?? 0));
+    const goesByAge = groups.length === 0 || this.keepingConsumed.has(name);
     const spent: { nextOffset: number; bytes: number }[] = [];
     for (const { nextOffset, maxTimestampMs, bytes } of this.#file.batches(name, partition, 0)) {
-      if (groups.length > 0 ? nextOffset > consumed : maxTimestampMs >= oldestMs) break;
+      if (nextOffset > consumed || (goesByAge && maxTimestampMs >= oldestMs)) break;
       if (spent.push({ nextOffset, bytes: bytes.length }) === limit) break;
     }
     return spent;

@@ -60,7 +60,13 @@ export class SharedProducer {
   /** Resolves to the offset of the first record. */
   async send(partition: number, records: readonly OutgoingRecord[], attempt: Attempt): Promise<number> {
     const state = this.#state(partition);
-    const messages = records.map(({ key, value, headers = {} }) => ({ partition, key, value, headers }));
+    const messages = records.map(({ key, value, headers = {}, timeMs }) => ({
+      partition,
+      key,
+      value,
+      headers,
+      ...(timeMs !== undefined && { timestamp: String(timeMs) }),
+    }));
     state.attempt = attempt;
     const reply = await this.#client.role
       .send({ topic: this.topic, messages, acks: ALL_REPLICAS, timeout: this.#timeoutMs })

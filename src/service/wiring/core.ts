@@ -11,6 +11,7 @@ import type { RequestContext, Target } from "../../model/wire/request-context.js
 import type { Config } from "../../config/schema.js";
 import { openBackends } from "./backends.js";
 import { Feeds } from "./feeds.js";
+import { openLocalTopics } from "./local-topics.js";
 import { type OpenStore, targetOf } from "./open-store.js";
 import { type Duty, feedTargets, plannedStores } from "./plan.js";
 import { loadPrograms, startLua } from "./programs.js";
@@ -82,8 +83,10 @@ export async function openCore(
   const allActors = [...opened.values()].map(({ actor }) => actor);
   const allLogs = [...opened.values()].flatMap(({ log }) => log ?? []);
   const parts = { stores: opened, backends, environment };
+  const localTopics = new Map<string, ServedStore["topics"]>();
   let feeds: Feeds;
   try {
+    for (const [name, store] of opened) localTopics.set(name, await openLocalTopics(config, store));
     await addSources(config, programs, parts);
     feeds = await Feeds.open(config, lua, parts);
   } catch (error) {
@@ -96,7 +99,7 @@ export async function openCore(
   const stores = new Map<string, ServedStore>();
   for (const [name, { actor, log }] of opened) {
     if (!planned.some((served) => served.name === name)) continue;
-    stores.set(name, { actor, log, feeds: feeds.of(name) });
+    stores.set(name, { actor, log, topics: localTopics.get(name), feeds: feeds.of(name) });
     targets.set(name, targetOf(actor));
   }
   const actors = [...stores.values()].map(({ actor }) => actor);

@@ -38,6 +38,19 @@ describe("the embedded Log", () => {
     return log;
   }
 
+  it("keeps consumed records for people to read, until their room is needed", async () => {
+    const log = await open({ maxTopicBytes: 1000 });
+    await must(log.ensureTopic({ name: "t", partitions: 1, replicationFactor: 1, keepsConsumed: true }));
+    const record = { key: null, value: Buffer.alloc(600), timeMs: 0 };
+    await log.append("t", 0, [record]);
+    const { assignment } = await new Reader(log, "source", "t").tap();
+    expect((await log.append("t", 0, [record])).failure?.message).toMatch(/is full/);
+    await assignment.commit(1);
+    expect(await readAll(log, "t", 0)).toMatchObject([{ offset: 0, timestampMs: 0 }]);
+    expect(await log.append("t", 0, [record])).toMatchObject({ offsets: [1] });
+    expect(await log.watermarks("t")).toEqual([{ start: 1, end: 2 }]);
+  });
+
   function startAppender(fileLimit = "unlimited") {
     const script = fileURLToPath(new URL("embedded-appender.ts", import.meta.url));
     const command = [process.execPath, "--import", "tsx", script, path];
