@@ -2,6 +2,7 @@ import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import type { SeededRandom } from "../../test/fakes/seeded-random.js";
 import { freePort } from "../servers/ports.js";
 import { type SluiceOptions, SluiceProcess } from "../servers/sluice.js";
 import { waitFor } from "../servers/wait-for.js";
@@ -23,6 +24,8 @@ interface Member {
   /** What its earlier lives printed. */
   printed: string;
   serving: boolean;
+  readonly cores: number;
+  killedParts: number;
 }
 
 /** Two engines and two workers, as built processes. */
@@ -43,13 +46,25 @@ export class Fleet implements AsyncDisposable {
     this.#wire = wire;
   }
 
-  static async create(configurationOf: (number: number) => Configuration): Promise<Fleet> {
+  static async create(cores: number, configurationOf: (number: number) => Configuration): Promise<Fleet> {
     const members = await Promise.all(
       ROLES.map(async (role, index): Promise<Member> => {
         const folder = await mkdtemp(join(tmpdir(), "sluice-"));
-        const options = { built: true, args: ["--role", role], readyPath: "/livez" } as const;
+        const options = {
+          built: true,
+          args: ["--role", role, "--cores", String(cores)],
+          readyPath: "/livez",
+        } as const;
         const process = new SluiceProcess(folder, await freePort(), options);
-        return { name: `${role}-${index % 2}`, role, process, printed: "", serving: false };
+        return {
+          name: `${role}-${index % 2}`,
+          role,
+          process,
+          printed: "",
+          serving: false,
+          cores,
+          killedParts: 0,
+        };
       }),
     );
     const wire = await Wire.before(members.slice(0, 2).map(({ process }) => process.port));
@@ -77,9 +92,10 @@ export class Fleet implements AsyncDisposable {
 
   /** Those that ended without being killed. */
   get crashed(): string[] {
-    return this.#members
-      .filter(({ serving, process }) => serving && !process.running)
-      .map(({ name }) => name);
+    return this.#members.flatMap((member) => [
+      ...(member.serving && !member.process.running ? [member.name] : []),
+      ...(diedParts(member) > member.killedParts ? [`a part of ${member.name}`] : []),
+    ]);
   }
 
   get logs(): { name: string; text: string }[] {
@@ -91,10 +107,12 @@ export class Fleet implements AsyncDisposable {
     const lane = `${role}s` as const;
     const kill: Fault["inject"] = (random) => this.#replace(random.pick(members), "SIGKILL");
     const freeze: Fault["inject"] = (random) =>
-      whileFrozen([random.pick(members).process], () => delay(random.between(...STALL_MS)));
+      whileFrozen(processesOf(random.pick(members)), () => delay(random.between(...STALL_MS)));
+    const killOne: Fault["inject"] = (random) => killPart(random.pick(members), random);
     return [
       { kind: `kill-${role}`, lane, inject: kill },
       { kind: `freeze-${role}`, lane, inject: freeze },
+      ...(members[0]!.cores > 1 ? [{ kind: `kill-${role}-part`, lane, inject: killOne }] : []),
     ];
   }
 
@@ -129,6 +147,30 @@ export class Fleet implements AsyncDisposable {
     await Promise.all(this.#members.map(({ process }) => process.stop()));
     await this.#wire[Symbol.asyncDispose]();
   }
+}
+
+/** A machine that stalls stops the front and its parts alike. */
+function processesOf({ process: sluice }: Member): Pick<SluiceProcess, "signal">[] {
+  const parts = sluice.parts.map((pid) => ({
+    signal: (signal: NodeJS.Signals) => void process.kill(pid, signal),
+  }));
+  return [sluice, ...parts];
+}
+
+/** The front must bring it back by itself. */
+async function killPart(member: Member, random: SeededRandom): Promise<void> {
+  const starts = () => member.process.output.match(/"part":"part-\d+".*"msg":"Started"/g)?.length ?? 0;
+  await waitFor(`the parts of ${member.name} to start`, () => Promise.resolve(starts() >= member.cores));
+  const before = starts();
+  member.killedParts++;
+  process.kill(random.pick(member.process.parts), "SIGKILL");
+  await waitFor(`${member.name} to restart its part`, () => Promise.resolve(starts() > before));
+}
+
+/** A part that could not start, because its Store was down, is logged with that reason and is not counted. */
+function diedParts({ printed, process }: Member): number {
+  const lines = (printed + process.output).split("\n");
+  return lines.filter((line) => line.includes("A part died") && !line.includes('"reason"')).length;
 }
 
 /** Sluice does not start while its Store is down, so this tries again, as a supervisor would. */

@@ -12,6 +12,7 @@ interface Options {
   readonly scenario?: ScenarioName;
   readonly seed?: number;
   readonly faults: number;
+  readonly cores: number;
   readonly only?: string[];
   readonly keep?: boolean;
 }
@@ -26,21 +27,24 @@ const options = program
     atLeast(0, { whole: true }),
   )
   .option("--faults <count>", "in each scenario", atLeast(1, { whole: true }), 70)
+  .option("--cores <count>", "for each engine and worker", atLeast(1, { whole: true }), 1)
   .option("--only <kinds...>", "inject only these kinds of fault")
   .option("--keep", "keep the history and the logs of a run that passes too")
   .parse()
   .opts<Options>();
 
 exitOnSignals();
-const { faults, only: kinds, seed = randomInt(2 ** 31) } = options;
+const { faults, cores, only: kinds, seed = randomInt(2 ** 31) } = options;
 const only = kinds ? ` --only ${kinds.join(" ")}` : "";
 let failed = false;
 for (const name of options.scenario ? [options.scenario] : NAMES) {
-  console.log(`\nnpm run chaos -- --scenario ${name} --seed ${seed} --faults ${faults}${only}`);
+  console.log(
+    `\nnpm run chaos -- --scenario ${name} --seed ${seed} --faults ${faults} --cores ${cores}${only}`,
+  );
   const startMs = performance.now();
   const elapsed = () => `${((performance.now() - startMs) / 1000).toFixed(1)} s`;
   const onStrike = ({ kind }: { kind: string }) => console.error(`${elapsed().padStart(9)}  ${kind}`);
-  const run = await runScenario(SCENARIOS[name], { seed, faults, kinds, onStrike });
+  const run = await runScenario(SCENARIOS[name], { seed, faults, cores, kinds, onStrike });
   console.log(`${describeRun(run)}\nIt took ${elapsed()}`);
   failed ||= run.problems.length > 0;
   if (run.problems.length > 0 || options.keep)

@@ -15,6 +15,7 @@ import { TIMEOUT_MS } from "./timeouts.js";
 export interface RunOptions {
   readonly seed: number;
   readonly faults: number;
+  readonly cores?: number;
   /** By default all that the scenario has. */
   readonly kinds?: readonly string[];
   onStrike(strike: Strike): void;
@@ -30,14 +31,14 @@ export interface Run {
 
 export async function runScenario(
   scenario: Scenario,
-  { seed, faults, kinds, onStrike }: RunOptions,
+  { seed, faults, cores = 1, kinds, onStrike }: RunOptions,
 ): Promise<Run> {
   const [startingBackend, startingKafka] = [scenario.startBackend(), startKafkaCluster(scenario.brokers)];
   await Promise.allSettled([startingBackend, startingKafka]);
   await using backend = await startingBackend;
   await using kafka = await startingKafka;
   await using source = await SourceProducer.create(kafka.brokers);
-  await using fleet = await Fleet.create((number) => configurationOf(number, backend, kafka));
+  await using fleet = await Fleet.create(cores, (number) => configurationOf(number, backend, kafka));
   const offered = [...fleet.faults, ...backend.faults, ...kafka.faults];
   const unknown = kinds?.find((wanted) => !offered.some(({ kind }) => kind === wanted));
   if (unknown !== undefined) throw new Error(`This scenario has no fault named ${unknown}`);

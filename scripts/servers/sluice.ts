@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
@@ -99,6 +99,13 @@ export class SluiceProcess {
 
   get running(): boolean {
     return this.#run?.child.exitCode === null && this.#run.child.signalCode === null;
+  }
+
+  /** The process ids of its parts, with `--cores`. */
+  get parts(): number[] {
+    const listed = execFileSync("ps", ["-A", "-o", "ppid=,pid="], { encoding: "utf8" }).trim().split("\n");
+    const pairs = listed.map((line) => line.trim().split(/ +/).map(Number));
+    return pairs.filter(([parent]) => parent === this.pid).map(([, pid]) => pid!);
   }
 
   /** All that the latest run has printed. */

@@ -2,10 +2,14 @@ import { pino } from "pino";
 import type { Logger } from "../model/environment.js";
 import type { Config } from "../config/schema.js";
 
-/** Logs go to standard error: JSON lines for a collector, or one readable line each for a terminal. */
-export async function createLogger({ level, format }: Config["logging"]): Promise<Logger> {
+/** Logs go to standard error: JSON lines for a collector, or one readable line each for a terminal. Each has `fields`. */
+export async function createLogger(
+  { level, format }: Config["logging"],
+  fields: object = {},
+): Promise<Logger> {
   const options = {
     level,
+    mixin: () => ({ ...fields }),
     timestamp: pino.stdTimeFunctions.isoTime,
     // A driver's error may carry its connection's settings, so none of its other properties are logged.
     serializers: {

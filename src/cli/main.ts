@@ -11,6 +11,7 @@ import { addGetCommand } from "./commands/get.js";
 import { addImportCommand } from "./commands/import.js";
 import { addListingCommands } from "./commands/listing.js";
 import { addLuaCommand } from "./commands/lua.js";
+import { addPartCommand } from "./commands/part.js";
 import { addPartitionCommand } from "./commands/partition.js";
 import { addServeCommand } from "./commands/serve.js";
 import { addTopicCommands } from "./commands/topics.js";
@@ -23,6 +24,7 @@ const program = new Command("sluice")
   .showHelpAfterError("Add --help for usage.");
 
 addServeCommand(program);
+addPartCommand(program);
 addConfigCommand(program);
 addLuaCommand(program);
 addGetCommand(program);

@@ -4,7 +4,7 @@ import { sampleGateway } from "../http/gateway/gateway-metrics.js";
 import { Gateway } from "../http/gateway/gateway.js";
 import { relayRoutes, relayThrough } from "../http/gateway/relay.js";
 import { ROUTES } from "../http/routes.js";
-import { HttpServer } from "../http/server.js";
+import { HttpServer, type ServerSettings } from "../http/server.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
 import type { Environment } from "../model/environment.js";
 import { MemoryBudget } from "../model/memory-budget.js";
@@ -26,22 +26,54 @@ export interface Sluice {
   readonly grpcAddress: string | undefined;
   readonly services: Services;
   readonly server: HttpServer;
+  /** Begins the work that no request asks for. */
+  start(): void;
   /** Drains and closes. False when `shutdown.timeout` passed first. */
   stop(): Promise<boolean>;
 }
 
+interface Opened {
+  readonly core: Core;
+  readonly metrics: Metrics;
+  readonly gateway: Gateway | undefined;
+  /** They are read first, so that a bad certificate is refused before any backend is opened. */
+  readonly ports: ServerSettings;
+}
+
 /** Builds a whole process and starts it. What an operator can mend is thrown as a `ConfigError` or `CommandError`. */
 export async function startSluice(config: Config, duty: Duty, environment: Environment): Promise<Sluice> {
-  const settings = serverSettings(config);
+  const sluice = await openSluice(config, duty, environment);
+  sluice.start();
+  return sluice;
+}
+
+/** It answers requests, and consumes nothing until `start`. */
+export async function openSluice(config: Config, duty: Duty, environment: Environment): Promise<Sluice> {
+  const ports = serverSettings(config);
   const metrics = new Metrics();
   const gateway =
     duty.role === "gateway" ? new Gateway(gatewaySettings(config, duty), environment) : undefined;
   const core = gateway
     ? await gatewayCore(config, gateway, metrics)
     : await openCore(config, duty, metrics, environment);
+  return openPorts(config, duty, { core, metrics, gateway, ports }, environment);
+}
+
+/** Puts the transports before a core. If a port cannot be bound, it closes the core. */
+export async function openPorts(
+  config: Config,
+  duty: Duty,
+  { core, metrics, gateway, ports: settings }: Opened,
+  environment: Environment,
+): Promise<Sluice> {
   const self = { role: duty.role, version: VERSION, metrics, environment };
   const services = assembleServices(config, core, systemMemory, self);
-  const server = new HttpServer([...ROUTES, ...relayRoutes(RELAYED_METHODS)], services, settings, gateway);
+  const server = new HttpServer(
+    [...ROUTES, ...relayRoutes(RELAYED_METHODS, gateway)],
+    services,
+    settings,
+    gateway,
+  );
   const grpcSettings = config.grpc && { ...settings, ...config.grpc };
   const grpc =
     grpcSettings &&
@@ -57,18 +89,20 @@ export async function startSluice(config: Config, duty: Duty, environment: Envir
   };
   const url = await server.listen().catch(giveUp("http"));
   const grpcAddress = await grpc?.listen().catch(giveUp("grpc"));
-  core.start();
-  environment.logger.info(
-    { url, grpc: grpcAddress, role: duty.role, stores: [...(gateway ?? core).stores.keys()] },
-    "Started",
-  );
+  const start = (): void => {
+    core.start();
+    environment.logger.info(
+      { url, grpc: grpcAddress, role: duty.role, stores: [...(gateway ?? core).stores.keys()] },
+      "Started",
+    );
+  };
 
   let stopped: Promise<boolean> | undefined;
   const stop = () => (stopped ??= drain(config, services, core, closePorts));
-  return { url, grpcAddress, services, server, stop };
+  return { url, grpcAddress, services, server, start, stop };
 }
 
-async function gatewayCore(config: Config, gateway: Gateway, metrics: Metrics): Promise<Core> {
+export async function gatewayCore(config: Config, gateway: Gateway, metrics: Metrics): Promise<Core> {
   sampleGateway(metrics, gateway);
   await gateway.start();
   const checks = [...gateway.stores.values()].map(({ name, engines }): HealthCheck => ({

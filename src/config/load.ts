@@ -23,14 +23,16 @@ const MAX_FAULTS_SHOWN = 20;
 
 /** With no file, the defaults. */
 export function loadConfig(file: string | undefined, options: LoadOptions = {}): Config {
-  if (file === undefined) return parseConfig("", "defaults", options);
-  let source: string;
+  return parseConfig(readConfig(file), file ?? "defaults", options);
+}
+
+export function readConfig(file: string | undefined): string {
+  if (file === undefined) return "";
   try {
-    source = readFileSync(file, "utf8");
+    return readFileSync(file, "utf8");
   } catch (error) {
     throw new ConfigError(`Cannot read the configuration ${file}: ${fileErrorReason(error)}.`);
   }
-  return parseConfig(source, file, options);
 }
 
 /** Throws one error that lists every fault with its line. Relative paths start at the folder of `file`. */

@@ -8,7 +8,7 @@ import { type Batch, partOf, readBatch } from "./batch.js";
 import { type Call, type Ending, unlessMalformed } from "./call.js";
 import { isBatch, type MethodName, type NativeMethod } from "./methods.js";
 import { readNative } from "./native.js";
-import { readRelayed } from "./relayed.js";
+import { readRelayed } from "./relayed-answer.js";
 import { Results, type SinkResult } from "./results.js";
 import { SINK } from "./schema.js";
 

@@ -27,5 +27,5 @@ export function isBatch(method: MethodName): method is BatchMethod {
 export const RELAYED_METHODS = METHOD_NAMES.map((name): RelayedMethod => ({
   ...METHODS[name],
   name,
-  answer: async (request, services) => (await import("./relayed.js")).answerRelayed(name, request, services),
+  answer: async (...call) => (await import("./relayed.js")).answerRelayed(name, ...call),
 }));

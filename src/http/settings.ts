@@ -9,6 +9,8 @@ import type { ServerSettings } from "./server.js";
 
 /** Room in an engine's answer for all that is not a document. */
 const RESULT_BYTES = 64 * 1024;
+/** A part knows better than its front what became of a request that passed its deadline, and gets the time to say it. */
+const PART_GRACE_MS = 5000;
 
 export function serverSettings({ http, limits, files }: Config): ServerSettings {
   const tls = http.tls && {
@@ -30,7 +32,7 @@ export function serverSettings({ http, limits, files }: Config): ServerSettings 
 }
 
 export function gatewaySettings(config: Config, duty: Duty): GatewaySettings {
-  const { gateway, limits, files } = config;
+  const { gateway, files } = config;
   const stores = chosenStores(config, duty).map(([name, { engines, workers }]) => {
     if (engines !== undefined) return [name, { engines, workers }] as const;
     throw new ConfigError(
@@ -39,9 +41,28 @@ export function gatewaySettings(config: Config, duty: Duty): GatewaySettings {
   });
   return {
     stores: new Map(stores),
-    limits: requestLimits(config),
     token: gateway.token,
     tls: gateway.tls && usable(readPems(gateway.tls, "gateway.tls", files), "gateway.tls"),
+    ...forwarding(config),
+  };
+}
+
+/** For a gateway whose engines are its own parts, which take only `token`. */
+export function frontSettings(config: Config, duty: Duty, token: string): GatewaySettings {
+  const settings = forwarding(config);
+  return {
+    ...settings,
+    stores: new Map(chosenStores(config, duty).map(([name]) => [name, { engines: [], workers: [] }])),
+    token,
+    tls: undefined,
+    requestTimeoutMs: Math.max(settings.requestTimeoutMs, config.limits.request_timeout + PART_GRACE_MS),
+  };
+}
+
+function forwarding(config: Config): Omit<GatewaySettings, "stores" | "token" | "tls"> {
+  const { gateway, limits } = config;
+  return {
+    limits: requestLimits(config),
     connectTimeoutMs: gateway.connect_timeout,
     requestTimeoutMs: gateway.request_timeout,
     probeIntervalMs: gateway.probe_interval,

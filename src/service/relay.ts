@@ -15,7 +15,8 @@ export interface RelayedRequest {
 /** The engine's end. */
 export interface RelayedMethod extends Work {
   readonly name: string;
-  answer(request: RelayedRequest, services: Services): Promise<Buffer>;
+  /** With `onward`, the answer comes from there and not from the Stores of `services`. */
+  answer(request: RelayedRequest, services: Services, onward?: Relay): Promise<Buffer>;
 }
 
 /** What became of the items that went to one engine. `refused` ones are certain not to have started. */

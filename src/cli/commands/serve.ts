@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Role } from "../../service/wiring/plan.js";
-import type { Logger } from "../../model/environment.js";
 import { print } from "../output.js";
+import { exitOnBugs, noteHangUps } from "../process-events.js";
 import { wholeNumber } from "../remote.js";
 import { tuneCollector } from "../../service/system-memory.js";
 
@@ -15,10 +15,12 @@ interface ServeOptions extends DutyOptions {
   readonly role: Role;
   readonly port?: number;
   readonly data: string;
+  readonly cores: number | "auto";
 }
 
 /** npm passes on the Ctrl-C that the terminal has already sent, and that echo is no second request. */
 const ECHO_MS = 1000;
+const MAX_CORES = 256;
 
 export function roleOption(description: string): Option {
   return new Option("--role <role>", description).choices([
@@ -44,6 +46,7 @@ export function addServeCommand(program: Command): void {
     .addOption(storeOption())
     .option("--port <port>", "in place of http.port; 0 takes a free one", portNumber)
     .option("--data <folder>", "for embedded Stores and Logs that name no path", "./data")
+    .option("--cores <count>", "a number or auto; the memory settings hold for each", coreCount, 1)
     .action(serve);
 }
 
@@ -53,23 +56,50 @@ function portNumber(text: string): number {
   return port;
 }
 
+function coreCount(text: string): number | "auto" {
+  if (text === "auto") return text;
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CORES) return Number(text);
+  throw new InvalidArgumentError(`It must be auto, or a whole number from 1 to ${MAX_CORES}.`);
+}
+
 async function serve(options: ServeOptions): Promise<void> {
   const signalled = stopSignal();
   // Without a listener Node dies of it, and a closed terminal or a log rotation sends it.
   process.on("SIGHUP", () => undefined);
   tuneCollector();
-  const [{ loadConfig }, { createLogger }, { systemEnvironment }, { startSluice }] = await Promise.all([
+  const [
+    { parseConfig, readConfig },
+    { createLogger },
+    { systemEnvironment },
+    { startSluice },
+    { partCount, thisMachine },
+  ] = await Promise.all([
     import("../../config/load.js"),
     import("../logger.js"),
     import("../../service/system-environment.js"),
     import("../sluice.js"),
+    import("../cores/part-count.js"),
   ]);
-  const config = loadConfig(options.config, { dataDirectory: options.data });
+  const { config: configFile, data: dataDirectory } = options;
+  const configText = readConfig(configFile);
+  const config = parseConfig(configText, configFile ?? "defaults", { dataDirectory });
   config.http.port = options.port ?? config.http.port;
   const logger = await createLogger(config.logging);
   const duty = { role: options.role, stores: options.store ?? [] };
+  noteHangUps(logger);
+  const environment = systemEnvironment(logger);
+  const count = partCount(options.cores, config, duty, thisMachine(), logger);
+  const starting =
+    count === 1
+      ? startSluice(config, duty, environment)
+      : (await import("../cores/front.js")).startFront(
+          config,
+          count,
+          { duty, configFile, configText, dataDirectory },
+          environment,
+        );
   // Nothing has been admitted yet, so a start that hangs on a backend can simply end.
-  const sluice = await Promise.race([startSluice(config, duty, systemEnvironment(logger)), signalled]);
+  const sluice = await Promise.race([starting, signalled]);
   if (typeof sluice === "string") process.exit(0);
   exitOnBugs(logger);
   print(`Sluice is listening on ${sluice.url}`);
@@ -87,14 +117,4 @@ function stopSignal(): Promise<NodeJS.Signals> {
       resolve(signal);
     });
   });
-}
-
-/** After a bug no state in memory can be trusted, and a restart is safe. Node's own report would print every property. */
-function exitOnBugs(logger: Logger): void {
-  process.on("uncaughtException", (error) => {
-    logger.error({ err: error }, "Stopping on a bug");
-    process.exit(70);
-  });
-  // A log collector that goes away must not take the server with it.
-  process.stderr.on("error", () => undefined);
 }

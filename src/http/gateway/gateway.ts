@@ -5,6 +5,7 @@ import type { RequestLimits } from "../../model/wire/request-context.js";
 import { noSuchStore } from "../../service/services.js";
 import { type Encoded, MEDIA_TYPES, type RouteRequest } from "../message.js";
 import { jsonOf, Peer, type PeerCall, type PeerOutcome, type PeerSettings } from "./peer.js";
+import type { Placement } from "./placement.js";
 import { rendezvous } from "./rendezvous.js";
 
 export interface GatewaySettings extends PeerSettings {
@@ -28,6 +29,12 @@ export interface StorePeers {
   bytesInFlight: number;
 }
 
+/** What a front has in place of configured engines. Each of them serves every Store. */
+export interface Parts {
+  readonly peers: readonly Peer[];
+  readonly placement: Placement<Peer>;
+}
+
 /** What became of a call: an answer, a failure, or the certainty that another engine may be tried. */
 export type Delivery = Encoded<Buffer> | Failure | { readonly turnedAway: Failure };
 
@@ -39,23 +46,27 @@ export class Gateway {
   readonly settings: GatewaySettings;
   readonly stores = new Map<string, StorePeers>();
   readonly peers = new Map<string, Peer>();
+  readonly parts: Parts | undefined;
   readonly #environment: Environment;
   readonly #stopped = new AbortController();
 
-  constructor(settings: GatewaySettings, environment: Environment) {
+  constructor(settings: GatewaySettings, environment: Environment, parts?: Parts) {
     this.settings = settings;
+    this.parts = parts;
+    for (const peer of parts?.peers ?? []) this.peers.set(peer.name, peer);
     this.#environment = environment;
     const peersAt = (urls: readonly string[]): Peer[] =>
       [...new Set(urls.map((url) => new URL(url).origin))].map((url) => {
         const peer = this.peers.get(url) ?? new Peer(url, settings, environment);
+        peer.moveTo(url);
         this.peers.set(url, peer);
         return peer;
       });
     for (const [name, { engines, workers }] of settings.stores) {
       this.stores.set(name, {
         name,
-        engines: peersAt(engines),
-        all: peersAt([...engines, ...workers]),
+        engines: parts?.peers ?? peersAt(engines),
+        all: parts?.peers ?? peersAt([...engines, ...workers]),
         bytesInFlight: 0,
       });
     }
@@ -93,6 +104,12 @@ export class Gateway {
     return live.length > 0 ? live : left;
   }
 
+  /** The one of `candidates` to which all that has this key goes. */
+  engineFor(key: string, candidates: readonly Peer[]): Peer | undefined {
+    const placed = this.parts?.placement.partOf(key);
+    return placed && candidates.includes(placed) ? placed : rendezvous(key, candidates);
+  }
+
   /** Why nothing more may be sent to the Store's engines now. */
   refusal(store: StorePeers): Failure | undefined {
     if (store.bytesInFlight < this.settings.maxBytesInFlight) return undefined;
@@ -124,21 +141,21 @@ export class Gateway {
     if (outcome.kind === "answered") {
       const { answer } = outcome;
       const reason = answer.status === 200 ? undefined : this.#reasonToMoveOn(engine, answer);
-      return reason === undefined ? answer : { turnedAway: unavailable(`${engine.url} ${reason}.`) };
+      return reason === undefined ? answer : { turnedAway: unavailable(`${engine.name} ${reason}.`) };
     }
     const failure = failureOfCall(engine, outcome);
     if (outcome.kind === "unsent" || (!writes && !outcome.timedOut)) return { turnedAway: failure };
     return writes ? withUnknownOutcome(failure) : failure;
   }
 
-  /** Sends a whole request to the engine that `key` hashes to, or to the next while it is certain not to have landed. */
+  /** Sends a whole request to the engine for `key`, or to the next while it is certain not to have landed. */
   async toEngine(store: StorePeers, key: string, call: PeerCall): Promise<Encoded<Buffer> | Failure> {
     const refusal = this.refusal(store);
     if (refusal) return refusal;
     const tried: Peer[] = [];
     let last: Failure | undefined;
     for (;;) {
-      const engine = rendezvous(key, this.candidates(store, tried));
+      const engine = this.engineFor(key, this.candidates(store, tried));
       if (engine === undefined) return noEngine(store, last);
       const delivery = await this.deliver(store, engine, call, call.method !== "GET");
       if (!("turnedAway" in delivery)) return delivery;
@@ -192,7 +209,7 @@ export function noEngine(store: StorePeers, last: Failure | undefined): Failure 
 }
 
 function failureOfCall(peer: Peer, outcome: Exclude<PeerOutcome, { kind: "answered" }>): Failure {
-  if (outcome.kind === "unsent") return unavailable(`${peer.url} cannot be reached: ${outcome.reason}.`);
+  if (outcome.kind === "unsent") return unavailable(`${peer.name} cannot be reached: ${outcome.reason}.`);
   const code = outcome.timedOut ? "DEADLINE_EXCEEDED" : "UNAVAILABLE";
-  return new Failure(code, `The call to ${peer.url} was lost: ${outcome.reason}.`, true);
+  return new Failure(code, `The call to ${peer.name} was lost: ${outcome.reason}.`, true);
 }

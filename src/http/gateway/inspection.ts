@@ -6,10 +6,10 @@ import type { PartitionJson } from "../../service/partitions.js";
 import { type Answer, Encoded, type RouteRequest } from "../message.js";
 import type { Gateway } from "./gateway.js";
 import { jsonOf, type Peer } from "./peer.js";
-import { rendezvous } from "./rendezvous.js";
 
 // Actors live in many processes, so a gateway asks them all. An answer names each entry's `process`, and lists
-// under `unreachable` those that it lacks.
+// under `unreachable` those that it lacks. A peer with several cores has done the same for its parts, which are then
+// named as `URL/part-1`.
 
 interface Reply {
   readonly peer: Peer;
@@ -42,17 +42,21 @@ export async function addressAtGateway(request: RouteRequest<unknown, { uri: str
   const found = await survey(request, gateway, store.name);
   if (!("replies" in found)) return found;
   // An engine and a worker may both have an actor for it. The one with work in hand is the one being looked for.
-  const owner = rendezvous(address.uri, gateway.candidates(store, []));
+  const owner = gateway.engineFor(address.uri, gateway.candidates(store, []));
   const interest = ({ json: { state }, peer }: Reply): number =>
     (state === "passive" ? 0 : state === "idle" ? 2 : 4) + (peer === owner ? 1 : 0);
   const best = found.replies.reduce((a, b) => (interest(b) > interest(a) ? b : a));
   const added = JSON.stringify({
-    process: best.peer.url,
-    live_in: found.replies.filter(({ json }) => json["state"] !== "passive").map(({ peer }) => peer.url),
+    process: nameIn(best.peer, best.json["process"]),
+    live_in: found.replies
+      .filter(({ json }) => json["state"] !== "passive")
+      .flatMap(({ peer, json }) => listIn(json["live_in"], [undefined]).map((part) => nameIn(peer, part))),
     unreachable: found.unreachable,
   });
   // As text, since it may hold a document.
-  return new Encoded(`${best.answer.body.toString().slice(0, -1)},${added.slice(1)}`);
+  const text = best.answer.body.toString();
+  const ownEnd = "process" in best.json ? text.lastIndexOf(',"process":') : -1;
+  return new Encoded(`${text.slice(0, ownEnd)},${added.slice(1)}`);
 }
 
 export async function storeAtGateway(request: RouteRequest<{ store: string }>, gateway: Gateway) {
@@ -76,7 +80,9 @@ export async function storeAtGateway(request: RouteRequest<{ store: string }>, g
     actors: sum("actors"),
     batches: batchSizes(counters),
     counters,
-    processes: found.replies.map(({ peer, json }) => ({ process: peer.url, ...json })),
+    processes: found.replies.flatMap(({ peer, json }) =>
+      listIn(json["processes"], [json]).map((entry) => named(peer, entry)),
+    ),
     unreachable: found.unreachable,
   };
 }
@@ -136,9 +142,22 @@ async function joinAnswers(request: RouteRequest, gateway: Gateway, name?: strin
 }
 
 function entriesOf({ peer, json }: Reply, member: string): unknown[] {
-  const list: unknown = json[member];
-  if (!Array.isArray(list)) return [];
-  return list.map((entry: unknown) => (typeof entry === "object" ? { ...entry, process: peer.url } : entry));
+  // A front has joined each feed's entries already, and kept its parts' own under `processes`.
+  return listIn(json[member], [])
+    .flatMap((entry) => listIn((entry as { processes?: unknown } | null)?.processes, [entry]))
+    .map((entry) => (typeof entry === "object" ? named(peer, entry) : entry));
+}
+
+function listIn(value: unknown, otherwise: readonly unknown[]): readonly unknown[] {
+  return Array.isArray(value) ? value : otherwise;
+}
+
+function named<Entry>(peer: Peer, entry: Entry): Entry & { process: string } {
+  return { ...entry, process: nameIn(peer, (entry as { process?: unknown } | null)?.process) };
+}
+
+function nameIn(peer: Peer, part: unknown): string {
+  return typeof part === "string" ? `${peer.name}/${part}` : peer.name;
 }
 
 /** The successful replies. Where there is none, the refusal that says the most. */
@@ -158,15 +177,17 @@ async function survey(
   const unreachable: Survey["unreachable"][number][] = [];
   for (const { peer, outcome } of calls) {
     if (outcome.kind !== "answered") {
-      unreachable.push({ process: peer.url, reason: outcome.reason });
+      unreachable.push({ process: peer.name, reason: outcome.reason });
       continue;
     }
     const { answer } = outcome;
     const json = jsonOf(answer);
     if (answer.status === 200) replies.push({ peer, answer, json });
     else refusals.push(answer);
+    for (const part of listIn(json["unreachable"], []) as Survey["unreachable"])
+      unreachable.push(named(peer, part));
     if (answer.status !== 200 && answer.status !== 404) {
-      unreachable.push({ process: peer.url, reason: `HTTP ${answer.status}: ${String(json["detail"])}` });
+      unreachable.push({ process: peer.name, reason: `HTTP ${answer.status}: ${String(json["detail"])}` });
     }
   }
   const [first, ...rest] = replies;

@@ -41,28 +41,35 @@ const PROBE_TIMEOUT_MS = 3000;
 
 /** Another Sluice process, as a gateway sees it. It never sends a call twice. */
 export class Peer {
-  readonly url: string;
+  /** Its URL, or the name of a part. */
+  readonly name: string;
   readonly seed: number;
   readonly outcomes = { answered: 0, unsent: 0, lost: 0 };
   readonly #settings: PeerSettings;
   readonly #environment: Environment;
   readonly #agent: Agent;
   readonly #secure: boolean;
-  readonly #target: ReturnType<typeof urlToHttpOptions>;
+  #target: ReturnType<typeof urlToHttpOptions> | undefined;
   #live = true;
   /** From its last answer to a probe. */
   #stores: Readonly<Record<string, unknown>> | undefined;
 
-  constructor(url: string, settings: PeerSettings, environment: Environment) {
-    this.url = url;
-    this.seed = hashOf(url);
+  /** It cannot be reached until `moveTo` says where it is. */
+  constructor(name: string, settings: PeerSettings, environment: Environment) {
+    this.name = name;
+    this.seed = hashOf(name);
     this.#settings = settings;
     this.#environment = environment;
-    const { protocol, hostname, port } = urlToHttpOptions(new URL(url));
-    this.#target = { hostname, port };
-    this.#secure = protocol === "https:";
+    this.#secure = name.startsWith("https:");
     const options = { keepAlive: true, maxFreeSockets: 1024, timeout: IDLE_CONNECTION_MS, noDelay: true };
     this.#agent = this.#secure ? new TlsAgent({ ...options, ...settings.tls }) : new Agent(options);
+  }
+
+  /** A part has another port in each life, and none in between. */
+  moveTo(url: string | undefined): void {
+    const parsed = url === undefined ? undefined : urlToHttpOptions(new URL(url));
+    this.#target = parsed && { hostname: parsed.hostname, port: parsed.port };
+    if (parsed === undefined) this.#live = false;
   }
 
   /** It answers, and is not shutting down. */
@@ -75,12 +82,18 @@ export class Peer {
     return this.#stores === undefined || Object.hasOwn(this.#stores, store);
   }
 
+  /** What its readiness last said of the Store. */
+  stateOf(store: string): string | undefined {
+    const state = this.#stores?.[store];
+    return typeof state === "string" ? state : undefined;
+  }
+
   isHealthyFor(store: string): boolean {
     return this.#live && (this.#stores === undefined || this.#stores[store] === "ok");
   }
 
   markDown(reason: string): void {
-    if (this.#live) this.#environment.logger.warn({ peer: this.url, reason }, "A peer is down");
+    if (this.#live) this.#environment.logger.warn({ peer: this.name, reason }, "A peer is down");
     this.#live = false;
   }
 
@@ -92,7 +105,7 @@ export class Peer {
     if (typeof stores !== "object" || stores === null) {
       return this.markDown(`/readyz answered HTTP ${outcome.answer.status}, and not as Sluice does`);
     }
-    if (!this.#live) this.#environment.logger.info({ peer: this.url }, "A peer is back");
+    if (!this.#live) this.#environment.logger.info({ peer: this.name }, "A peer is back");
     this.#live = true;
     this.#stores = stores as Record<string, unknown>;
   }
@@ -110,6 +123,7 @@ export class Peer {
   }
 
   #send(call: PeerCall): Promise<PeerOutcome> {
+    if (this.#target === undefined) return Promise.resolve({ kind: "unsent", reason: "it is not running" });
     const { token, connectTimeoutMs, maxAnswerBytes } = this.#settings;
     const { clock } = this.#environment;
     const authorization = token === undefined ? call.authorization : `Bearer ${token}`;

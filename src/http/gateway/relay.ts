@@ -7,13 +7,13 @@ import { Problem } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";
 import { type Gateway, noEngine, type StorePeers } from "./gateway.js";
 import type { Peer } from "./peer.js";
-import { rendezvous } from "./rendezvous.js";
 import { refusalIn } from "./scatter.js";
 
 const pathOf = (method: string): string => `/relay/1/${method}`;
 
-/** Only a gateway calls these, so the API's description leaves them out. */
-export function relayRoutes(methods: readonly RelayedMethod[]): Route[] {
+/** Only a gateway calls these, so the API's description leaves them out. A front passes them on to its parts. */
+export function relayRoutes(methods: readonly RelayedMethod[], gateway?: Gateway): Route[] {
+  const onward = gateway?.parts && relayThrough(gateway);
   return methods.map((method) =>
     defineRoute({
       method: "POST",
@@ -23,8 +23,11 @@ export function relayRoutes(methods: readonly RelayedMethod[]): Route[] {
       bringsWork: true,
       rawBody: z.unknown(),
       relayed: true,
-      handle: async (request, services) => new Encoded(await method.answer(request, services), RELAY_TYPE),
-      handleAtGateway: () => new Problem(421, "This process is a gateway, and only an engine takes this."),
+      handle: async (request, services) =>
+        new Encoded(await method.answer(request, services, onward), RELAY_TYPE),
+      ...(!onward && {
+        handleAtGateway: () => new Problem(421, "This process is a gateway, and only an engine takes this."),
+      }),
     }),
   );
 }
@@ -40,7 +43,7 @@ export function relayThrough(gateway: Gateway): Relay {
     const candidates = gateway.candidates(store, tried);
     const byEngine = new Map<Peer, Item[]>();
     for (const item of items) {
-      const engine = rendezvous(call.keyOf(item), candidates);
+      const engine = gateway.engineFor(call.keyOf(item), candidates);
       if (engine === undefined) return call.settle(items, { kind: "failed", failure: noEngine(store, last) });
       if (byEngine.get(engine)?.push(item) === undefined) byEngine.set(engine, [item]);
     }
@@ -73,7 +76,7 @@ export function relayThrough(gateway: Gateway): Relay {
     if (delivery.status === 200) return call.settle(items, { kind: "answered", bytes: delivery.body });
     const refusal = refusalIn(delivery);
     if (refusal) return call.settle(items, { kind: "refused", failure: refusal });
-    const failure = unavailable(`${engine.url} answered HTTP ${delivery.status}.`);
+    const failure = unavailable(`${engine.name} answered HTTP ${delivery.status}.`);
     call.settle(items, { kind: "failed", failure: writes ? withUnknownOutcome(failure) : failure });
   }
 

@@ -14,7 +14,6 @@ import { OPAQUE_SPANS_STORES } from "../../service/by-store.js";
 import { type Answer, Encoded, MEDIA_TYPES, type RouteRequest } from "../message.js";
 import { type Gateway, noEngine, type StorePeers } from "./gateway.js";
 import { jsonOf, type Peer } from "./peer.js";
-import { rendezvous } from "./rendezvous.js";
 
 export function writeAtGateway(request: RouteRequest, gateway: Gateway): Answer | Promise<Answer> {
   const split = splitWriteRequest(request.bytes, request.encoding, gateway.settings.limits);
@@ -103,7 +102,7 @@ class Scatter {
     const candidates = this.#gateway.candidates(store, tried);
     const byEngine = new Map<Peer, Slot[]>();
     for (const slot of slots) {
-      const engine = rendezvous(slot.key, candidates);
+      const engine = this.#gateway.engineFor(slot.key, candidates);
       if (engine === undefined) return this.#fail(slots, noEngine(store, last));
       append(byEngine, engine, slot);
     }
@@ -123,11 +122,11 @@ class Scatter {
     if (delivery.status !== 200) {
       const refusal = refusalIn(delivery);
       if (refusal) return this.#refuse(slots, refusal, delivery);
-      return this.#failInDoubt(slots, `${engine.url} answered HTTP ${delivery.status}.`);
+      return this.#failInDoubt(slots, `${engine.name} answered HTTP ${delivery.status}.`);
     }
     const results = splitAnswer(delivery.body, this.#request.answerEncoding);
     if (results instanceof Failure || results.length !== slots.length) {
-      return this.#failInDoubt(slots, `The answer of ${engine.url} does not line up with the request.`);
+      return this.#failInDoubt(slots, `The answer of ${engine.name} does not line up with the request.`);
     }
     this.#allRefused = false;
     for (const [at, { index }] of slots.entries()) this.#results[index] = results[at] as AnswerItem;

@@ -35,7 +35,6 @@ export const healthRoutes: Route[] = [
     path: "/metrics",
     summary: "Metrics, in Prometheus's text format",
     scope: "read",
-    handle: async (_, { metrics: { registry } }) =>
-      new Encoded(await registry.metrics(), registry.contentType),
+    handle: async (_, { metrics }) => new Encoded(await metrics.text(), metrics.registry.contentType),
   }),
 ];

@@ -7,6 +7,7 @@ import { flush } from "../../service/flush.js";
 import { resumeOrderShape, resumePartition } from "../../service/partitions.js";
 import { followReceipt } from "../../service/receipts.js";
 import { failureShape } from "../../service/shapes.js";
+import { resumeAtGateway } from "../gateway/resume.js";
 import { Problem } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";
 
@@ -66,8 +67,8 @@ export const streamRoutes: Route[] = [
       offset: z.int(),
       generation: z.int(),
     }),
-    forward: { store: ({ body }) => body.store },
     handle: ({ body }, services) => resumePartition(services, body),
+    handleAtGateway: resumeAtGateway,
   }),
   defineRoute({
     method: "POST",

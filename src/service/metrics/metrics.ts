@@ -57,6 +57,11 @@ export class Metrics {
     return { as: (rows: readonly Row<Subject>[]) => rows.forEach(register) };
   }
 
+  /** What a scrape gets. */
+  text(): Promise<string> {
+    return this.registry.metrics();
+  }
+
   commitObserver(store: string): (operations: number) => void {
     const labels = { store };
     this.#operationsPerCommit.zero(labels);
