@@ -17,7 +17,11 @@ export const writing = (...operations) => ({ completionMode: APPLIED, operations
 /** A whole Sluice in this process, with gRPC on. */
 export async function serveGrpc(settings = {}, duty = {}) {
   const sluice = await serve({ grpc: { port: 0 }, ...settings }, duty);
-  const client = new Client(sluice.grpcAddress, credentials.createInsecure());
+  return { ...sluice, ...grpcClient(sluice.grpcAddress) };
+}
+
+export function grpcClient(address) {
+  const client = new Client(address, credentials.createInsecure());
   onTestFinished(() => client.close());
 
   /** A request that is a Buffer goes as it is. `frames` grows as they come, and `ended` gives the status's name. */
@@ -42,7 +46,7 @@ export async function serveGrpc(settings = {}, duty = {}) {
     });
     return { frames, ended, cancel: () => stream.cancel() };
   }
-  return { ...sluice, start, call: (...args) => start(...args).ended };
+  return { start, call: (...args) => start(...args).ended };
 }
 
 /** A call on a connection of its own, for clients that misbehave. It sends `message`, but for its last `held` bytes. */
