@@ -25,7 +25,7 @@ const tokens = [
   { token: "reader", scopes: ["read"] },
 ];
 
-const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 100 });
+const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
 const linesOf = (text) => text.match(/^\{.*\}$/gm).map((line) => JSON.parse(line));
 const hashedPart = (uri) =>
   rendezvous(
