@@ -39,11 +39,17 @@ interface Spelling {
 const SUM_LABEL = /^(grand |sub-?)?totals?:?$/i;
 /** Past this a number is more likely an id, and whoever reads it as a double may round it. */
 const MAX_DIGITS = 15;
+const MAX_AMOUNT_BYTES = 40;
 const PLAIN = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 /** `1e5` and `12E3` are left as text, since ids look like that. Programs print an exponent with a point or a sign. */
 const SCIENTIFIC = /^-?\d(\.\d+[eE][+-]?|[eE][+-])\d{1,3}$/;
 /** Digits that are no quantity: a postcode with a leading zero, or a long id. */
 const CODE = new RegExp(`^(0\\d+|\\d{${MAX_DIGITS + 1},})$`);
+/** An amount as a spreadsheet shows it: with a currency, a percent sign, or spaces that do not break between thousands. */
+const FORMATTED =
+  /^[-(]?(\p{Sc}\s?[\d.,\s]+|\d[\d.,\s]*[\p{Sc}%]|\d{1,3}([\u00a0\u202f]\d{3})+([.,]\d+)?)\)?$/u;
+/** What a spreadsheet makes of a long id, whose last digits it loses. */
+const ROUNDED = /^\d([.,]\d+)?E\+\d\d$/;
 const SPELLINGS = {
   ".": { number: /^-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$/, grouping: "," },
   ",": { number: /^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$/, grouping: "." },
@@ -103,6 +109,12 @@ function readerOf(column: Column, { mark, padded }: Spelling, options: CellOptio
     const given = padded ? trimmed(cell) : cell;
     if (isKey && SUM_LABEL.test(given))
       noteOnce(line, given, "looks like a row of sums, and is imported like any other");
+    if (isKey && ROUNDED.test(given))
+      noteOnce(
+        line,
+        given,
+        "looks like an id that a spreadsheet has rounded, so several rows may share its address",
+      );
     const typed = isTyped ? typedCell(given) : undefined;
     if (typed !== undefined) return typed;
     if (!isText && OBJECT_ID_CELL.test(given))
@@ -115,6 +127,12 @@ function readerOf(column: Column, { mark, padded }: Spelling, options: CellOptio
     if (number !== undefined) return number;
     if (isNumeric)
       noteOnce(line, text, "stands among numbers but is kept as text, as are any others like it");
+    else if (!noted && text.length <= MAX_AMOUNT_BYTES && /\d/.test(text) && FORMATTED.test(decoded(text)))
+      noteOnce(
+        line,
+        text,
+        "is kept as text, as are any others like it. For numbers, save the column without its format",
+      );
     return JSON.stringify(given);
   };
 }

@@ -1,4 +1,5 @@
 import { extname } from "node:path";
+import { CommandError } from "../command-error.js";
 import { CsvRows, type CsvOptions } from "./csv-rows.js";
 import { asUtf8, peek } from "./input-text.js";
 import { JsonItems, JsonLines } from "./json-rows.js";
@@ -24,6 +25,10 @@ const BY_EXTENSION: Readonly<Record<string, Format>> = {
 
 /** The rows of the input, a chunk's worth at a time. */
 export async function* readRows(input: AsyncIterable<Buffer>, options: ReadOptions): AsyncIterable<Row[]> {
+  if (options.format === undefined && extname(options.fileName).toLowerCase() === ".bson")
+    throw new CommandError(
+      "The input is BSON, as mongodump writes it. Pipe it in: bsondump FILE | sluice import - --from mongoexport",
+    );
   // A whole first object is enough, so that a slow pipe of JSON Lines starts at once. Otherwise the second line decides.
   const showsFormat = (bytes: Buffer): boolean =>
     /^[^\n]*(\}\r?\n|\n\s*\S)/.test(bytes.toString("latin1").trimStart());

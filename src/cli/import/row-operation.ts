@@ -5,6 +5,7 @@ import { Failure, invalid } from "../../model/failure.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
 import { documentToJson } from "../../model/codec/json-writer.js";
 import type { Action } from "../../model/operation.js";
+import { quote } from "../../model/quote.js";
 import { UriTemplate } from "../../model/uri-template.js";
 import { readHit } from "./elasticdump.js";
 import { type OwnAddresses, readExported } from "./exported-row.js";
@@ -46,6 +47,9 @@ function placeRow(json: Buffer, { template, from, plain }: Recipe): Placed | Fai
   if (json[0] === 0xef) return invalid("The row starts with a byte-order mark");
   const value = from === "mongoexport" ? readMongoRow(json) : documentFromJson(json, "json");
   if (value instanceof Failure) {
+    const start = json.toString("utf8", 0, 200).trim();
+    if (start !== "" && !start.startsWith("{"))
+      return invalid(`${value.message}, but the row is ${quote(start, 40)}`);
     return value.message.endsWith("not UTF-8")
       ? invalid(`${value.message}; name the encoding, as in --encoding windows-1252`)
       : value;

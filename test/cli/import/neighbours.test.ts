@@ -75,6 +75,9 @@ describe("mongoexport", () => {
     ).toEqual([[`${MONGODB.to}/s:a`, '{"_id":"a"}'], expect.stringContaining("Delete")]);
   });
 
+  test("a line that is no object is quoted", async () =>
+    expect((await operationsOf('{"_id":1}\n```\n', MONGODB))[1]).toContain('but the row is "```"'));
+
   test("it must be told where to", () =>
     expect(recipeOf({ from: "mongoexport", to: "sink://m" })).rejects.toThrow("--to sink://STORE/PATH"));
 });

@@ -107,6 +107,18 @@ describe("CSV cells", () => {
     );
   });
 
+  test.each([
+    ["a,$12.50", "without its format"],
+    ["a,15 %", "without its format"],
+    ["a,1\u00a0200", "without its format"],
+    ["1.23457E+18,x", "rounded"],
+    ["a,12 Main St", undefined],
+  ])("the row %s is noted: %s", async (row, note) => {
+    const notes: string[] = [];
+    await rowsOf(`id,v\n${row}\n${row}\n`, { note: (each: string) => notes.push(each) });
+    expect(notes).toEqual(note ? [expect.stringContaining(note)] : []);
+  });
+
   test("another encoding can be named", async () => {
     expect(
       await documentsOf(Buffer.from("id,n\n1,\x80\xe9", "latin1"), { encoding: "windows-1252" }),
@@ -182,6 +194,9 @@ describe("bad input", () => {
     [Buffer.from("id,\xe9\n1,2", "latin1"), "--encoding"],
     [gzipSync("id\n1"), "gunzip"],
   ])("unusable file %# says why", (input, cause) => expect(rowsOf(input)).rejects.toThrow(cause));
+
+  test("a dump in BSON is told by its name", () =>
+    expect(rowsOf("", { fileName: "people.bson" })).rejects.toThrow("bsondump"));
 
   test.each(["", "\n", "[]", "id,v\n"])("%j has no rows", async (input) =>
     expect(await rowsOf(input)).toEqual([]),
