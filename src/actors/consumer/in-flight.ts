@@ -48,6 +48,8 @@ export class InFlight implements SettlingTenure, SeriesTenure {
   readonly tracker: OffsetTracker;
   /** When the present turn began. */
   nowMs = 0;
+  /** Records that have joined a series, and so will cost no commit of their own. */
+  joined = 0;
   readonly #parts: InFlightParts;
   readonly #failed: FailedRecords;
   readonly #replays: AppliedReplays;
@@ -168,6 +170,7 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     const isKept = series.program !== undefined || !series.decoder.repeatable;
     series.add(page, this.tracker.add(page, index, series, timeMs, isKept ? document : undefined));
     series.growth?.grow();
+    this.joined++;
   }
 
   #endSeries(uri: string): void {

@@ -4,6 +4,9 @@ import { LinkedList } from "../../model/linked-list.js";
 import type { WindowShare } from "./ingest-window.js";
 import type { Holder, Page } from "./page.js";
 
+/** Copying every sparse page of a full window at once would stall the event loop. */
+const THINNED_PER_TURN = 2;
+
 /**
  * Knows how far a partition is resolved without a gap. It holds the pages that have open entries, in offset order, and
  * keeps the partition's share of the window equal to what they weigh.
@@ -35,13 +38,14 @@ export class OffsetTracker {
 
   /** As `Page.add`. */
   add(page: Page, record: number, holder: Holder, timeMs: number, document?: Document): number {
-    const { bytes } = page;
+    const bytes = page.open === 0 ? 0 : page.bytes;
     if (page.open === 0) this.#pages.add(page);
     const entry = page.add(record, holder, timeMs, document);
     const offset = page.offsetOf(entry);
     invariant(offset >= this.#reached, "records are taken in the order of their offsets");
     this.#reached = offset + 1;
     this.#share.take(1, page.bytes - bytes);
+    if (page.isSparse) this.#sparse.add(page);
     return entry;
   }
 
@@ -53,7 +57,7 @@ export class OffsetTracker {
   resolve(page: Page, entry: number): void {
     const { bytes, isSparse: wasSparse } = page;
     page.resolve(entry);
-    this.#share.release(1, bytes - page.bytes);
+    this.#share.release(1, page.open === 0 ? bytes : 0);
     if (page.open === 0) {
       this.#pages.delete(page);
       this.#sparse.delete(page);
@@ -62,14 +66,24 @@ export class OffsetTracker {
     }
   }
 
-  /** Gives back to the window what resolved records hold of it. `taking` may still get entries. */
-  thin(taking: Page | undefined): void {
+  /**
+   * Gives back to the window some of what resolved records hold of it, and says whether more is left. `taking` may
+   * still get entries.
+   */
+  thin(taking: Page | undefined): boolean {
+    let thinned = 0;
     for (const page of this.#sparse) {
       if (page === taking) continue;
+      if (!page.isSparse) {
+        this.#sparse.delete(page);
+        continue;
+      }
+      if (thinned++ === THINNED_PER_TURN) return true;
       const { bytes } = page;
       page.thin();
       this.#share.release(0, bytes - page.bytes);
       this.#sparse.delete(page);
     }
+    return false;
   }
 }

@@ -91,8 +91,9 @@ export class Page implements Linked<Page> {
     invariant(this.#holders[row], "a record settles once");
     this.#holders[row] = undefined;
     if (--this.open > 0) return;
+    // The records stay counted, since an entry that is opened later keeps them all alive.
+    this.bytes -= this.#documents?.bytes.length ?? 0;
     this.#documents = undefined;
-    this.bytes = 0;
   }
 
   offsetOf(entry: number): number {

@@ -23,6 +23,11 @@ import { WitnessKeeper } from "./witness.js";
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
 const TURN_RECORDS = 1000;
 const TURN_BYTES = 2 * 1024 * 1024;
+/**
+ * While a backlog comes in and this share of it joins series, their actors wait, since a commit that starts later
+ * holds more. Each such turn takes from the window, so the wait ends when that is full, if not before.
+ */
+const FOLDING_SHARE = 0.25;
 
 interface Chart {
   readonly state: string;
@@ -176,7 +181,7 @@ export class PartitionTenure implements Tenure {
     const nowMs = this.#context.environment.clock.elapsedMs();
     if (this.#backlog.next) this.#reservation?.cover(this.#backlog.end);
     const taken = this.#taken;
-    if (this.#context.window.isFull) this.#tracker.thin(this.#backlog.next?.page);
+    if (this.#context.window.isFull && this.#tracker.thin(this.#backlog.next?.page)) this.#wake();
     this.#inFlight.nowMs = nowMs;
     const paused = !this.#take();
     if (!this.#backlog.next) this.#nextSinceMs = undefined;
@@ -196,10 +201,11 @@ export class PartitionTenure implements Tenure {
 
   /** Gives false when a record waits that cannot be taken now. */
   #take(): boolean {
-    const { share } = this.#inFlight;
+    const { share, joined } = this.#inFlight;
     const limitBytes = share.bytes + TURN_BYTES;
     for (let taken = 0, head = this.#backlog.next; head; taken++, head = this.#backlog.next) {
       if (taken === TURN_RECORDS || share.bytes >= limitBytes) {
+        if (this.#inFlight.joined - joined >= taken * FOLDING_SHARE) this.#context.store.expectMore();
         this.#wake();
         return true;
       }

@@ -129,6 +129,8 @@ export interface StorePort {
   apply(record: LoggedOperation): void;
   /** The same, for a series that has its first record. */
   applySeries(series: LoggedSeries): GrowingSeries;
+  /** More records for the waiting series come in the next turn of the event loop, so their actors wait for that. */
+  expectMore(): void;
   /** Forgets every cached document. A new assignment calls it before its first record. */
   distrustCache(): void;
   /**

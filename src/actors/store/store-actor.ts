@@ -253,6 +253,10 @@ export class StoreActor implements StorePort {
     return task;
   }
 
+  expectMore(): void {
+    this.#directory.turns.holdPaced();
+  }
+
   distrustCache(): void {
     this.#directory.distrustCache();
   }

@@ -18,6 +18,7 @@ export class TurnQueue<Entry extends Turn> {
   #prompt: Entry[] = [];
   readonly #paced = new Mailbox<Entry>(Infinity);
   #deferred = false;
+  #skipsPaced = false;
 
   constructor(clock: Clock, room: () => number, start: (entry: Entry) => void) {
     this.#clock = clock;
@@ -33,6 +34,11 @@ export class TurnQueue<Entry extends Turn> {
     this.wake();
   }
 
+  /** Paced entries miss the next round. */
+  holdPaced(): void {
+    this.#skipsPaced = this.#deferred;
+  }
+
   /** Call it when there may be room again. */
   wake(): void {
     if (this.#deferred || this.#prompt.length + this.#paced.size === 0) return;
@@ -45,6 +51,10 @@ export class TurnQueue<Entry extends Turn> {
     this.#prompt = [];
     this.#deferred = false;
     for (const entry of prompt) this.#give(entry);
+    if (this.#skipsPaced) {
+      this.#skipsPaced = false;
+      return this.wake();
+    }
     const room = this.#room();
     for (let given = 0, entry = this.#paced.peek(); entry && given < room; entry = this.#paced.peek()) {
       this.#paced.shift();

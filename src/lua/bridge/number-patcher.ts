@@ -1,11 +1,13 @@
 import * as Bson from "../../model/codec/bson-types.js";
 import { int32At } from "../../model/codec/bson-walker.js";
 import { type Dialect, JSON_NUMBER } from "../../model/document.js";
-import { BOOLEAN, type Engine, NUMBER, STRING, TABLE } from "../engines/engine.js";
+import { BOOLEAN, type ByteRange, type Engine, NUMBER, STRING, TABLE } from "../engines/engine.js";
 import { type Origin, UNTOUCHED } from "./origin.js";
 import type { TableLoader } from "./table-loader.js";
 
 const MAX_DEPTH = 4;
+/** Below this a loop beats the call into native code. */
+const SHORT_BYTES = 48;
 
 /**
  * The short way for counters. When a script has changed nothing in `current` but numbers, and each keeps its type,
@@ -76,8 +78,7 @@ export class NumberPatcher {
       }
       case STRING: {
         if (type !== Bson.STRING) return false;
-        const text = lua.toBytes(index);
-        return bytes.compare(text.bytes, text.start, text.end, at + 4, at + 3 + int32At(bytes, at)) === 0;
+        return holdsText(bytes, at, lua.toBytes(index));
       }
       case BOOLEAN:
         return type === Bson.BOOLEAN && bytes[at] === (lua.toBoolean(index) ? 1 : 0);
@@ -97,6 +98,15 @@ export class NumberPatcher {
     if (value !== (value | 0)) return type === Bson.INT64 && Number.isSafeInteger(value);
     return type === Bson.INT32 || (type === Bson.INT64 && this.#dialect === "bson");
   }
+}
+
+/** Whether the BSON string at `at` is that text. */
+function holdsText(bytes: Buffer, at: number, { bytes: text, start, end }: ByteRange): boolean {
+  const count = end - start;
+  if (count !== int32At(bytes, at) - 1) return false;
+  if (count >= SHORT_BYTES) return bytes.compare(text, start, end, at + 4, at + 4 + count) === 0;
+  for (let index = 0; index < count; index++) if (bytes[at + 4 + index] !== text[start + index]) return false;
+  return true;
 }
 
 function holdsDigits(origin: Origin): boolean {

@@ -81,6 +81,18 @@ describe("the offset tracker", () => {
     expect(stuck.page.recordOf(stuck.entry).value.buffer.byteLength).toBeLessThan(11_000);
   });
 
+  it("counts and thins a page whose earlier records were all resolved before a stuck one was taken", () => {
+    const { window, tracker } = setUp(0);
+    const records = Array.from({ length: 100 }, (_, offset) => recordAt(offset, "x".repeat(10_000)));
+    const page = new Page(PackedRecords.of(records));
+    for (let index = 0; index < 99; index++) tracker.resolve(page, tracker.add(page, index, HOLDER, 0));
+    expect(window.bytes).toBe(0);
+    tracker.add(page, 99, HOLDER, 0);
+    expect(window.bytes).toBeGreaterThan(1_000_000);
+    tracker.thin(undefined);
+    expect(window.bytes).toBeLessThan(11_000);
+  });
+
   it("takes an offset out of order, or resolved twice, for a bug", () => {
     const { tracker, take } = setUp(5);
     const [{ page, entry }] = take([recordAt(5)]);

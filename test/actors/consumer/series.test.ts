@@ -12,7 +12,7 @@ const offsetsOf = async (worker) => (await worker.letters()).map(({ note }) => n
 
 /** The records are all there before the worker is, so that they meet in series. */
 async function drain(records, prepare = (_rig) => undefined) {
-  const rig = new LogRig({ cluster: { batchRecords: () => 1000 } });
+  const rig = new LogRig({ cluster: { batchRecords: () => 5000 } });
   await rig.engine();
   prepare(rig);
   rig.produce(records);
@@ -29,6 +29,12 @@ describe("the records of one document", () => {
       counters: { operations: 300, commits: 3 },
       queue: { logged: 0 },
     });
+  });
+
+  it("wait for the rest of a backlog that takes many turns to come in", async () => {
+    const { rig, worker } = await drain(range(4500).map((n) => putting("abc"[n % 3], { n })));
+    expect(rig.stored("b")).toEqual({ n: 4498 });
+    expect(worker.node.actor.report().counters).toMatchObject({ operations: 4500, commits: 3 });
   });
 
   it("keep their order across other programs, Upserts and Deletes", async () => {
