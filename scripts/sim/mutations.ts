@@ -65,8 +65,8 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "writer-mark",
     file: "src/actors/address/mark-ledger.ts",
-    find: /const seen = this\.#marks\.get\(writer\);/,
-    put: "const seen = undefined;",
+    find: /return seen !== undefined && /,
+    put: "return false && ",
   },
   {
     name: "key-mark",

@@ -20,12 +20,11 @@ const expressions = z
   .record(text, text)
   .refine((named) => Object.keys(named).length > 0, "must name at least one field");
 
-/** These mean nothing to a feed into a Store. */
-const topicKeys = {
+/** Of a topic that Sluice writes to. These mean nothing to a feed into a Store. */
+export const topicKeys = {
   ...optionalKafkaKeys,
   partitions: integer(1, 10_000).optional(),
   replication_factor: integer(1, 32_767).optional(),
-  inject: z.record(text, text).optional(),
   key_encoding: z.enum(KEY_ENCODINGS).optional(),
   value_encoding: z.enum(VALUE_ENCODINGS).optional(),
 };
@@ -42,12 +41,13 @@ const feed = section({
     .optional(),
   watch: fields.optional(),
   markers: flag.default(FEED.markers),
+  inject: z.record(text, text).optional(),
   ...topicKeys,
 }).superRefine((given, context) => {
   if ((given.to === undefined) === (given.topic === undefined))
     return context.addIssue({ code: "custom", message: "needs either `topic` or `to`, and not both" });
   for (const [key, value] of given.to ? Object.entries(given) : []) {
-    if (value !== undefined && Object.hasOwn(topicKeys, key))
+    if (value !== undefined && (key === "inject" || Object.hasOwn(topicKeys, key)))
       context.addIssue({
         code: "custom",
         path: [key],

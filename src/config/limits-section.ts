@@ -1,5 +1,6 @@
 import { DEFAULT_LOG_SETTINGS as LOG } from "../actors/ports/log-settings.js";
 import { DEFAULT_STORE_SETTINGS as STORE } from "../actors/ports/store-settings.js";
+import { DEFAULT_EFFECT_LIMITS as EFFECTS } from "../model/effects.js";
 import { MAX_ANSWER_DOCUMENT_BYTES } from "../model/wire/answers.js";
 import { DEFAULT_REQUEST_LIMITS as REQUEST } from "../model/wire/request-context.js";
 import { count, duration, integer, section, size } from "./values.js";
@@ -21,4 +22,8 @@ export const limitsSection = section({
   max_mailbox_operations: count.default(STORE.maxMailboxOperations),
   max_accepting_operations: count.default(LOG.maxAcceptingOperations),
   max_accepting_bytes: size.default(LOG.maxAcceptingBytes),
+  max_effects: integer(1, 10_000).default(EFFECTS.maxEffects),
+  max_timers: integer(1, 1000).default(EFFECTS.maxTimers),
+  max_message_hops: integer(1, 10_000).default(EFFECTS.maxMessageHops),
+  max_pending_effects: count.default(EFFECTS.maxPendingEffects),
 });

@@ -8,6 +8,7 @@ import { grpcSection } from "./grpc-section.js";
 import { httpSection } from "./http-section.js";
 import { limitsSection } from "./limits-section.js";
 import { luaSection } from "./lua-section.js";
+import { outputsSection } from "./outputs-section.js";
 import { gatewaySection, loggingSection, memorySection, shutdownSection } from "./process-sections.js";
 import { sourcesSection } from "./sources-section.js";
 import { metadataField, storesSection } from "./stores-section.js";
@@ -29,6 +30,7 @@ export const configSchema = section({
   stores: storesSection.prefault(DEFAULT_STORES),
   sources: sourcesSection.default({}),
   feeds: feedsSection.default({}),
+  outputs: outputsSection.default({}),
   metadata_field: metadataField.default(DEFAULT_METADATA_FIELD),
   programs: text.optional(),
   lua: luaSection.prefault({}),

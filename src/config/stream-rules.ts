@@ -4,6 +4,7 @@ import { parseInjectors } from "../actors/feeds/injectors.js";
 import { suggestion } from "../model/spelling.js";
 import { kafkaKeys } from "./drivers/kafka.js";
 import { type FeedConfig, selectedNames } from "./feeds-section.js";
+import type { OutputConfig } from "./outputs-section.js";
 import type { SourceConfig } from "./sources-section.js";
 import { groupOf, type StoreConfig, topicOf } from "./stores-section.js";
 
@@ -13,6 +14,7 @@ interface Streams {
   readonly stores: Readonly<Record<string, StoreConfig>>;
   readonly sources: Readonly<Record<string, SourceConfig>>;
   readonly feeds: Readonly<Record<string, FeedConfig>>;
+  readonly outputs: Readonly<Record<string, OutputConfig>>;
 }
 
 /** The key at fault, and what is wrong with it. */
@@ -32,7 +34,29 @@ export function streamFaults(streams: Streams): { path: string[]; message: strin
         message,
       })),
     ),
+    ...Object.entries(streams.outputs).flatMap(([name, output]) =>
+      [...outputFaults(streams, output)].map(([key, message]) => ({ path: ["outputs", name, key], message })),
+    ),
   ];
+}
+
+function* outputFaults({ stores }: Streams, output: OutputConfig): Generator<Fault, void, undefined> {
+  const { brokers, topic } = output;
+  for (const [key, value] of brokers ? [] : Object.entries(output)) {
+    if (value !== undefined && Object.hasOwn(kafkaKeys, key))
+      yield [
+        key,
+        "needs `brokers`. Without them, the connection of the sending Store's Log is used as it is",
+      ];
+  }
+  for (const [owner, { log }] of Object.entries(stores)) {
+    const near = log && (!brokers || (log.driver === "kafka" && overlap(log.brokers, brokers)));
+    if (near && isLogTopic(topic, topicOf(owner, log)))
+      yield [
+        "topic",
+        `is the Log or the dead-letter topic of stores.${owner}. To write to a Store, use ctx.send`,
+      ];
+  }
 }
 
 export function sourceGroupOf(name: string, source: SourceConfig): string {

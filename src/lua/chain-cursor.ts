@@ -1,3 +1,4 @@
+import { type Cause, NO_CAUSE } from "../model/effects.js";
 import type { MergeChain, MergeStep } from "./merger.js";
 
 /** Finds a chain's executions by their position, which only rises. Stopping it at any point does no harm. */
@@ -8,6 +9,13 @@ export class ChainCursor {
 
   constructor(steps: MergeChain["steps"]) {
     this.#steps = steps;
+  }
+
+  /** Of the position that was last asked for. */
+  causeAt(position: number): Cause {
+    const { index, start } = this.#at;
+    const step = this.#steps[index];
+    return (step && "length" in step ? step.causeAt(position - start) : step?.cause) ?? NO_CAUSE;
   }
 
   /** Undefined past the end. */

@@ -9,10 +9,12 @@ import type { DocumentRules } from "../model/document.js";
 import { Failure, invalid } from "../model/failure.js";
 import type { Program } from "../model/operation.js";
 import { quote } from "../model/quote.js";
+import type { Arguments } from "./bridge/arguments.js";
 import { Inputs } from "./bridge/inputs.js";
 import type { Origin } from "./bridge/origin.js";
 import type { TableLoader } from "./bridge/table-loader.js";
 import { ChainCursor } from "./chain-cursor.js";
+import { ChainEffects } from "./chain-effects.js";
 import * as Lua from "./engines/engine.js";
 import type { Job } from "./job.js";
 import { type ChainResult, executionsIn, type MergeChain } from "./merger.js";
@@ -34,16 +36,20 @@ const LUA_TYPES: Readonly<Record<number, string>> = {
   [Lua.STRING]: "a string",
 };
 
+/** The new document, or `sluice.DELETE` or `sluice.KEEP`. */
+type Outcome = Buffer | "delete" | "keep";
+
 export function blame(program: Program, failure: Failure): Failure {
   return withSubject(`Lua program ${quote(program.name)}`, failure);
 }
 
 /** A chain of Merges. Each step ends in the bytes that would be stored, and the next starts from those alone. */
-export class MergeJob implements Job, Call<Buffer> {
-  position = 0;
+export class MergeJob implements Job, Call<Outcome> {
+  position: number;
   readonly #chain: MergeChain;
   readonly #cursor: ChainCursor;
   readonly #executions: number;
+  readonly #effects: ChainEffects;
   readonly #resolve: (result: ChainResult) => void;
   #document: Buffer | undefined;
   /** `#document` is one of the shared buffers, and longer than the document. */
@@ -52,17 +58,20 @@ export class MergeJob implements Job, Call<Buffer> {
   #addedId: true | undefined;
   #failures: Map<number, Failure> | undefined;
   #timeout: ChainResult["timeout"];
+  #pause: ChainResult["pause"];
 
   constructor(chain: MergeChain, resolve: (result: ChainResult) => void) {
     this.#chain = chain;
     this.#cursor = new ChainCursor(chain.steps);
     this.#executions = executionsIn(chain.steps);
+    this.#effects = new ChainEffects(chain.key, chain.rules, chain.setting, this.#cursor);
+    this.position = chain.from ?? 0;
     this.#resolve = resolve;
     this.#document = chain.current;
   }
 
   get isDone(): boolean {
-    return this.position === this.#executions || this.#timeout !== undefined;
+    return this.position === this.#executions || this.#timeout !== undefined || this.#pause !== undefined;
   }
 
   get script(): string {
@@ -77,6 +86,8 @@ export class MergeJob implements Job, Call<Buffer> {
   step(sandbox: Sandbox): Interruption | undefined {
     const step = this.#cursor.at(this.position);
     if (step === undefined) return undefined;
+    this.#pause = this.#effects.begin(this.position, step.observedAtMs);
+    if (this.#pause) return undefined;
     const inputs = new Inputs(
       this.#chain.rules,
       this.#document,
@@ -87,10 +98,15 @@ export class MergeJob implements Job, Call<Buffer> {
     const outcome = sandbox.execute(step.program.source, inputs, this);
     if (outcome instanceof Interruption) return outcome;
     if (outcome instanceof Failure) {
-      (this.#failures ??= new Map()).set(this.position, blame(step.program, outcome));
+      const failure = blame(step.program, outcome);
+      if (!this.#effects.bounce(this.position, step.observedAtMs, step.incoming, failure))
+        (this.#failures ??= new Map()).set(this.position, failure);
     } else {
-      this.#document = outcome;
-      this.#isBorrowed = true;
+      this.#effects.keep(outcome === "delete");
+      if (outcome !== "keep") {
+        this.#document = outcome === "delete" ? undefined : outcome;
+        this.#isBorrowed = outcome !== "delete";
+      }
     }
     this.position++;
     return undefined;
@@ -109,12 +125,19 @@ export class MergeJob implements Job, Call<Buffer> {
   }
 
   settle(): void {
+    const { output } = this.#effects;
     this.#resolve({
       document: this.#document,
       addedId: this.#addedId,
       failures: this.#failures,
       timeout: this.#timeout,
+      output,
+      pause: this.#pause,
     });
+  }
+
+  answer(call: string, lua: Lua.Engine, given: Arguments, inputs: Inputs): number | Failure {
+    return this.#effects.answer(call, this.position, inputs.observedAtMs, lua, given);
   }
 
   pushSecond(lua: Lua.Engine, loader: TableLoader, { incoming }: Inputs): void {
@@ -122,13 +145,15 @@ export class MergeJob implements Job, Call<Buffer> {
     else loader.pushDocument(incoming);
   }
 
-  readResult(sandbox: Sandbox, inputs: Inputs, current: Origin | undefined): Buffer | Failure {
+  readResult(sandbox: Sandbox, inputs: Inputs, current: Origin | undefined): Outcome | Failure {
     const { lua } = sandbox;
     const { key, rules } = this.#chain;
     const count = lua.top() - RESULT + 1;
     if (count !== 1) return notAnObject(count === 0 ? "nothing" : `${count} values`);
     const luaType = lua.type(RESULT);
     if (luaType !== Lua.TABLE) return notAnObject(LUA_TYPES[luaType] ?? "a function");
+    const signal = sandbox.signalAt(RESULT);
+    if (signal) return signal;
 
     this.#addedId = undefined;
     if (this.#isBorrowed && this.#triesPatching && current !== undefined) {

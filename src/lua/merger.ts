@@ -1,5 +1,6 @@
-import type { Key } from "../model/address.js";
+import type { Address, Key } from "../model/address.js";
 import type { Document, DocumentRules } from "../model/document.js";
+import type { Cause, Due, EffectRules, Outgoing, Timer } from "../model/effects.js";
 import type { Failure } from "../model/failure.js";
 import type { Program } from "../model/operation.js";
 
@@ -10,6 +11,7 @@ export interface MergeStep {
   readonly observedAtMs: number;
   /** The same time as text, where it is finer than a millisecond. */
   readonly observedAtText?: string;
+  readonly cause?: Cause | undefined;
 }
 
 /** Many Merges by one program, with no object for each. */
@@ -18,6 +20,8 @@ export interface MergeSeries {
   readonly length: number;
   incomingAt(index: number): Document;
   timeAt(index: number): number;
+  /** It may cost a decoding. */
+  causeAt(index: number): Cause | undefined;
 }
 
 /** A chain's executions are numbered from 0 through all its steps. That number is an execution's **position**. */
@@ -31,6 +35,34 @@ export interface MergeChain {
   readonly rules: DocumentRules;
   readonly current: Document | undefined;
   readonly steps: readonly (MergeStep | MergeSeries)[];
+  /** The position to start at, after a pause. */
+  readonly from?: number;
+  /** Without one, a program can have no effects. */
+  readonly setting?: ChainSetting;
+}
+
+export interface ChainSetting {
+  readonly address: Address;
+  /** Or why these executions can have none. */
+  readonly effects: EffectRules | Failure;
+  readonly timers: readonly Timer[];
+  /** The chain pauses once its messages and events have passed this size. */
+  readonly roomBytes: number;
+  /** It also pauses where timers must fire before a record. None does that is due later than this. */
+  readonly firesUpToMs: number;
+}
+
+/** The effects of the executions that succeeded. */
+export interface ChainOutput {
+  readonly items: Outgoing[];
+  readonly bytes: number;
+  readonly timers: readonly Timer[];
+}
+
+/** The execution at `position`, and those after it, were not run: timers are due first, or else the room is used up. */
+export interface ChainPause {
+  readonly position: number;
+  readonly due: Due | undefined;
 }
 
 export interface ChainResult {
@@ -38,6 +70,8 @@ export interface ChainResult {
   readonly document: Document | undefined;
   /** The program that made it left out `_id`. */
   readonly addedId?: true | undefined;
+  readonly output?: ChainOutput | undefined;
+  readonly pause?: ChainPause | undefined;
   /** By position. Each is certain to happen again on the same input. */
   readonly failures?: ReadonlyMap<number, Failure>;
   /** The execution that the clock stopped, by its position. Those after it were not run. */

@@ -1,4 +1,4 @@
-import { type Key, keyText } from "../model/address.js";
+import type { Key } from "../model/address.js";
 import * as Bson from "../model/codec/bson-types.js";
 import { type BsonWalker, findElement } from "../model/codec/bson-walker.js";
 import { ByteWriter } from "../model/codec/byte-writer.js";
@@ -6,6 +6,7 @@ import type { Document } from "../model/document.js";
 import { Failure, tooLarge } from "../model/failure.js";
 import { quote } from "../model/quote.js";
 import { Inputs } from "./bridge/inputs.js";
+import { pushKey } from "./bridge/key.js";
 import { wideKey } from "./bridge/wide-integers.js";
 import * as Lua from "./engines/engine.js";
 import type { Job } from "./job.js";
@@ -159,9 +160,4 @@ function copyField(document: Document, path: readonly string[], name: string): b
     out.copy(document, field.valueStart, field.end);
   }
   return true;
-}
-
-function pushKey(lua: Lua.Engine, key: Key): void {
-  if (key.kind === "int64") lua.pushInteger(key.value);
-  else Lua.pushText(lua, keyText(key));
 }

@@ -53,6 +53,11 @@ export function escapeSegment(text: string): string {
   );
 }
 
+/** The Store's name in a canonical URI. */
+export function storeOf(uri: string): string {
+  return uri.slice(SCHEME.length, uri.indexOf("/", SCHEME.length));
+}
+
 /** The last segment of the canonical URI, such as `s:a%20b`. */
 export function keySegment(key: Key): string {
   switch (key.kind) {

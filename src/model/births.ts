@@ -1,4 +1,5 @@
 import { crc32 } from "node:zlib";
+import { isEffectMark } from "./agenda.js";
 import { NO_FAILURES, type Mark, type Marks } from "./marks.js";
 
 // A marked create leaves a mark of its own, which names the place and the life of the document. That is how a copy
@@ -39,7 +40,22 @@ export function withoutBirths(marks: Marks): Marks {
 
 export function withBirth(marks: Marks, place: Place, revision: Buffer, atMs: number): Marks {
   const name = prefixOf(place) + revision.toString("base64url", 0, NAME_BYTES);
-  return [...withoutBirths(marks), { name, sequence: 0, rank: 0, atMs, failures: NO_FAILURES }];
+  const sequence = marks.some(isEffectMark) ? place.edition + 1 : 0;
+  return [...withoutBirths(marks), { name, sequence, rank: 0, atMs, failures: NO_FAILURES }];
+}
+
+/**
+ * An Upsert that is written with no read clears `born` and keeps the marks. It would thus pass a stale insert's effects
+ * off as committed. So a birth with effects holds the edition too, until a commit that has read the tombstone follows.
+ */
+export function areStaleMarks(marks: Marks, place: Place): boolean {
+  const sequence = Number(marks.find(isBirth)?.sequence ?? 0);
+  return sequence > 0 && isStaleInsert(sequence - 1, marks, place);
+}
+
+export function withBirthsConfirmed(marks: Marks): Marks {
+  const isOpen = (mark: Mark): boolean => mark.sequence !== 0 && isBirth(mark);
+  return marks.some(isOpen) ? marks.map((mark) => (isOpen(mark) ? { ...mark, sequence: 0 } : mark)) : marks;
 }
 
 export function withLatestBirths(marks: Marks): Marks {

@@ -11,6 +11,12 @@ export const FAILURE_CODES = [
 
 export type FailureCode = (typeof FAILURE_CODES)[number];
 
+/** What a program said when it refused an operation. `details` is any JSON value. */
+export interface Grounds {
+  readonly reason: string;
+  readonly details?: unknown;
+}
+
 /** An expected failure. It is returned, never thrown, and its message never holds a secret. */
 export class Failure {
   constructor(
@@ -19,6 +25,7 @@ export class Failure {
     readonly retryable = false,
     /** The write may have landed, so sending it again may apply it twice. */
     readonly outcomeUnknown = false,
+    readonly grounds?: Grounds,
   ) {}
 }
 

@@ -1,5 +1,6 @@
+import { type Agenda, decodeAgenda, encodeAgenda, isEffectMark, type StoredAgenda } from "./agenda.js";
 import type { Document } from "./document.js";
-import { Failure, type FailureCode } from "./failure.js";
+import { Failure, type FailureCode, type Grounds } from "./failure.js";
 import type { Sequence } from "./operation.js";
 
 /** An operation that failed for good. `at` is a record's offset, or an operation's rank in its txid. */
@@ -7,6 +8,7 @@ export interface MarkedFailure {
   readonly at: number;
   readonly code: FailureCode;
   readonly message: string;
+  readonly grounds?: Grounds | undefined;
 }
 
 /** How to take an opaque txid back: the document before it, and a hash of the document that it left. */
@@ -32,6 +34,7 @@ export interface Mark {
   readonly opaque?: OpaqueMark | undefined;
   /** A hash of the document that the mark's latest operation returned, by which a repeat knows that it still stands. */
   readonly returned?: string | undefined;
+  readonly agenda?: Agenda | undefined;
 }
 
 export type Marks = readonly Mark[];
@@ -45,6 +48,8 @@ export const REPLAY_MARK = "replay:";
 const ROW_BACKED = [KEY_MARK, REPLAY_MARK];
 
 const FORMAT_VERSION = 1;
+/** Only for marks that hold timers, which a Sluice that knows none would drop. */
+const TIMERS_VERSION = 2;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
 type StoredUndo = [beforeBase64: string | null, resultHash: string] | "lost" | null;
@@ -53,29 +58,34 @@ type StoredMark = [
   sequence: number | string,
   rank: number,
   atMs: number,
-  failures?: [at: number, code: FailureCode, message: string][],
+  failures?: [at: number, code: FailureCode, message: string, grounds?: Grounds][],
   opaque?: [attempt: number, undo: StoredUndo] | null,
-  returned?: string,
+  returned?: string | null,
+  agenda?: StoredAgenda,
 ];
 
 /** JSON text: the format version, then an array per mark. No marks are no text. */
 export function encodeMarks(marks: Marks): string | undefined {
   if (marks.length === 0) return undefined;
-  let text = `[${FORMAT_VERSION}`;
+  let text = `[${marks.some(({ agenda }) => agenda) ? TIMERS_VERSION : FORMAT_VERSION}`;
   for (const mark of marks) text += `,${encodeMark(mark)}`;
   return `${text}]`;
 }
 
-function encodeMark({ name, sequence, rank, atMs, failures, opaque, returned }: Mark): string {
-  const plain = failures.length === 0 && !opaque && returned === undefined;
+function encodeMark({ name, sequence, rank, atMs, failures, opaque, returned, agenda }: Mark): string {
+  const plain = failures.length === 0 && !opaque && returned === undefined && !agenda;
   // Nearly every mark is such, and each commit writes them all.
   if (plain && typeof sequence === "number" && NEEDS_NO_ESCAPE.test(name)) {
     return `["${name}",${sequence},${rank},${timeText(atMs)}]`;
   }
   const mark: StoredMark = [name, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
-  if (!plain) mark[4] = failures.map(({ at, code, message }) => [at, code, message]);
+  if (!plain)
+    mark[4] = failures.map(({ at, code, message, grounds }) =>
+      grounds ? [at, code, message, grounds] : [at, code, message],
+    );
   if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
   if (returned !== undefined) mark[6] = returned;
+  if (agenda) mark[7] = encodeAgenda(agenda);
   return JSON.stringify(mark);
 }
 
@@ -97,7 +107,7 @@ export function decodeMarks(text: string | undefined): Marks | Failure {
   if (text === undefined) return NO_MARKS;
   try {
     const [version, ...stored] = JSON.parse(text) as [unknown, ...StoredMark[]];
-    if (version === FORMAT_VERSION) return stored.map(decodeMark);
+    if (version === FORMAT_VERSION || version === TIMERS_VERSION) return stored.map(decodeMark);
     if (typeof version === "number") return unreadable(`have format version ${version}; upgrade Sluice`);
   } catch {
     // Reported below, like any other shape that Sluice never wrote.
@@ -109,7 +119,7 @@ function unreadable(why: string): Failure {
   return new Failure("INTERNAL", `the document's marks ${why}`, true);
 }
 
-function decodeMark([name, sequence, rank, atMs, failures, opaque, returned]: StoredMark): Mark {
+function decodeMark([name, sequence, rank, atMs, failures, opaque, returned, agenda]: StoredMark): Mark {
   const whole = typeof sequence === "string" ? BigInt(sequence) : sequence;
   if (typeof name !== "string" || !(whole >= 0 && rank >= 0 && atMs >= 0)) throw new TypeError("not a mark");
   return {
@@ -117,9 +127,11 @@ function decodeMark([name, sequence, rank, atMs, failures, opaque, returned]: St
     sequence: whole,
     rank,
     atMs,
-    failures: failures?.map(([at, code, message]) => ({ at, code, message })) ?? NO_FAILURES,
+    failures:
+      failures?.map(([at, code, message, grounds]) => ({ at, code, message, grounds })) ?? NO_FAILURES,
     opaque: opaque ? { attempt: opaque[0], undo: decodeUndo(opaque[1]) } : undefined,
-    returned,
+    returned: returned ?? undefined,
+    agenda: agenda && decodeAgenda(agenda),
   };
 }
 
@@ -165,5 +177,7 @@ export function isRowBacked({ name }: Mark): boolean {
 }
 
 export function marksSince(marks: Marks, oldestMs: number): Marks {
-  return marks.every((mark) => mark.atMs >= oldestMs) ? marks : marks.filter((mark) => mark.atMs >= oldestMs);
+  return marks.every((mark) => mark.atMs >= oldestMs)
+    ? marks
+    : marks.filter((mark) => mark.atMs >= oldestMs || isEffectMark(mark));
 }

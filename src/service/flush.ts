@@ -1,7 +1,10 @@
 import type { Unflushed } from "../actors/acceptance/flush.js";
 import type { StoreLog } from "../actors/log/store-log.js";
 import type { Caller } from "../actors/ports/store-port.js";
-import { Failure } from "../model/failure.js";
+import { flushDeeply } from "../actors/effects/deep-flush.js";
+import { Vigil } from "../actors/topics/vigil.js";
+import { within } from "../model/environment.js";
+import { Failure, invalid } from "../model/failure.js";
 import { blockerJson } from "./partitions.js";
 import { Refusal } from "./refusal.js";
 import { logOf, type Services } from "./services.js";
@@ -25,6 +28,38 @@ export async function flush(
   return new Refusal(new Failure("DEADLINE_EXCEEDED", message, true), {
     partitions: waitingJson(log, waiting),
   });
+}
+
+/** Also waits for the Store's sources, its due timers, and all that these send in turn. */
+export async function deepFlush(
+  services: Services,
+  store: string,
+  timeoutMs: number,
+  caller: Caller,
+): Promise<{ store: string; partitions: number } | Failure> {
+  const log = logOf(services, store);
+  if (log instanceof Failure) return log;
+  if (!log.effects) return invalid(`A deep flush needs marks, and Store ${store} has exactly_once: false.`);
+  const { clock } = services.environment;
+  const dueMs = clock.elapsedMs() + timeoutMs;
+  const ended = new AbortController();
+  const vigil = new Vigil(clock, ended.signal, caller);
+  let isFlushed = false;
+  await within(
+    clock,
+    timeoutMs,
+    flushDeeply(log.effects, vigil).then((stores) => (isFlushed = stores !== false)),
+  );
+  ended.abort();
+  // The markers of a plain flush have the feeds publish, and tell those who read them.
+  if (isFlushed) return flush(services, store, Math.max(1, Math.ceil(dueMs - clock.elapsedMs())), caller);
+  const cause =
+    vigil.failure?.message ?? "`sluice partition list` and `sluice relay list` show what holds it back.";
+  return new Failure(
+    "DEADLINE_EXCEEDED",
+    `After ${timeoutMs} ms the flush still waits for ${vigil.waitsFor}. ${cause}`,
+    true,
+  );
 }
 
 function waitingJson(log: StoreLog, waiting: readonly Unflushed[]): object[] {

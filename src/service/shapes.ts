@@ -27,6 +27,8 @@ export const failureShape = z.object({
   message: z.string(),
   retryable: z.boolean(),
   outcome_unknown: z.literal(true).optional(),
+  reason: z.string().optional().describe("What the program gave to ctx.refuse"),
+  details: z.unknown().optional(),
 });
 
 export function failureOrNull(failure: Failure | undefined): WireFailure | null {

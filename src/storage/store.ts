@@ -113,7 +113,8 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export type Table = "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys" | "letters";
+export type Table =
+  "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys" | "letters" | "effects";
 
 export interface Row {
   readonly key: string;

@@ -1,4 +1,7 @@
 import { IngestWindow } from "../../src/actors/consumer/ingest-window.js";
+import { Network } from "../../src/actors/effects/network.js";
+import { EventOutput } from "../../src/actors/effects/output.js";
+import { DEFAULT_EFFECT_LIMITS } from "../../src/model/effects.js";
 import { DEFAULT_LOG_SETTINGS } from "../../src/actors/ports/log-settings.js";
 import { StoreLog } from "../../src/actors/log/store-log.js";
 import { partitionOf } from "../../src/model/records/partitioner.js";
@@ -11,6 +14,7 @@ import { testLogger } from "../support/environment.js";
 export const CALLER = { left: false };
 export const TOPIC = "writes";
 export const LETTERS = "writes.dlq";
+export const EVENTS = "events";
 export const GROUP = "group";
 
 /** Records the order of Merges, and any that ran twice. */
@@ -30,12 +34,13 @@ export const adding = (key, n) => foreign(key, { action: "merge", program: "add"
 /** Processes that share one Store and one Log in memory, on a virtual clock. */
 export class LogRig extends Rig {
   logged = [];
+  hasEffects = false;
   environment;
   cluster;
   logSettings;
 
-  constructor({ cluster = {}, store = {}, ...logSettings } = {}) {
-    super(undefined, store);
+  constructor({ cluster = {}, store = {}, traits = undefined, ...logSettings } = {}) {
+    super(traits, store);
     this.environment = { clock: this.clock, random: this.random, logger: testLogger(this.logged) };
     this.cluster = new MemoryCluster(this.environment, cluster);
     this.logSettings = { ...DEFAULT_LOG_SETTINGS, topic: TOPIC, group: GROUP, partitions: 1, ...logSettings };
@@ -47,6 +52,7 @@ export class LogRig extends Rig {
     inlinePrograms = true,
     window = new IngestWindow(),
     faults = undefined,
+    limits = {},
   } = {}) {
     const node = this.node();
     const driver = new MemoryLog(this.cluster);
@@ -59,7 +65,17 @@ export class LogRig extends Rig {
       inlinePrograms,
     };
     const { environment, logSettings: settings } = this;
+    const topic = { name: EVENTS, partitions: 1, replicationFactor: 1 };
+    const format = { keyEncoding: "string", valueEncoding: "json" };
+    const output = new EventOutput({ log: undefined, topic, format, maxRecordBytes: 10_000, environment });
+    const network = new Network({
+      limits: { ...DEFAULT_EFFECT_LIMITS, ...limits },
+      outputs: new Map([["out", output]]),
+      stores: ["db", "far"],
+      program: requestContext.program,
+    });
     const log = new StoreLog({
+      network: this.hasEffects ? network : undefined,
       store: node.actor,
       log: driver,
       merger: lua,

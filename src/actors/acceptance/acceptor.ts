@@ -10,6 +10,7 @@ import { partitionOf } from "../../model/records/partitioner.js";
 import { receiptPrefix } from "../../model/records/receipt.js";
 import type { LogCounters } from "../consumer/partition-report.js";
 import type { Keyed } from "../ports/keyed-request.js";
+import { whyHeldBack } from "../ports/held-back.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { StorePort } from "../ports/store-port.js";
 import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
@@ -40,8 +41,8 @@ export class Acceptor {
 
   refusal(operations: readonly Operation[]): Failure | undefined {
     const { store, settings } = this.#parts;
-    for (const { address } of operations) {
-      const held = store.heldBack(address.path);
+    for (const operation of operations) {
+      const held = whyHeldBack(store, operation);
       if (held) return held;
     }
     const waiting = this.#waiting;

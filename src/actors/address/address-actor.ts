@@ -8,6 +8,7 @@ import { nextAddressState, type AddressEvent, type AddressState } from "./addres
 import type { AddressReport } from "../ports/store-report.js";
 import type { Snapshot } from "../commit/document-loader.js";
 import { Cycle, type Activation, type CycleOutcome, type CycleServices } from "./cycle.js";
+import { MAX_FIRINGS, timersIn } from "./fold-effects.js";
 import { takeRun } from "./run.js";
 import { Spacing } from "./spacing.js";
 import { operationsIn, type Task } from "./task.js";
@@ -35,6 +36,8 @@ export class AddressActor implements Activation {
   base: Snapshot | undefined;
   working: Document | undefined;
   runLimit = Infinity;
+  runCeiling = Infinity;
+  maxFirings = MAX_FIRINGS;
   neededBytes = 0;
   setbacks = 0;
   commits = 0;
@@ -116,6 +119,7 @@ export class AddressActor implements Activation {
     switch (outcome.kind) {
       case "answered":
         this.setbacks = this.neededBytes = 0;
+        this.maxFirings = MAX_FIRINGS;
         if (this.#spacing?.committed(cycle.tookMs) === false) this.#spacing = undefined;
         return undefined;
       case "retry":
@@ -170,6 +174,7 @@ export class AddressActor implements Activation {
         atMs,
         failed: failures.length,
       })),
+      timers: timersIn(marks),
       lastFailure: this.lastFailure,
       document: this.working ?? stored?.document,
     };
@@ -177,6 +182,6 @@ export class AddressActor implements Activation {
 }
 
 export function passiveReport(uri: string): AddressReport {
-  const unknown = { revision: undefined, marks: [], lastFailure: undefined, document: undefined };
+  const unknown = { revision: undefined, marks: [], timers: [], lastFailure: undefined, document: undefined };
   return { uri, state: "passive", mailbox: 0, operations: 0, commits: 0, conflicts: 0, ...unknown };
 }

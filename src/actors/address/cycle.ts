@@ -11,13 +11,16 @@ import { documentToJson } from "../../model/codec/json-writer.js";
 import { APPLIED, failed } from "../../model/operation.js";
 import type { StoreTraits } from "../../storage/store.js";
 import type { AddressEvent } from "./address-chart.js";
+import type { Marks } from "../../model/marks.js";
+import type { EffectJournal, Landing } from "../ports/effect-journal.js";
 import type { StoreCounters } from "../ports/store-report.js";
 import type { Commitment } from "../commit/document-committer.js";
 import type { Snapshot } from "../commit/document-loader.js";
 import { DocumentRoom, type RoomSupply, sizeOf } from "../commit/document-room.js";
 import type { Lane, Lanes } from "../commit/lane.js";
 import type { Waiter } from "../commit/verify-write.js";
-import { fold, type Foldable, type Folded, type TimedOut } from "./fold.js";
+import { fold, type Foldable, type Folded, type Full, type TimedOut } from "./fold.js";
+import { withSent } from "./fold-effects.js";
 import type { MarkKeepers } from "./mark-keepers.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
 import { lengthOf, operationsIn, returnsDocument, type Task, type TaskResult } from "./task.js";
@@ -26,6 +29,10 @@ import { lengthOf, operationsIn, returnsDocument, type Task, type TaskResult } f
 const TIMEOUT_ATTEMPTS = 3;
 /** A process that was frozen this long loads again, since others would no longer know its insert for a stale insert. */
 const STALE_MS = STALE_INSERT_WINDOW_MS / 6;
+
+/** Operations differ in their effects, so the next run is somewhat shorter than the one that just fitted. */
+const CEILING_SHARE = 0.8;
+const MAX_EFFECT_PATHS = 10_000;
 
 /** What all cycles of one Store share. */
 export interface CycleServices {
@@ -39,9 +46,18 @@ export interface CycleServices {
   readonly keepers: MarkKeepers;
   readonly markRetentionMs: number;
   readonly mergeMaxAttempts: number;
+  readonly effects: StoreEffectsView;
   /** Whether Upserts on the path may be written with no read. */
   mayOverwrite(path: string): boolean;
   onCommit(operations: number): void;
+}
+
+/** How a Store stands with effects. */
+export interface StoreEffectsView {
+  /** Or why it has none. */
+  journal: EffectJournal | Failure;
+  /** Paths on which a Merge has had effects. Their loads bring the tombstone at once. */
+  readonly paths: Set<string>;
 }
 
 /** What an address actor carries from one cycle to the next. */
@@ -56,6 +72,10 @@ export interface Activation {
   working: Document | undefined;
   /** Halved to find the operation that makes the backend reject a run, and doubled again afterwards. */
   runLimit: number;
+  /** A longer run has had more effects than one commit should carry. */
+  runCeiling: number;
+  /** Lowered to find the timer that makes the backend reject a run. */
+  maxFirings: number;
   /** The size of a folded document that was dropped for lack of memory. The next cycle waits for that much. */
   neededBytes: number;
   /** Cycles in a row that ended in a backoff or a lost race. */
@@ -120,14 +140,15 @@ export class Cycle implements Waiter {
     if (blind && !this.#run[0]?.prepareReturn?.(upserted, false)) return this.#overwrite(upserted);
 
     const marked = this.#run.some((task) => task.claim);
-    const cached = this.#takeCached(marked);
+    const withTombstone = marked || this.#expectsEffects();
+    const cached = this.#takeCached(withTombstone);
     if (!cached) {
       actor.send("load");
       const held = this.room.hold();
       if (held) await held;
       if (held && !this.#run.some((task) => task.wanted)) return RETRY;
     }
-    const base = cached ?? (await loader.load(address, marked, this.room));
+    const base = cached ?? (await loader.load(address, withTombstone, this.room));
     if (base.kind === "unavailable") return { kind: "retry", after: base.failure };
     if (base.kind === "rejected") return this.#failAll(base.failure);
     if (marked && !base.stored) this.#run = this.#run.slice(0, lengthWhenAbsent(this.#run));
@@ -140,13 +161,15 @@ export class Cycle implements Waiter {
 
     actor.send("fold");
     let folded = await this.#fold(base, this.#run);
-    while (folded.kind === "timeout") {
+    while (folded.kind !== "folded") {
+      if (folded.kind === "full") return this.#full(folded);
       if (folded.index === 0 && this.#run[0] && lengthOf(this.#run[0]) > 1)
         return { kind: "split", limit: Math.max(1, folded.within) };
       if (folded.index === 0) return cached ? RETRY : this.#timedOut(base, folded);
       this.#run = this.#run.slice(0, folded.index);
       folded = await this.#fold(base, this.#run);
     }
+    if (this.#lacksTombstone(base, folded)) return RETRY;
     if (folded.document && !this.room.keeps(folded.document.length)) {
       actor.neededBytes = folded.document.length;
       return RETRY;
@@ -160,13 +183,69 @@ export class Cycle implements Waiter {
     if (!this.#needsCommit(base, folded)) return cached ? RETRY : this.#answerUnchanged(base, folded);
 
     actor.send("commit");
-    let outcome = await committer.commit(address, base, folded, this);
+    let outcome = await this.#commit(base, folded, "commit");
     if (outcome.kind === "committed" && !base.stored && !folded.document)
       outcome = await committer.awaitGone(address, this);
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, cached !== undefined);
     this.#clearDoubt();
     if (operationsIn(this.#run) > 1) return this.#split();
     return cached ? RETRY : this.#rejected(base, folded, outcome.failure);
+  }
+
+  /** The marks of effects may lie in the tombstone, even beside a document. */
+  #expectsEffects(): boolean {
+    const { journal, paths } = this.#services.effects;
+    if (journal instanceof Failure) return false;
+    return this.#run.some(({ step: { action, address } }) =>
+      action === "merge"
+        ? paths.has(address.path)
+        : action === "delete"
+          ? journal.inUse
+          : action === "tick" || action === "fence",
+    );
+  }
+
+  #lacksTombstone(base: Snapshot, { needsTombstone, filing }: Folded): boolean {
+    const { journal, paths } = this.#services.effects;
+    if (base.tombstone || !needsTombstone || journal instanceof Failure || !(filing ?? journal.inUse))
+      return false;
+    if (paths.size >= MAX_EFFECT_PATHS) paths.clear();
+    paths.add(this.#actor.address.path);
+    return true;
+  }
+
+  #full({ index, within }: Full): CycleOutcome {
+    const operations = operationsIn(this.#run.slice(0, index)) + within;
+    return { kind: "split", limit: (this.#actor.runCeiling = Math.ceil(operations * CEILING_SHARE)) };
+  }
+
+  /** Files the effects first, if there are any, and has the commit name their row. */
+  #commit(base: Snapshot, folded: Folded, how: "commit" | "aside"): Promise<Commitment> {
+    const { address } = this.#actor;
+    const { committer } = this.#lane;
+    const send = (marks: Marks): Promise<Commitment> =>
+      how === "commit"
+        ? committer.commit(address, base, { document: folded.document, marks }, this)
+        : committer.markAside(address, base, marks, this);
+    const { journal } = this.#services.effects;
+    if (!folded.filing || journal instanceof Failure) return send(folded.marks);
+    return journal.file(folded.filing, this.#rank).then(async (filed) => {
+      if (filed.kind !== "filed") return filed;
+      let landing: Landing = "unknown";
+      try {
+        const outcome = await send(
+          withSent(folded.marks, this.#scope, filed.id, this.#services.environment.clock.nowMs()),
+        );
+        if (outcome.kind !== "lost") landing = outcome.kind === "committed" ? "landed" : "missed";
+        return outcome;
+      } finally {
+        filed.close(landing);
+      }
+    });
+  }
+
+  get #scope(): string {
+    return this.#services.traits.aliases ? `@${this.#actor.address.path}` : "";
   }
 
   get tookMs(): number {
@@ -216,8 +295,8 @@ export class Cycle implements Waiter {
     return this.#run.length > 1 ? this.#split() : this.#failAll(outcome.failure);
   }
 
-  async #fold(base: Snapshot, run: readonly Foldable[]): Promise<Folded | TimedOut> {
-    const { rules, traits, merger, environment, keepers, markRetentionMs } = this.#services;
+  async #fold(base: Snapshot, run: readonly Foldable[]): Promise<Folded | TimedOut | Full> {
+    const { rules, effects, merger, environment, keepers, markRetentionMs } = this.#services;
     const { address } = this.#actor;
     const nowMs = environment.clock.nowMs();
     this.#actor.base = base;
@@ -227,7 +306,9 @@ export class Cycle implements Waiter {
       nowMs,
       oldestMs: nowMs - markRetentionMs,
       rows: keepers,
-      scope: traits.aliases ? `@${address.path}` : "",
+      scope: this.#scope,
+      effects: effects.journal instanceof Failure ? effects.journal : effects.journal.rules,
+      maxFirings: this.#actor.maxFirings,
       hash: rules.dialect === "json" ? hashAsJson : hashAsBson,
     });
     let step = folding.next();
@@ -257,7 +338,7 @@ export class Cycle implements Waiter {
     const actor = this.#actor;
     if (outcome.kind === "committed") {
       actor.snapshot = outcome.snapshot;
-      actor.runLimit *= 2;
+      actor.runLimit = Math.min(2 * actor.runLimit, actor.runCeiling);
       actor.commits++;
       this.#services.onCommit(operationsIn(this.#run));
       return this.#answer(results, document);
@@ -333,8 +414,15 @@ export class Cycle implements Waiter {
 
   /** The backend rejected a run of one, so that operation is at fault, or the document takes no write at all. */
   async #rejected(base: Snapshot, folded: Folded, failure: Failure): Promise<CycleOutcome> {
-    if (!folded.changed) return this.#commitAside(base, folded);
     const [task] = this.#run;
+    const isTick = task?.step.action === "tick";
+    // A fence that leaves the document's version as it is has fenced nothing.
+    if (task?.step.action === "fence" && base.stored) return this.#failAll(failure);
+    if (!folded.changed) return this.#commitAside(base, folded);
+    if (folded.fired > Number(isTick)) {
+      this.#actor.maxFirings = Number(isTick);
+      return RETRY;
+    }
     if (task?.step.action === "delete" && base.stored) {
       const removed = await this.#lane.committer.removeUnflagged(
         this.#actor.address,
@@ -342,8 +430,8 @@ export class Cycle implements Waiter {
         base.stored,
         this,
       );
-      // A marked Delete goes round again, and stores its mark as a Delete of nothing.
-      if (removed.kind === "committed" && task.claim) return RETRY;
+      // A marked Delete goes round again, and stores its mark as a Delete of nothing. So does one that clears timers.
+      if (removed.kind === "committed" && folded.marksAdvanced) return RETRY;
       if (removed.kind !== "rejected") return this.#conclude(removed, folded, false);
       failure = removed.failure;
     }
@@ -370,15 +458,13 @@ export class Cycle implements Waiter {
   /** Fails a run of one for good. With a claim, that is final only once its mark says so. */
   async #condemn(base: Snapshot, failure: Failure): Promise<CycleOutcome> {
     this.#clearDoubt();
-    const { address } = this.#actor;
-    const claim = this.#run[0]?.claim;
-    if (!claim) return this.#failAll(failure);
-    const folded = await this.#fold(base, [
-      { step: { action: "refuse", address, failure }, claim, observedAtMs: 0 },
-    ]);
+    const [task] = this.#run;
+    const refused = task && refusalOf(task, failure);
+    if (!refused) return this.#failAll(failure);
+    const folded = await this.#fold(base, [refused]);
     invariant(folded.kind === "folded", "a refusal runs no script");
     this.#actor.send("commit");
-    const outcome = await this.#lane.committer.commit(address, base, folded, this);
+    const outcome = await this.#commit(base, folded, "commit");
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);
     this.#clearDoubt();
     return folded.changed ? this.#failAll(failure) : this.#commitAside(base, folded);
@@ -386,9 +472,10 @@ export class Cycle implements Waiter {
 
   /** The document takes no write, even unchanged, so the tombstone holds the marks. */
   async #commitAside(base: Snapshot, folded: Folded): Promise<CycleOutcome> {
-    const outcome = await this.#lane.committer.markAside(this.#actor.address, base, folded.marks, this);
+    const outcome = await this.#commit(base, folded, "aside");
     if (outcome.kind !== "rejected") return this.#conclude(outcome, folded, false);
     this.#clearDoubt();
+    if (folded.needsTombstone) return this.#failAll(outcome.failure);
     return this.#answer(folded.results, folded.document);
   }
 
@@ -406,6 +493,23 @@ export class Cycle implements Waiter {
     await sleep(clock, backoffMs(random, ++actor.setbacks));
     for (const task of this.#run) task.resume(0);
   }
+}
+
+/** What stores the failure of a task of one operation, if it has a mark or is a timer's. */
+function refusalOf({ step, claim, observedAtMs, cause }: Task, failure: Failure): Foldable | undefined {
+  if (step.action === "tick") return { step: { ...step, refusal: failure }, claim, observedAtMs };
+  if (!claim) return undefined;
+  const isSeries = step.action === "series";
+  const given = isSeries ? step.causeAt(0) : cause;
+  const ofSeries =
+    isSeries && given?.onFailure !== undefined && (step.program ? step.incomingAt(0) : step.upsertedAt(0));
+  const document = ofSeries || ("document" in step ? step.document : undefined);
+  return {
+    step: { action: "refuse", address: step.address, failure, document },
+    claim: isSeries && claim.kind === "record" ? { ...claim, once: step.onceAt(0) } : claim,
+    observedAtMs,
+    cause: given && { ...given, latenessMs: undefined },
+  };
 }
 
 function isCertain(task: Task): boolean {

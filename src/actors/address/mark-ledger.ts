@@ -13,6 +13,8 @@ import {
   type OpaqueMark,
 } from "../../model/marks.js";
 import { failed, type Result, type Sequence } from "../../model/operation.js";
+import { isAfter, type WriterTag } from "../../model/records/writer-tag.js";
+import type { Once } from "../ports/store-port.js";
 import type { RowVerdicts } from "./mark-keepers.js";
 import type { Claim, KeyClaim, RecordClaim, Series, TransactionClaim } from "./task.js";
 
@@ -117,7 +119,14 @@ export class MarkLedger {
       const result = this.#recall(mark, series.offsetAt(seen));
       if ("failure" in result) recalled(seen, result.failure);
     }
-    if (seen < series.length) this.#moveToOffset(name, series.offsetAt(series.length - 1), claim.tenure);
+    if (seen === series.length) return seen;
+    this.#moveToOffset(name, series.offsetAt(series.length - 1), claim.tenure);
+    const last = series.onceAt(series.length - 1);
+    if (last?.kind !== "writer") return seen;
+    if (this.#hasHad(last, claim)) return series.length;
+    const isCopy = (once: Once | undefined): boolean => once?.kind === "writer" && this.#hasHad(once, claim);
+    while (isCopy(series.onceAt(seen))) seen++;
+    this.#move(this.#writerName(last, claim), last.sequence, last.rank);
     return seen;
   }
 
@@ -188,14 +197,19 @@ export class MarkLedger {
     if (once === undefined) return undefined;
     if (once.kind === "replay" && this.#marks.has(REPLAY_MARK + once.identity)) return DUPLICATE;
     if (once.kind !== "writer") return this.#context.rows?.isDone(claim) ? DUPLICATE : undefined;
-    // Batches keep their order only within a partition, and an address changes partition when some are added.
-    const writer = `writer:${once.writer}/${claim.tenure.name}${this.#context.scope}`;
-    const seen = this.#marks.get(writer);
-    if (seen && (once.sequence === seen.sequence ? once.rank <= seen.rank : once.sequence < seen.sequence)) {
-      return DUPLICATE;
-    }
-    this.#move(writer, once.sequence, once.rank);
+    if (this.#hasHad(once, claim)) return DUPLICATE;
+    this.#move(this.#writerName(once, claim), once.sequence, once.rank);
     return undefined;
+  }
+
+  /** Batches keep their order only within a partition, and an address changes partition when some are added. */
+  #writerName({ writer }: WriterTag, { tenure }: RecordClaim): string {
+    return `writer:${writer}/${tenure.name}${this.#context.scope}`;
+  }
+
+  #hasHad(tag: WriterTag, claim: RecordClaim): boolean {
+    const seen = this.#marks.get(this.#writerName(tag, claim));
+    return seen !== undefined && !isAfter(tag, { sequence: Number(seen.sequence), rank: seen.rank });
   }
 
   #moveToOffset(name: string, offset: number, { committedOffset: floor }: RecordClaim["tenure"]): void {
@@ -247,17 +261,24 @@ export class MarkLedger {
     const listed = failureAt(mark.failures, at);
     if (!listed) return DUPLICATE;
     return failed(
-      new Failure(listed.code, listed.message || `it failed with ${listed.code} when it was first run`),
+      new Failure(
+        listed.code,
+        listed.message || `it failed with ${listed.code} when it was first run`,
+        false,
+        false,
+        listed.grounds,
+      ),
     );
   }
 
-  #listFailure(claim: Claim, { code, message }: Failure): void {
+  #listFailure(claim: Claim, { code, message, grounds }: Failure): void {
     const mark = this.#marks.get(this.#nameOf(claim));
     invariant(mark, "an operation is admitted before it is concluded");
     const entry: MarkedFailure = {
       at: placeOf(claim),
       code,
       message: mark.failures.length < FAILURES_WITH_MESSAGE ? message.slice(0, MESSAGE_LENGTH) : "",
+      grounds: grounds && (mark.failures.length < FAILURES_WITH_MESSAGE ? grounds : undefined),
     };
     const own = this.#ownLists?.get(mark.failures);
     if (own) return void own.push(entry);

@@ -1,5 +1,7 @@
 import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
+import type { RowId } from "../../model/agenda.js";
+import type { Cause, Due } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Result, Transaction } from "../../model/operation.js";
 import type { KeyProgress } from "../ports/keyed-request.js";
@@ -21,8 +23,22 @@ export interface Series extends Omit<LoggedSeries, "tenure" | "settle" | "hold">
   splitOff(length: number): Task;
 }
 
+/** Fires the timers that are due. With `refusal`, the first of them fails for that cause instead. */
+export interface Tick extends Due {
+  readonly action: "tick";
+  readonly address: Address;
+  readonly refusal?: Failure;
+}
+
+/** See `StorePort.fence`. */
+export interface Fence {
+  readonly action: "fence";
+  readonly address: Address;
+  readonly after: RowId | undefined;
+}
+
 export type CallersStep = Operation | Restore | Refusal;
-export type Step = CallersStep | Series;
+export type Step = CallersStep | Series | Tick | Fence;
 
 export function lengthOf({ step }: Pick<Task, "step">): number {
   return step.action === "series" ? step.length : 1;
@@ -38,6 +54,8 @@ export function operationsIn(tasks: Iterable<Task>): number {
 export type TaskResult = Result & {
   readonly failures?: ReadonlyMap<number, Failure> | undefined;
   readonly duplicates?: number;
+  /** A fence's answer. */
+  readonly sent?: RowId | undefined;
 };
 
 export function returnsDocument(step: Step): boolean {
@@ -78,6 +96,8 @@ export interface Task {
   readonly step: Step;
   readonly claim: Claim | undefined;
   readonly observedAtMs: number;
+  /** Not of a series, whose operations each have their own. */
+  readonly cause?: Cause | undefined;
   readonly visible: boolean;
   readonly alone: boolean;
   /** A logged task never gives up; a synchronous one has a deadline. */

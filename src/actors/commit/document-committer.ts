@@ -1,5 +1,5 @@
 import type { Address } from "../../model/address.js";
-import { nextEdition, withBirth } from "../../model/births.js";
+import { nextEdition, withBirth, withBirthsConfirmed } from "../../model/births.js";
 import type { Document } from "../../model/document.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
@@ -50,7 +50,7 @@ export class DocumentCommitter {
     const { environment, markRetentionMs } = this.#options;
     const marks = marksSince(next.marks, environment.clock.nowMs() - markRetentionMs);
     if (next.document && base.stored)
-      return this.#replace(address, base, base.stored, next.document, marks, waiter);
+      return this.#replace(address, base, base.stored, next.document, withBirthsConfirmed(marks), waiter);
     if (next.document) return this.#create(address, base, next.document, marks, waiter);
     if (base.stored) return this.#delete(address, base, base.stored, marks, waiter);
     return this.markAside(address, base, marks, waiter);

@@ -1,5 +1,6 @@
 import type { Address } from "../../model/address.js";
-import { isStaleInsert, nextEdition, withoutBirths } from "../../model/births.js";
+import { isEffectMark } from "../../model/agenda.js";
+import { areStaleMarks, isStaleInsert, nextEdition, withoutBirths } from "../../model/births.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { NO_MARKS, decodeMarks, isAhead, marksSince, mergeMarks, type Marks } from "../../model/marks.js";
@@ -55,7 +56,7 @@ export class DocumentLoader {
       if (stored?.metadata?.deleted) {
         tidied = await this.#finishDelete(address, stored, own, home);
       } else {
-        if (!withTombstone && born === undefined)
+        if (!withTombstone && born === undefined && !own.some(isEffectMark))
           return { kind: "snapshot", stored, marks: own, tombstone: undefined, home };
         const tombstone = await tombstones.read(tombstones.keyOf(address, home));
         if (tombstone instanceof Failure) return { kind: "unavailable", failure: tombstone };
@@ -63,7 +64,10 @@ export class DocumentLoader {
           return {
             kind: "snapshot",
             stored,
-            marks: mergeMarks(mergeMarks(tombstone.marks, tombstone.beside), own),
+            marks: mergeMarks(
+              mergeMarks(tombstone.marks, tombstone.beside),
+              areStaleMarks(own, tombstone) ? NO_MARKS : own,
+            ),
             tombstone,
             home,
           };

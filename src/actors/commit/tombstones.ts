@@ -110,6 +110,8 @@ export class Tombstones {
       beside: encodeMarks(needed(entry.beside)),
       intent,
     };
-    return this.#table.write(entry.key, stored, entry, { expiresAtMs: nowMs + this.#retentionMs, gate });
+    const timers = [...entry.marks, ...entry.beside].flatMap(({ agenda }) => agenda?.timers ?? []);
+    const expiresAtMs = Math.max(nowMs, ...timers.map(({ atMs }) => atMs)) + this.#retentionMs;
+    return this.#table.write(entry.key, stored, entry, { expiresAtMs, gate });
   }
 }

@@ -4,6 +4,8 @@
 // document may grow, which keeps that document's records in offset order.
 
 import type { Document } from "../../model/document.js";
+import { type Cause, NO_CAUSE } from "../../model/effects.js";
+import { isAfter } from "../../model/records/writer-tag.js";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { operationBytes } from "../../model/operation.js";
@@ -16,6 +18,7 @@ import { FailedRecords } from "./failed-records.js";
 import { WindowShare } from "./ingest-window.js";
 import type { Admissible } from "./intake.js";
 import { OffsetTracker } from "./offset-tracker.js";
+import { PartitionTimes } from "./partition-times.js";
 import type { Page } from "./page.js";
 import {
   type Admitted,
@@ -24,7 +27,7 @@ import {
   type SettlingTenure,
   type Taken,
 } from "./record-in-flight.js";
-import { type FailureAt, SeriesInFlight, type SeriesTenure } from "./series-in-flight.js";
+import { type FailureAt, SeriesInFlight, type SeriesTenure, type WriterOnce } from "./series-in-flight.js";
 
 /** What a series or a lone record keeps alive beside its page: its own objects, an address and that address's actor. */
 const TASK_BYTES = 800;
@@ -44,6 +47,9 @@ export interface InFlightParts {
 export class InFlight implements SettlingTenure, SeriesTenure {
   readonly name: string;
   readonly fold: boolean;
+  readonly cause: Cause | undefined;
+  /** Only of a source whose records can set timers. */
+  readonly times: PartitionTimes | undefined;
   readonly share: WindowShare;
   readonly tracker: OffsetTracker;
   /** When the present turn began. */
@@ -62,6 +68,16 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     const { context, tenure, partition, startOffset, signal } = parts;
     this.name = tenure.name;
     this.fold = context.consumed.fold;
+    const {
+      consumed: { name: source, time },
+      store,
+      environment,
+    } = context;
+    this.cause = time && { ...NO_CAUSE, source, latenessMs: time.keyed ? time.latenessMs : undefined };
+    this.times =
+      time &&
+      store.effects &&
+      new PartitionTimes(store.store.rows, source, partition, time, environment.clock);
     this.share = new WindowShare(context.window);
     this.tracker = new OffsetTracker(startOffset, this.share);
     this.#parts = parts;
@@ -88,26 +104,39 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     const value = records.valueAt(index);
     const document = value?.length ? decoder.documentFor?.(series.address, series.program, value) : undefined;
     if (!document) return false;
-    this.#join(series, page, index, Math.max(0, records.timestampAt(index)), document);
+    const timeMs = Math.max(0, records.timestampAt(index));
+    this.times?.saw(timeMs);
+    this.#join(series, page, index, timeMs, document);
     return true;
   }
 
   admit(head: Head, decoded: Admissible, decoder: RecordDecoder): void {
+    this.times?.saw(decoded.kind === "bad" ? 0 : (decoded.observedAtMs ?? 0));
     if (decoded.kind === "nothing") return;
     if (decoded.kind === "bad") return this.#refuse(head, decoded);
-    const { operation, observedAtMs, lineage } = decoded;
-    const isPlain = this.fold && !lineage && (operation.action === "merge" || operation.action === "upsert");
-    if (!isPlain) return this.#sendAlone(head, decoded, operationBytes(operation));
+    const { operation, observedAtMs, lineage, cause = this.cause } = decoded;
+    const tag = lineage?.once.kind === "writer" ? lineage.once : undefined;
+    const isAlike = lineage ? tag !== undefined : cause === this.cause;
+    if (!this.fold || !isAlike || (operation.action !== "merge" && operation.action !== "upsert"))
+      return this.#sendAlone(head, { operation, observedAtMs, lineage, cause }, operationBytes(operation));
 
     const { page, records, index } = head;
     const program = operation.action === "merge" ? operation.program : undefined;
     const { address, document } = operation;
     const latest = this.#byUri.get(address.uri);
-    if (latest?.decoder === decoder && latest.program === program && latest.growth?.grows)
+    if (
+      latest?.decoder === decoder &&
+      latest.program === program &&
+      latest.growth?.grows &&
+      follows(tag, latest.tags?.last)
+    ) {
+      if (latest.tags && tag) latest.tags.last = tag;
       return this.#join(latest, page, index, observedAtMs, document);
+    }
 
     if (latest?.keyText !== undefined) this.#byKey.delete(latest.keyText);
     const series = new SeriesInFlight(this, latest?.address ?? address, program, decoder, this.nowMs);
+    series.tags = tag && { first: tag, last: tag };
     this.#byUri.set(series.uri, series);
     series.keyText = decoder.documentFor && records.keyTextAt(index);
     if (series.keyText !== undefined) this.#byKey.set(series.keyText, series);
@@ -208,11 +237,17 @@ export class InFlight implements SettlingTenure, SeriesTenure {
 
   #failInSeries(series: SeriesInFlight, index: number, failure: Failure): void {
     const page = series.pageAt(index);
+    const once = series.onceAt(index);
     const taken = { page, offset: series.offsetAt(index), takenAtMs: series.takenAtMs, bytes: FAILED_BYTES };
-    const failed = new RecordInFlight(taken, "dead_letter", series.uri);
+    const failed = new RecordInFlight(taken, "dead_letter", series.uri, once && { once });
     failed.entry = series.entryAt(index);
     this.share.take(0, failed.bytes);
     page.handOver(failed.entry, failed);
     this.#failed.add(failed, failure);
   }
+}
+
+/** A series moves a writer's mark once, so its records are one writer's in their order, or nobody's. */
+function follows(tag: WriterOnce | undefined, last: WriterOnce | undefined): boolean {
+  return tag && last ? tag.writer === last.writer && isAfter(tag, last) : tag === last;
 }

@@ -54,7 +54,7 @@ export class Intake {
   /** Undefined means wait for `wake`, and then offer the same record again. */
   offer(record: LogRecord, decoder: RecordDecoder): Admissible | undefined {
     if (this.#waiting) return undefined;
-    const { store, environment } = this.#context;
+    const { consumed, store, environment } = this.#context;
     const { offset } = record;
     const decoded = this.#decoded ?? decodeSafely(decoder, record, this.#place);
     this.#decoded = undefined;
@@ -72,6 +72,11 @@ export class Intake {
       const { path, uri } = decoded.operation.address;
       const failure = store.heldBack(path);
       if (failure) return this.#wait(HELD_BACK_RETRY_MS, decoded, { waitsFor: "feed", offset, uri, failure });
+      // The Log's own records are never held back for the relays, which may be waiting for them.
+      const pending =
+        consumed.time && decoded.operation.action === "merge" ? store.effects?.heldBack : undefined;
+      if (pending)
+        return this.#wait(HELD_BACK_RETRY_MS, decoded, { waitsFor: "relay", offset, uri, failure: pending });
     }
     this.#outages = 0;
     this.#blocker = undefined;

@@ -5,6 +5,8 @@ import type { Life } from "../supervision/life.js";
 import type { TopicView } from "../topics/topic-view.js";
 
 export interface CommitListener {
+  /** Stores what must be stored before that offset is. */
+  prepare(offset: number): Promise<Failure | undefined> | undefined;
   committed(): void;
   /** The group's offset is gone, as it is once the topic has been deleted. Nothing more is committed. */
   vanished(): void;
@@ -88,6 +90,9 @@ export class OffsetCommitter {
     const stored = offsets[this.#assignment.partition];
     if (stored === undefined) return "vanished";
     const offset = this.#wanted;
+    const preparing = this.#listener.prepare(offset);
+    const unprepared = preparing && (await preparing);
+    if (unprepared || this.#signal.aborted) return unprepared;
     const failure = stored < offset ? await this.#assignment.commit(offset) : undefined;
     if (!failure) this.#committed = offset;
     return failure;

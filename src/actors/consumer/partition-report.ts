@@ -3,7 +3,8 @@ import type { Stop } from "./partition-registry.js";
 
 /** What keeps the committed offset from moving on. */
 export interface Blocker {
-  readonly waitsFor: "store" | "dead_letter" | "marker" | "decoder" | "feed" | "window" | "commit" | "start";
+  readonly waitsFor:
+    "store" | "dead_letter" | "marker" | "decoder" | "feed" | "relay" | "window" | "commit" | "start";
   readonly offset?: number | undefined;
   readonly uri?: string | undefined;
   readonly waitedMs: number;

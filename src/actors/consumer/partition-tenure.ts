@@ -28,6 +28,8 @@ const TURN_BYTES = 2 * 1024 * 1024;
  * holds more. Each such turn takes from the window, so the wait ends when that is full, if not before.
  */
 const FOLDING_SHARE = 0.25;
+/** Timers and deep flushes go by the committed offsets, and would wait out a long bundle several times. */
+const EFFECTS_TICK_MS = 200;
 
 interface Chart {
   readonly state: string;
@@ -89,6 +91,7 @@ export class PartitionTenure implements Tenure {
     });
     this.#witness = new WitnessKeeper(start.registry, start.markName, environment.clock, signal);
     this.#committer = new OffsetCommitter(assignment, start.offset, view, environment, signal, {
+      prepare: (offset) => this.#inFlight.times?.store(offset),
       committed: () => {
         this.#witness.committed().catch(environment.crash);
         this.#wake();
@@ -190,6 +193,7 @@ export class PartitionTenure implements Tenure {
     const { state } = this.#chart;
     if (state === (paused ? "running" : "paused")) this.#chart.send({ type: paused ? "pause" : "resume" });
     this.#tracker.skipTo(this.#backlog.position);
+    this.#inFlight.times?.reached(this.#tracker.reached);
     const oldest = this.#tracker.oldest?.holder;
     if (oldest instanceof RecordInFlight && oldest.waitsFor === "marker" && !this.#passingMarker)
       this.#passMarker(oldest).catch(this.#context.environment.crash);
@@ -260,7 +264,9 @@ export class PartitionTenure implements Tenure {
       "an offset never passes an unresolved record",
     );
     if (this.#cancelTick || this.#committer.wanted >= reached) return;
-    this.#cancelTick = this.#context.environment.clock.after(this.#context.settings.bundleMaxTimeMs, () => {
+    const { environment, settings, store } = this.#context;
+    const tickMs = Math.min(settings.bundleMaxTimeMs, store.effects?.inUse ? EFFECTS_TICK_MS : Infinity);
+    this.#cancelTick = environment.clock.after(tickMs, () => {
       this.#cancelTick = undefined;
       this.#tickDue = true;
       this.#wake();

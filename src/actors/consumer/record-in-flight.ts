@@ -1,5 +1,6 @@
 import type { LogRecord } from "../../mailboxes/log.js";
 import type { Provenance } from "../../model/records/dead-letter.js";
+import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
 import type { LoggedOperation, Once, Refusal, Tenure } from "../ports/store-port.js";
@@ -59,6 +60,7 @@ export interface Admitted {
   readonly operation: Operation | Refusal;
   readonly observedAtMs: number;
   readonly lineage?: Lineage | undefined;
+  readonly cause?: Cause | undefined;
 }
 
 /** Such a record that the store-batch actor has been handed. */
@@ -66,13 +68,15 @@ export class OperationInFlight extends RecordInFlight implements LoggedOperation
   readonly tenure: SettlingTenure;
   readonly operation: Operation | Refusal;
   readonly observedAtMs: number;
+  readonly cause: Cause | undefined;
   settled = false;
 
-  constructor(tenure: SettlingTenure, taken: Taken, { operation, observedAtMs, lineage }: Admitted) {
+  constructor(tenure: SettlingTenure, taken: Taken, { operation, observedAtMs, lineage, cause }: Admitted) {
     super(taken, "store", operation.address.uri, lineage);
     this.tenure = tenure;
     this.operation = operation;
     this.observedAtMs = observedAtMs;
+    this.cause = cause;
   }
 
   get alone(): boolean {

@@ -1,16 +1,23 @@
 import type { Address } from "../../model/address.js";
 import { copyOf } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
+import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import type { Program } from "../../model/operation.js";
-import type { GrowingSeries, LoggedSeries, Tenure } from "../ports/store-port.js";
-import type { RecordDecoder } from "../topics/consumed-topic.js";
+import type { GrowingSeries, LoggedSeries, Once, Tenure } from "../ports/store-port.js";
+import type { Decoded, RecordDecoder } from "../topics/consumed-topic.js";
 import type { Holder, Page } from "./page.js";
 
 export interface SeriesTenure extends Tenure {
+  /** Of every record, in a source's partition. */
+  readonly cause: Cause | undefined;
   settledSeries(series: SeriesInFlight, from: number, to: number, failureAt?: FailureAt): void;
 }
+
+export type WriterOnce = Extract<Once, { kind: "writer" }>;
+
+const REPEATS = "a repeatable decoder reads a record the same way twice";
 
 export type FailureAt = (index: number) => Failure | undefined;
 
@@ -28,6 +35,8 @@ export class SeriesInFlight implements LoggedSeries, Holder {
   /** Undefined until the Store has been handed the series. */
   growth: GrowingSeries | undefined = undefined;
   unsettled = 0;
+  /** Of its first and its last record, if they are a writer's. */
+  tags: { readonly first: WriterOnce; last: WriterOnce } | undefined = undefined;
   /** A page and an entry on it, for each record. Most series have one record, and one array weighs less than two. */
   #places: (Page | number)[] = [];
 
@@ -73,6 +82,15 @@ export class SeriesInFlight implements LoggedSeries, Holder {
     return this.pageAt(index).timeOf(this.entryAt(index));
   }
 
+  causeAt(index: number): Cause | undefined {
+    return this.tags ? this.#decodeAgain(index).cause : this.tenure.cause;
+  }
+
+  onceAt(index: number): Once | undefined {
+    if (!this.tags || index === 0) return this.tags?.first;
+    return 2 * (index + 1) === this.#places.length ? this.tags.last : this.#decodeAgain(index).lineage?.once;
+  }
+
   incomingAt(index: number): Document {
     const document = this.pageAt(index).documentOf(this.entryAt(index));
     invariant(document, "a Merge keeps its document");
@@ -80,13 +98,10 @@ export class SeriesInFlight implements LoggedSeries, Holder {
   }
 
   upsertedAt(index: number): Document {
-    const page = this.pageAt(index);
-    const entry = this.entryAt(index);
-    const kept = page.documentOf(entry);
+    const kept = this.pageAt(index).documentOf(this.entryAt(index));
     if (kept) return copyOf(kept, 0, kept.length);
-    const decoded = this.decoder.decode(page.recordOf(entry));
-    const operation = "operation" in decoded ? decoded.operation : undefined;
-    invariant(operation?.action === "upsert", "a repeatable decoder reads a record the same way twice");
+    const { operation } = this.#decodeAgain(index);
+    invariant(operation.action === "upsert", REPEATS);
     return operation.document;
   }
 
@@ -98,5 +113,11 @@ export class SeriesInFlight implements LoggedSeries, Holder {
 
   hold(failure: Failure): void {
     this.heldBy = failure;
+  }
+
+  #decodeAgain(index: number): Extract<Decoded, { kind: "operation" }> {
+    const decoded = this.decoder.decode(this.pageAt(index).recordOf(this.entryAt(index)));
+    invariant("operation" in decoded, REPEATS);
+    return decoded;
   }
 }

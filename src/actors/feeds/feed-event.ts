@@ -1,13 +1,7 @@
 import { keyText, type Key } from "../../model/address.js";
 import { documentToBson } from "../../model/codec/bson-export.js";
 import * as Bson from "../../model/codec/bson-types.js";
-import {
-  binaryData,
-  type BsonWalker,
-  findElement,
-  firstElement,
-  int32At,
-} from "../../model/codec/bson-walker.js";
+import { binaryData, BsonWalker, findElement, firstElement, int32At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { canBeId, idDocument, isUuid, isValueKey } from "../../model/document-id.js";
 import { withoutField } from "../../model/codec/document-rewrite.js";
@@ -29,6 +23,12 @@ interface FeedEvent {
   readonly key: Buffer;
   readonly value: Buffer;
   readonly headers: Record<string, Buffer>;
+}
+
+interface EmittedEvent {
+  readonly key: Buffer | null;
+  readonly value: Buffer | null;
+  readonly headers: [name: string, text: Buffer][];
 }
 
 const scratch = new ByteWriter();
@@ -86,6 +86,38 @@ export class EventEncoder {
     return { key: eventKey, value, headers: Object.fromEntries(headers) };
   }
 
+  /** The event of a `ctx.emit`, from a document of its `key`, `value` and `headers`. Each may be missing. */
+  emitted(fields: Document): EmittedEvent | Failure {
+    const part = (name: string): BsonWalker | undefined => {
+      const element = fill(name, fields);
+      return element.type === 0 || element.type === Bson.NULL ? undefined : element;
+    };
+    const [keyPart, valuePart, headersPart] = [part("key"), part("value"), part("headers")];
+    const key = keyPart ? this.#encodeKey(keyPart, this.#dialect, "the key") : null;
+    if (key instanceof Failure) return key;
+    const value = valuePart ? this.#field(valuePart, "value") : null;
+    if (value instanceof Failure) return value;
+    const headers: EmittedEvent["headers"] = [];
+    const named = headersPart?.value();
+    for (const header = named && new BsonWalker(named); named && header?.next();) {
+      const name = header.name();
+      if (name.startsWith("sluice-"))
+        return invalid(`the header ${quote(name)} starts with sluice-, as only Sluice's own may`);
+      const text = header.type === Bson.NULL ? undefined : spell(fill(name, named), this.#dialect, "text");
+      if (text instanceof Failure) return text;
+      if (text) headers.push([name, text]);
+    }
+    return { key, value, headers };
+  }
+
+  #field(element: BsonWalker, name: string): Buffer | Failure {
+    const { valueEncoding } = this.#format;
+    if (element.type === Bson.OBJECT) return encodeObject(element.value(), this.#dialect, valueEncoding);
+    if (valueEncoding === "bson")
+      return invalid(`the field ${quote(name)} is a BSON event's value, so it must be an object`);
+    return spell(element, this.#dialect, valueEncoding);
+  }
+
   #value(selected: Document): Buffer | Failure {
     const { injectors, valueEncoding } = this.#format;
     const dialect = this.#dialect;
@@ -93,10 +125,7 @@ export class EventEncoder {
     if (typeof slot === "string") {
       const element = fill(slot, selected);
       if (element.type === 0) return invalid(`the field ${quote(slot)} is the event's value, and is missing`);
-      if (element.type === Bson.OBJECT) return encodeObject(element.value(), dialect, valueEncoding);
-      if (valueEncoding === "bson")
-        return invalid(`the field ${quote(slot)} is a BSON event's value, so it must be an object`);
-      return spell(element, dialect, valueEncoding);
+      return this.#field(element, slot);
     }
     if (slot) return encodeObject(fill(slot, selected).value(), dialect, valueEncoding);
     return encodeObject(this.#dropsId ? withoutField(selected, "_id") : selected, dialect, valueEncoding);

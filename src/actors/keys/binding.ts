@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
+import { groundsSchema } from "../../model/codec/stored-json.js";
 import { FAILURE_CODES, Failure, tooLarge } from "../../model/failure.js";
 import { APPLIED, failed, type Result } from "../../model/operation.js";
 import type { RowFormat } from "../../storage/row-table.js";
@@ -23,7 +24,7 @@ const answerSchema = z.union([
   z.null(),
   /** Accepted: the place of the receipt's prefix in `prefixes`, and the offset of the copy that counts. */
   z.tuple([z.int(), z.int()]),
-  z.object({ failure: failureSchema }),
+  z.object({ failure: failureSchema, grounds: groundsSchema.optional() }),
   z.object({
     duplicate: z.literal(true).optional(),
     /** In base64. */
@@ -89,7 +90,7 @@ export function answerAt(binding: Binding, index: number): Result | undefined {
   if (answer === 1) return APPLIED;
   if (Array.isArray(answer))
     return { status: "ACCEPTED", receipt: `${binding.prefixes[answer[0]]}${answer[1]}` };
-  if ("failure" in answer) return failed(new Failure(...answer.failure));
+  if ("failure" in answer) return failed(new Failure(...answer.failure, false, false, answer.grounds));
   const { duplicate, document, document_failure: left } = answer;
   return {
     status: "APPLIED",
@@ -120,9 +121,10 @@ export function withAnswers(binding: Binding, results: ReadonlyMap<number, Resul
 function storedAnswer(result: Result, binding: Binding): Answer {
   if (result === APPLIED) return 1;
   if ("failure" in result) {
-    const { code, message } = result.failure;
-    const fits = (binding.message_bytes += Buffer.byteLength(message)) <= KEPT_BYTES;
-    return { failure: [code, fits ? message : `it failed with ${code}`] };
+    const { code, message, grounds } = result.failure;
+    binding.message_bytes += Buffer.byteLength(grounds ? message + JSON.stringify(grounds) : message);
+    const fits = binding.message_bytes <= KEPT_BYTES;
+    return fits ? { failure: [code, message], grounds } : { failure: [code, `it failed with ${code}`] };
   }
   if (result.status === "ACCEPTED") {
     const cut = result.receipt.lastIndexOf("~") + 1;

@@ -33,7 +33,10 @@ import type { Keyed } from "../ports/keyed-request.js";
 import type { LogSettings } from "../ports/log-settings.js";
 import type { Caller, StorePort } from "../ports/store-port.js";
 import { type Chore, chore } from "../supervision/supervised.js";
-import { BatchAppender } from "../writers/batch-appender.js";
+import { BatchAppender } from "../topics/batch-appender.js";
+import type { Network } from "../effects/network.js";
+import { StoreEffects } from "../effects/store-effects.js";
+import type { Address } from "../../model/address.js";
 import { WriterRows } from "../writers/writer-rows.js";
 import { Writers } from "../writers/writers.js";
 
@@ -45,12 +48,14 @@ export interface StoreLogOptions {
   readonly requestContext: RequestContext;
   /** One for the whole process. */
   readonly window: IngestWindow;
+  /** Without one, programs can have no effects. */
+  readonly network?: Network | undefined;
   readonly settings: LogSettings;
   readonly environment: Environment;
 }
 
 /** A topic that other programs fill. */
-export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder"> & {
+export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder" | "time"> & {
   /** Without one, the decoder must be the same in every process, for good. */
   readonly recipe?: DecoderRecipe;
 };
@@ -77,6 +82,7 @@ export class StoreLog {
   readonly writers: Writers;
   readonly deadLetters: DeadLetterReader;
   readonly census: LetterCensus;
+  readonly effects: StoreEffects | undefined;
   readonly #options: StoreLogOptions;
   readonly #counters: LogCounters = {
     accepted: 0,
@@ -127,8 +133,9 @@ export class StoreLog {
       feed: (name) => this.#followers.find((follower) => follower.name === name)?.replay,
     });
     const rows = new WriterRows(store.store.rows, clock, settings.writerIdleMs);
-    const appender = new BatchAppender(topics, this.#own.context.view, environment);
+    const appender = new BatchAppender(topics, topics.writes, environment);
     this.writers = new Writers(store, { rows, topics, acceptor, appender, counters, environment });
+    this.effects = options.network && store.exactlyOnce ? this.#join(options.network, appender) : undefined;
   }
 
   /** Why the Log cannot be reached, or why this process is out of a group that it has joined. */
@@ -143,12 +150,15 @@ export class StoreLog {
 
   /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
   addSource(source: Source): void {
-    const { name, log, topic, group, fold, decoder, recipe } = source;
-    const { store } = this.#options;
+    const { name, log, topic, group, fold, decoder, recipe, time } = source;
+    const { store, network } = this.#options;
     const passMarker = (marker: Marker): Promise<Failure | undefined> => forwardMarker(this.topics, marker);
     const definitions =
       recipe && store.exactlyOnce ? new Definitions(store.store.rows, recipe, decoder) : undefined;
-    this.#addConsumer({ origin: "source", name, log, topic, group, fold, decoder, passMarker }, definitions);
+    const consumed = { origin: "source", name, log, topic, group, fold, decoder, time, passMarker } as const;
+    const { view } = this.#addConsumer(consumed, definitions).context;
+    const timing = time ?? { latenessMs: 0, idleMs: undefined, keyed: false };
+    network?.sources.push({ ...timing, name, store: this.name, rows: store.store.rows, view });
   }
 
   /** Call it before `consume`, and in every role. */
@@ -160,6 +170,7 @@ export class StoreLog {
   async open(): Promise<Failure | undefined> {
     const topics = await this.topics.refresh();
     this.#refresher.start();
+    this.effects?.start();
     return topics instanceof Failure ? topics : undefined;
   }
 
@@ -174,6 +185,7 @@ export class StoreLog {
     this.census.stop();
     await Promise.all([
       this.#acceptor.finishAdmitted(),
+      this.effects?.stop(),
       ...this.#consumers.map((consumer) => consumer.stop()),
     ]);
   }
@@ -237,11 +249,41 @@ export class StoreLog {
     };
   }
 
+  #join(network: Network, appender: BatchAppender): StoreEffects {
+    const { store, log, settings, environment } = this.#options;
+    const { topics } = this;
+    const { partitions: configuredPartitions, relayGraceMs: graceMs } = settings;
+    const logView = this.#own.context.view;
+    const effects = new StoreEffects({
+      store,
+      topics,
+      logView,
+      network,
+      configuredPartitions,
+      graceMs,
+      environment,
+    });
+    const receiver = {
+      rules: store.rules,
+      check: (address: Address) => store.store.check(address),
+      get maxRecordBytes() {
+        return Math.min(settings.maxRecordBytes, topics.known?.writes.maxRecordBytes ?? Infinity);
+      },
+    };
+    const partitions = async (): Promise<number | Failure> => {
+      const open = await topics.open();
+      return open instanceof Failure ? topics.outage(open) : open.writes.partitions;
+    };
+    network.add({ effects, receiver, log, destination: { appender, partitions } });
+    store.sendThrough(effects);
+    return effects;
+  }
+
   #ownTopic(): ConsumedTopic {
-    const { log, settings, requestContext, environment } = this.#options;
+    const { log, settings, requestContext, network, environment } = this.#options;
     const { topic, group, fold } = settings;
     const reader = new LogRecordReader(this.name, requestContext);
-    const decoder = new LogDecoder(reader, () => {
+    const decoder = new LogDecoder(reader, network?.rules.limits.maxMessageHops ?? Infinity, () => {
       if (this.#counters.misplaced++ > 0) return;
       environment.logger.warn(
         { store: this.name, topic },
@@ -256,8 +298,10 @@ export class StoreLog {
       group,
       fold,
       decoder,
-      assigned: (partition, signal) =>
-        this.#followers.forEach((follower) => follower.assigned(partition, signal)),
+      assigned: (partition, signal) => {
+        for (const follower of this.#followers) follower.assigned(partition, signal);
+        this.effects?.assigned(partition, signal);
+      },
       passMarker: (marker) => {
         for (const follower of this.#followers) follower.marker(marker);
         return Promise.resolve(undefined);

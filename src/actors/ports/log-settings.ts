@@ -12,6 +12,8 @@ export const DEFAULT_LOG_SETTINGS = {
   /** Operations that were admitted for acceptance, and that the Log has not yet acknowledged. */
   maxAcceptingOperations: 50_000,
   maxAcceptingBytes: 48 * 1024 * 1024,
+  /** How long another process may keep a row of the journal open, before a relay fences its commits. */
+  relayGraceMs: 10_000,
   /** A writer that is not used for this long expires. */
   writerIdleMs: 7 * 24 * 3600 * 1000,
   /** How long a graceful stop waits for the records in flight. Those that it leaves are delivered again. */

@@ -1,10 +1,13 @@
 import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
+import type { RowId } from "../../model/agenda.js";
+import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Lease } from "../../model/memory-budget.js";
 import type { Operation, Program, ReadResult, Result, Transaction } from "../../model/operation.js";
 import type { KeyTag } from "../../model/records/key-tag.js";
 import type { Store } from "../../storage/store.js";
+import type { EffectJournal } from "./effect-journal.js";
 import type { Keyed } from "./keyed-request.js";
 
 /** Whoever waits for a request. Setting `left` cancels the operations that have not started. */
@@ -50,6 +53,8 @@ export interface Refusal {
   readonly action: "refuse";
   readonly address: Address;
   readonly failure: Failure;
+  /** The operation's, for the sender of a message. */
+  readonly document?: Document | undefined;
 }
 
 export interface LoggedOperation {
@@ -58,6 +63,7 @@ export interface LoggedOperation {
   readonly offset: number;
   readonly once: Once | undefined;
   readonly observedAtMs: number;
+  readonly cause: Cause | undefined;
   /** It gets a commit of its own. */
   readonly alone: boolean;
   /** Called once: applied, or failed for good and so to be dead-lettered. */
@@ -73,6 +79,10 @@ export interface LoggedSeries {
   readonly program: Program | undefined;
   offsetAt(index: number): number;
   timeAt(index: number): number;
+  /** This and the next may cost a decoding. */
+  causeAt(index: number): Cause | undefined;
+  /** A series has records of one writer, in its order, or of none. */
+  onceAt(index: number): Once | undefined;
   /** Of a Merge. It must not be kept. */
   incomingAt(index: number): Document;
   /** It may cost a decoding. */
@@ -131,6 +141,16 @@ export interface StorePort {
   applySeries(series: LoggedSeries): GrowingSeries;
   /** More records for the waiting series come in the next turn of the event loop, so their actors wait for that. */
   expectMore(): void;
+  /** Undefined while the Store can have no effects. */
+  readonly effects: EffectJournal | undefined;
+  sendThrough(journal: EffectJournal): void;
+  /** Fires the document's timers that are due. */
+  tick(address: Address, clock: string, upToMs: number): Promise<Failure | undefined>;
+  /**
+   * Makes sure that no commit which builds on `after` can still land. Gives the journal's row that the document then
+   * durably names.
+   */
+  fence(address: Address, after: RowId | undefined): Promise<RowId | undefined | Failure>;
   /** Forgets every cached document. A new assignment calls it before its first record. */
   distrustCache(): void;
   /**

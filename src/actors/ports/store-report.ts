@@ -1,4 +1,5 @@
 import type { Document } from "../../model/document.js";
+import type { Timer } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Sequence } from "../../model/operation.js";
 
@@ -22,6 +23,7 @@ export interface AddressReport {
   readonly revision: string | undefined;
   readonly marks: readonly MarkReport[];
   readonly lastFailure: Failure | undefined;
+  readonly timers: readonly Timer[];
   readonly document: Document | undefined;
 }
 

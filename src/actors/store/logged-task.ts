@@ -1,3 +1,4 @@
+import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import type { Result } from "../../model/operation.js";
@@ -36,6 +37,10 @@ export class LoggedTask implements Task {
 
   get observedAtMs(): number {
     return this.#record.observedAtMs;
+  }
+
+  get cause(): Cause | undefined {
+    return this.#record.cause;
   }
 
   get alone(): boolean {

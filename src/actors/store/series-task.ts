@@ -1,10 +1,11 @@
 import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
+import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import type { Program } from "../../model/operation.js";
 import type { RecordClaim, Series, Task, TaskResult } from "../address/task.js";
-import type { GrowingSeries, LoggedSeries } from "../ports/store-port.js";
+import type { GrowingSeries, LoggedSeries, Once } from "../ports/store-port.js";
 import type { LoggedHost } from "./logged-task.js";
 
 /** A series of logged records in an address actor's mailbox, or a stretch of one. It is its own step. */
@@ -77,6 +78,14 @@ export class SeriesTask implements Task, Series, GrowingSeries {
 
   timeAt(index: number): number {
     return this.#series.timeAt(this.#from + index);
+  }
+
+  causeAt(index: number): Cause | undefined {
+    return this.#series.causeAt(this.#from + index);
+  }
+
+  onceAt(index: number): Once | undefined {
+    return this.#series.onceAt(this.#from + index);
   }
 
   incomingAt(index: number): Document {

@@ -39,6 +39,11 @@ import { COPIES_TO_READ, COPIES_TO_WRITE, type RoomSupply, SizeGuesses } from ".
 import { type Lanes, openLane } from "../commit/lane.js";
 import { KeyStay } from "./key-stay.js";
 import { type LoggedHost, LoggedTask } from "./logged-task.js";
+import { Errand } from "./errand.js";
+import { whyHeldBack } from "../ports/held-back.js";
+import type { EffectJournal } from "../ports/effect-journal.js";
+import type { Fence, TaskResult, Tick } from "../address/task.js";
+import type { RowId } from "../../model/agenda.js";
 import { SeriesTask } from "./series-task.js";
 import { mirror } from "../commit/mirror.js";
 import { OpaqueProducers } from "./opaque-producers.js";
@@ -138,6 +143,12 @@ export class StoreActor implements StorePort {
       keepers,
       markRetentionMs,
       mergeMaxAttempts: settings.mergeMaxAttempts,
+      effects: {
+        journal: invalid(
+          `effects need a Store with a \`log\` and \`exactly_once\`, and Store ${name} has ${exactlyOnce ? "no Log" : "exactly_once: false"}`,
+        ),
+        paths: new Set(),
+      },
       mayOverwrite: (path) =>
         (traits.overwriteKeepsMarks || !exactlyOnce) && !backend.journal?.needsBefore(path),
       onCommit(operations) {
@@ -203,6 +214,29 @@ export class StoreActor implements StorePort {
     for (const { backend } of Object.values(this.#lanes)) backend.journal = journal;
   }
 
+  get effects(): EffectJournal | undefined {
+    const { journal } = this.#services.effects;
+    return journal instanceof Failure ? undefined : journal;
+  }
+
+  sendThrough(journal: EffectJournal): void {
+    this.#services.effects.journal = journal;
+  }
+
+  async tick(address: Address, clock: string, upToMs: number): Promise<Failure | undefined> {
+    const result = await this.#sendErrand({ action: "tick", address, clock, upToMs });
+    return result instanceof Failure ? result : undefined;
+  }
+
+  async fence(address: Address, after: RowId | undefined): Promise<RowId | undefined | Failure> {
+    const result = await this.#sendErrand({ action: "fence", address, after });
+    return result instanceof Failure ? result : result.sent;
+  }
+
+  #sendErrand(step: Tick | Fence): Promise<TaskResult | Failure> {
+    return new Promise((answer) => this.#directory.deliver(new Errand(step, this.#logged, answer)));
+  }
+
   heldBack(path: string): Failure | undefined {
     return this.#lanes.caller.backend.journal?.heldBack(path);
   }
@@ -211,7 +245,7 @@ export class StoreActor implements StorePort {
     if (this.#lifecycle.stopping) return unavailable(`Store ${this.name} is stopping`);
     let bytes = 0;
     for (const operation of operations) {
-      const held = this.heldBack(operation.address.path);
+      const held = whyHeldBack(this, operation);
       if (held) return held;
       bytes += operationBytes(operation);
     }

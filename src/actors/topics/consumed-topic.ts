@@ -2,6 +2,7 @@ import type { Log, LogRecord } from "../../mailboxes/log.js";
 import type { Address } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import type { Provenance } from "../../model/records/dead-letter.js";
+import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Program } from "../../model/operation.js";
 import type { Once } from "../ports/store-port.js";
@@ -20,9 +21,11 @@ export type Decoded =
       /** The same on every delivery. */
       readonly observedAtMs: number;
       readonly lineage?: Lineage | undefined;
+      /** Of a message, or a replay. */
+      readonly cause?: Cause | undefined;
     }
-  /** The record asks for no change. */
-  | { readonly kind: "nothing" }
+  /** The record asks for no change. Its time still moves its source's on. */
+  | { readonly kind: "nothing"; readonly observedAtMs?: number }
   /**
    * The record is dead-lettered. Give `address` when another process might decode it, by a newer version or
    * configuration: the failure is then stored with the document's marks, and the two cannot decide differently.
@@ -61,6 +64,15 @@ export interface Marker extends PartitionPlace {
   readonly hops: number;
 }
 
+/** How a source whose records can set timers keeps its stream time. */
+export interface SourceTime {
+  readonly latenessMs: number;
+  /** Given exactly when records carry their own time: a partition stands at the wall clock only after so long with none. */
+  readonly idleMs: number | undefined;
+  /** All of a document's records come in one partition. */
+  readonly keyed: boolean;
+}
+
 /** A topic whose records become operations on one Store: the Store's own Log, or a source. */
 export interface ConsumedTopic {
   readonly origin: "log" | "source";
@@ -71,6 +83,7 @@ export interface ConsumedTopic {
   readonly group: string;
   readonly fold: boolean;
   readonly decoder: RecordDecoder;
+  readonly time?: SourceTime | undefined;
   /** Every record before the marker is resolved. A failure holds the offset, and this is called again. */
   passMarker(marker: Marker): Promise<Failure | undefined>;
   /** This process holds the partition until the signal aborts. */

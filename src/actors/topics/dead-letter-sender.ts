@@ -6,6 +6,7 @@ import {
   encodeNote,
   type Provenance,
 } from "../../model/records/dead-letter.js";
+import { MESSAGE_HEADER, senderOf } from "../../model/records/message.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { feedFailedAgain, replayFailed } from "./letter-outcomes.js";
@@ -91,7 +92,9 @@ function noteOf(letter: OutgoingLetter, nowMs: number): DeadLetterNote {
   const { provenance, failure, uri, committed } = letter;
   const replay = letter.replay && { partition: letter.replay.partition, offset: letter.replay.offset };
   const message = failure.message.slice(0, MAX_MESSAGE_LENGTH);
-  return { ...provenance, uri, code: failure.code, message, failed_at_ms: nowMs, committed, replay };
+  const { code, grounds } = failure;
+  const sender = senderOf(letter.record.headers?.[MESSAGE_HEADER]);
+  return { ...provenance, uri, code, message, grounds, sender, failed_at_ms: nowMs, committed, replay };
 }
 
 function wholeLetter(letter: OutgoingLetter, partitions: number, nowMs: number): PlacedRecord {
@@ -109,6 +112,8 @@ function referenceLetter(letter: OutgoingLetter, partitions: number, nowMs: numb
     topic: whole.topic.slice(0, MAX_REFERENCE_NAME_LENGTH),
     uri: whole.uri !== undefined && whole.uri.length <= MAX_REFERENCE_TEXT_LENGTH ? whole.uri : undefined,
     message: whole.message.slice(0, MAX_REFERENCE_TEXT_LENGTH),
+    grounds: undefined,
+    sender: whole.sender?.slice(0, MAX_REFERENCE_TEXT_LENGTH),
     reference: true,
   };
   const headers = { [DEAD_LETTER_HEADER]: encodeNote(note) };

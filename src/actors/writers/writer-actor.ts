@@ -8,7 +8,7 @@ import { Supervised } from "../supervision/supervised.js";
 import type { LogTopics, OpenTopics } from "../topics/log-topics.js";
 import type { PlacedRecord } from "../topics/publish.js";
 import type { LogCounters } from "../consumer/partition-report.js";
-import type { BatchAppender, TaggedBatch } from "./batch-appender.js";
+import type { BatchAppender, TaggedBatch } from "../topics/batch-appender.js";
 import { batchHash } from "./batch-hash.js";
 import { type PublishSteps, type Reserved, writerChart } from "./writer-chart.js";
 import { CONTENDED, ROW_TRIES, type WriterRow, type WriterRows } from "./writer-rows.js";
@@ -125,7 +125,7 @@ export class WriterActor {
         outcome = reserved;
         return undefined;
       },
-      append: ({ tagged, reservation, resend }) => appender.append(tagged, reservation, resend),
+      append: ({ tagged, reservation, resend }) => appender.append(tagged, reservation.from, resend),
       record: async ({ row }, offsets) => void (outcome = await this.#record(identity, row, offsets)),
     };
     const fields = { writer: this.#id };
@@ -218,7 +218,7 @@ export class WriterActor {
       if (record instanceof Failure) return new BadOperation(rank, record);
       records.push(record);
     }
-    return { writer, sequence, records };
+    return { writer, sequence, header: WRITER_HEADER, records };
   }
 
   /** Stores the offsets, or that the writer has failed. */

@@ -1,7 +1,7 @@
 import { assign, fromPromise, setup } from "xstate";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
-import type { TaggedBatch } from "./batch-appender.js";
+import type { TaggedBatch } from "../topics/batch-appender.js";
 import type { WriterRow } from "./writer-rows.js";
 import type { OffsetRange, Reservation } from "./writer-state.js";
 

@@ -3,7 +3,7 @@ import { Failure } from "../../model/failure.js";
 import { parseReceipt } from "../../model/records/receipt.js";
 import { wireFailure } from "../../model/wire/answers.js";
 import { backfill } from "../../service/feeds.js";
-import { flush } from "../../service/flush.js";
+import { deepFlush, flush } from "../../service/flush.js";
 import { resumeOrderShape, resumePartition } from "../../service/partitions.js";
 import { followReceipt } from "../../service/receipts.js";
 import { failureShape } from "../../service/shapes.js";
@@ -51,10 +51,15 @@ export const streamRoutes: Route[] = [
     body: z.strictObject({
       store: z.string(),
       timeout_ms: z.int().min(1).max(MAX_TIMEOUT_MS).default(DEFAULT_TIMEOUT_MS),
+      deep: z
+        .boolean()
+        .optional()
+        .describe("Also wait for the sources, due timers, and every message and event that follows"),
     }),
     answer: z.object({ store: z.string(), partitions: z.int() }),
     forward: { store: ({ body }) => body.store, waitsMs: ({ body }) => body.timeout_ms },
-    handle: ({ body, caller }, services) => flush(services, body.store, body.timeout_ms, caller),
+    handle: ({ body, caller }, services) =>
+      (body.deep ? deepFlush : flush)(services, body.store, body.timeout_ms, caller),
   }),
   defineRoute({
     method: "POST",

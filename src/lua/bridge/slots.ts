@@ -15,6 +15,8 @@ export const Slot = {
   renew: 11,
   setGuarded: 12,
   onError: 13,
+  delete: 14,
+  keep: 15,
 } as const;
 
 /** The table of a document that the next step goes on with. */

@@ -29,6 +29,8 @@ export class TableLoader {
   readonly digits = new Map<number, Digits>();
   /** The identities of the prelude's metatables, by slot. */
   readonly metatables: unknown[] = [undefined];
+  /** The identities of `sluice.DELETE` and `sluice.KEEP`. */
+  readonly signals: { delete?: unknown; keep?: unknown } = {};
   readonly #lua: Engine;
   #origins: Origin[] = [];
   #byIdentity: Map<unknown, Origin> | undefined;

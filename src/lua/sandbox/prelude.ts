@@ -1,4 +1,5 @@
 import { LIBRARY } from "../library/library.js";
+import { CONTEXT } from "./context.js";
 import { HELPERS } from "./helpers.js";
 
 /** The name that every program and expression is compiled under. */
@@ -190,7 +191,7 @@ local root, changed, string_metatable = { globals = globals }, {}, getmetatable(
 local function protect(parent, name)
   local library, metatable = parent[name], {}
   for key, value in raw_next, library do
-    if type(value) == "table" and value ~= null then protect(library, key) end
+    if type(value) == "table" and not getmetatable(value) then protect(library, key) end
   end
   local function renew() parent[name] = setmetatable({}, metatable) end
   function metatable.unfold(view)
@@ -241,10 +242,10 @@ end
 
 -- The chunk runs again for every execution, so its upvalues are new too.
 function exports.start(chunk) return type((chunk(environment))) == "function" end
-function exports.run(chunk, current, incoming) return chunk(environment)(current, incoming) end
+function exports.run(chunk, current, incoming) return chunk(environment)(current, incoming, ctx) end
 
 return exports
 `;
 
 /** Run once on each state, with the host functions as its argument. It returns what `Slot` names. */
-export const PRELUDE = [TABLES, ITERATION, PROTECTED_CALLS, HELPERS, LIBRARY, ENVIRONMENT].join("");
+export const PRELUDE = [TABLES, ITERATION, PROTECTED_CALLS, HELPERS, LIBRARY, CONTEXT, ENVIRONMENT].join("");

@@ -24,6 +24,7 @@ export function runPrelude(
     Lua.pushText(lua, name);
     lua.rawGet(1);
     if (slot <= Slot.nullMetatable) loader.metatables[slot] = lua.identity(-1);
+    if (name === "delete" || name === "keep") loader.signals[name] = lua.identity(-1);
     lua.remember(slot);
   }
   lua.setTop(0);

@@ -3,6 +3,7 @@ import { BadInput } from "../../model/codec/bad-input.js";
 import type { ByteWriter } from "../../model/codec/byte-writer.js";
 import type { Dialect } from "../../model/document.js";
 import { Failure, invalid, tooLarge } from "../../model/failure.js";
+import { Arguments } from "../bridge/arguments.js";
 import type { Inputs } from "../bridge/inputs.js";
 import { NumberPatcher } from "../bridge/number-patcher.js";
 import type { Origin } from "../bridge/origin.js";
@@ -33,6 +34,8 @@ export interface Call<Result> {
   pushSecond(lua: Lua.Engine, loader: TableLoader, inputs: Inputs): void;
   /** The results are on the stack from `RESULT`. It may throw BadInput. */
   readResult(sandbox: Sandbox, inputs: Inputs, current: Origin | undefined): Result | Failure;
+  /** A call of the script's to the host, such as `ctx.send`. Gives how many results it has pushed. It may throw BadInput. */
+  answer?(call: string, lua: Lua.Engine, given: Arguments, inputs: Inputs): number | Failure;
 }
 
 /** One Lua state, and the executions on it. Its failures are the rest of a sentence about the program. */
@@ -57,6 +60,7 @@ export class Sandbox implements WriterHost {
   /** The last execution patched its document, whose table is in `KEPT_SLOT`. */
   #kept: { readonly call: unknown; readonly document: Origin | undefined } | undefined;
   #inputs: Inputs | undefined;
+  #running: Call<unknown> | undefined;
   /** Why the execution must end. No `pcall` outlasts it. */
   #stop: Failure | Interruption | undefined;
   /** Where the script stood when it raised. */
@@ -172,6 +176,12 @@ export class Sandbox implements WriterHost {
     return this.#patched !== undefined;
   }
 
+  signalAt(index: number): "delete" | "keep" | undefined {
+    const { signals } = this.#loader;
+    const identity = this.lua.identity(index);
+    return identity === signals.delete ? "delete" : identity === signals.keep ? "keep" : undefined;
+  }
+
   checkTime(): void {
     if (this.#budget.isLate()) throw OVERRAN;
   }
@@ -185,6 +195,7 @@ export class Sandbox implements WriterHost {
     if (tooWide !== undefined) return tooWide;
     this.#begin(inputs, Slot.run, slot);
     this.library.begin(libraries);
+    this.#running = call;
     const current = this.#pushCurrent(inputs.current, call);
     call.pushSecond(lua, this.#loader, inputs);
     let outcome: Result | Failure | Interruption;
@@ -243,7 +254,14 @@ export class Sandbox implements WriterHost {
     if (this.#outOfMemory) return OVERRAN;
     if (stop !== undefined) {
       if (stop.code === "RESOURCE_EXHAUSTED") this.counts.limitsHit++;
-      return new Failure(stop.code, describeError(stop.message, this.#line, "was stopped"));
+      const { code, message, grounds } = stop;
+      return new Failure(
+        code,
+        describeError(message, this.#line, grounds ? "refused" : "was stopped"),
+        false,
+        false,
+        grounds,
+      );
     }
     // fengari reports an exception from JavaScript this way.
     if (status < 0) throw new RangeError("the engine threw");
@@ -261,7 +279,7 @@ export class Sandbox implements WriterHost {
       this.lua.pushNil();
       this.lua.remember(KEPT_SLOT);
     }
-    this.#inputs = undefined;
+    this.#inputs = this.#running = undefined;
     if (this.#librariesChanged) this.#maintain(Slot.renew, false);
     this.#librariesChanged = false;
   }
@@ -276,6 +294,30 @@ export class Sandbox implements WriterHost {
 
   #willRead(bytes: number): void {
     if (bytes > UNGUARDED_BYTES && this.#budget.mode === "unguarded") this.#halt(NEEDS_WATCHDOG);
+  }
+
+  /** A writer that has thrown leaves the tables' origins half changed, so no fault here may be caught by the script. */
+  #ask(): number {
+    const call = Lua.toText(this.lua, 1);
+    const inputs = this.#inputs;
+    let answer: number | Failure | undefined;
+    try {
+      answer =
+        inputs &&
+        this.#running?.answer?.(
+          call,
+          this.lua,
+          new Arguments(this.lua, (out) => this.writer(out, inputs)),
+          inputs,
+        );
+    } catch (error) {
+      if (error instanceof Interruption) this.#halt(error);
+      if (!(error instanceof BadInput)) throw error;
+      answer = BadInput.failure(error);
+    }
+    if (typeof answer === "number") return answer;
+    const failure = answer ?? invalid("only a Merge's function has it");
+    return this.#halt(failure.grounds ? failure : withSubject(`${call}:`, failure));
   }
 
   #halt(stop: Failure | Interruption): never {
@@ -304,6 +346,7 @@ export class Sandbox implements WriterHost {
       raised_at: effect(() => (this.#line = lua.toNumber(1))),
       overflowed: effect(() => (this.#stop ??= STACK_OVERFLOW)),
       refund: effect(() => this.#budget.refund(lua.toNumber(1))),
+      ask: () => this.#ask(),
       need_watchdog: () => this.#halt(NEEDS_WATCHDOG),
       caught: effect(() => {
         if (lua.toBoolean(1)) this.#outOfMemory = true;

@@ -18,8 +18,8 @@ export function describeError(message: string, line: number | undefined, verb: s
 }
 
 /** The sandbox does not know what a program is called, since two names can share one script. */
-export function withSubject(subject: string, { code, message, retryable }: Failure): Failure {
-  return new Failure(code, `${subject} ${message}`, retryable);
+export function withSubject(subject: string, { code, message, retryable, grounds }: Failure): Failure {
+  return new Failure(code, `${subject} ${message}`, retryable, false, grounds);
 }
 
 /** Lua aborts when memory runs out outside a protected call, and JavaScript's own stack can run out under it. */

@@ -1,5 +1,7 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { type Failure, invalid } from "../failure.js";
+
+export const groundsSchema = z.object({ reason: z.string(), details: z.unknown().optional() });
 
 /** By format version. */
 export type Schemas<T> = Readonly<Record<number, z.ZodType<T>>>;

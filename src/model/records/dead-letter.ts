@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { FAILURE_CODES, Failure, invalid } from "../failure.js";
-import { parseStoredJson } from "../codec/stored-json.js";
+import { groundsSchema, parseStoredJson } from "../codec/stored-json.js";
 
 export const DEAD_LETTER_HEADER = "sluice-dead-letter";
 export const REPLAY_HEADER = "sluice-replay";
@@ -34,6 +34,9 @@ const noteSchema = provenanceSchema.extend({
   uri: z.string().optional(),
   code: z.enum(FAILURE_CODES),
   message: z.string(),
+  grounds: groundsSchema.optional(),
+  /** Of a message: the document that sent it. */
+  sender: z.string().optional(),
   failed_at_ms: time,
   /** The partition's committed offset when the letter was sent. No letter for a record below it is still to come. */
   committed: count.optional(),
@@ -69,5 +72,5 @@ export function parseProvenance(header: Buffer): Provenance | Failure {
 }
 
 export function failureOfNote(note: DeadLetterNote): Failure {
-  return new Failure(note.code, note.message);
+  return new Failure(note.code, note.message, false, false, note.grounds);
 }

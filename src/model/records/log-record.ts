@@ -14,8 +14,9 @@ import { fitsRfc3339, parseRfc3339 } from "../codec/rfc3339.js";
 // A record of a Store's Log has the URI for its key, and one operation in JSON for its value, or null to delete.
 // A value that states no version is of version 1, so that other producers need not know of versions.
 // Version 2 says that the record has a key's header. A reader of version 1 would apply each copy of it, so it must refuse.
+// Version 3 is a message (message.ts).
 
-const LOG_RECORD_VERSION = 2;
+const LOG_RECORD_VERSION = 3;
 
 const HEAD = '{"version":1,"accepted_at":';
 const KEYED_HEAD = '{"version":2,"accepted_at":';

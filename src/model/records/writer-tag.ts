@@ -3,11 +3,16 @@ import { type Failure, invalid } from "../failure.js";
 export const WRITER_HEADER = "sluice-writer";
 
 /** Names one record of one writer's batch, however many copies of it the Log holds. */
-interface WriterTag {
+export interface WriterTag {
   /** The writer's id with its incarnation. */
   readonly writer: string;
   readonly sequence: number;
   readonly rank: number;
+}
+
+/** Of two records of one writer. */
+export function isAfter(a: Omit<WriterTag, "writer">, b: Omit<WriterTag, "writer">): boolean {
+  return a.sequence === b.sequence ? a.rank > b.rank : a.sequence > b.sequence;
 }
 
 /** The record's value states the format version of this header too. */

@@ -16,6 +16,9 @@ export interface WireFailure {
   readonly message: string;
   readonly retryable: boolean;
   readonly outcome_unknown?: true;
+  /** Of a program's `ctx.refuse`. */
+  readonly reason?: string;
+  readonly details?: unknown;
 }
 
 /** A result on the wire, but for its document. */
@@ -28,7 +31,8 @@ export interface WireResult {
   readonly document_failure?: WireFailure;
 }
 
-export function wireFailure({ code, message, retryable, outcomeUnknown }: Failure): WireFailure {
+export function wireFailure({ code, message, retryable, outcomeUnknown, grounds }: Failure): WireFailure {
+  if (grounds) return { code, message, retryable, ...grounds };
   return outcomeUnknown ? { code, message, retryable, outcome_unknown: true } : { code, message, retryable };
 }
 

@@ -10,6 +10,7 @@ import { MemoryBudget } from "../../model/memory-budget.js";
 import type { RequestContext, Target } from "../../model/wire/request-context.js";
 import type { Config } from "../../config/schema.js";
 import { openBackends } from "./backends.js";
+import { openNetwork } from "./effects.js";
 import { Feeds } from "./feeds.js";
 import { openLocalTopics } from "./local-topics.js";
 import { type OpenStore, targetOf } from "./open-store.js";
@@ -59,6 +60,12 @@ export async function openCore(
   });
   const budget = new MemoryBudget(config.memory.budget);
   budget.count("records", () => window.bytes + window.readAheadBytes);
+  const network = await openNetwork(config, (name) => programs.get(name), backends, environment).catch(
+    async (error: unknown) => {
+      await backends.close();
+      throw error;
+    },
+  );
   const opened = new Map<string, OpenStore>();
   for (const { planned, store, log } of backends.stores) {
     const { name } = planned;
@@ -77,7 +84,9 @@ export async function openCore(
       planned,
       actor,
       log:
-        log && settings && new StoreLog({ ...shared, store: actor, log, requestContext, window, settings }),
+        log &&
+        settings &&
+        new StoreLog({ ...shared, store: actor, log, requestContext, window, network, settings }),
     });
   }
   const allActors = [...opened.values()].map(({ actor }) => actor);
@@ -140,7 +149,7 @@ export async function openCore(
     async close() {
       await stopConsuming();
       await Promise.all(allActors.map((actor) => actor.stop()));
-      await feeds.settled();
+      await Promise.all([feeds.settled(), ...allLogs.map(async ({ effects }) => effects?.settled())]);
       await backends.close();
     },
   };

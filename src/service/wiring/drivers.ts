@@ -1,6 +1,7 @@
 import type { OpenLog, OpenStore } from "../../config/drivers/driver.js";
 import { prepareKafka } from "../../config/drivers/kafka.js";
 import type { FeedConfig } from "../../config/feeds-section.js";
+import type { OutputConfig } from "../../config/outputs-section.js";
 import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
 import type { PlannedStore } from "./plan.js";
@@ -13,11 +14,11 @@ export function prepareStorage({ files, metadata_field, stores }: Config, store:
   return store.storage.prepare({ name: store.name, metadataField, files, internalDatabases });
 }
 
-/** Undefined for a source or a feed that shares the connection of its Store's Log. */
+/** Undefined for a source, feed or output that shares the connection of its Store's Log. */
 export function prepareBrokers(
   config: Config,
   key: string,
-  own: SourceConfig | FeedConfig,
+  own: SourceConfig | FeedConfig | OutputConfig,
 ): OpenLog | undefined {
   const { brokers } = own;
   return brokers && prepareKafka({ ...own, brokers }, key, config.files);

@@ -1,4 +1,4 @@
-import type { LogSettings } from "../../actors/ports/log-settings.js";
+import { DEFAULT_LOG_SETTINGS, type LogSettings } from "../../actors/ports/log-settings.js";
 import { DEFAULT_STORE_SETTINGS, type StoreSettings } from "../../actors/ports/store-settings.js";
 import type { RequestLimits } from "../../model/wire/request-context.js";
 import type { Config } from "../../config/schema.js";
@@ -46,6 +46,7 @@ export function logSettings(
     maxRecordBytes: limits.max_record_bytes,
     maxAcceptingOperations: limits.max_accepting_operations,
     maxAcceptingBytes: limits.max_accepting_bytes,
+    relayGraceMs: DEFAULT_LOG_SETTINGS.relayGraceMs,
     writerIdleMs: writers.idle_timeout ?? marks.retention,
     // A part of the deadline: answering comes before it, committing offsets and leaving the group after.
     drainTimeoutMs: (shutdown.timeout - shutdown.delay) / 4,

@@ -1,6 +1,7 @@
 import { hasPlaceholders } from "../../actors/sources/record-readers.js";
 import { HttpSchemaRegistry, type SchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { KEEP_COLUMNS } from "../../actors/sources/unavailable-columns.js";
+import type { SourceTime } from "../../actors/topics/consumed-topic.js";
 import { Failure } from "../../model/failure.js";
 import type { Program } from "../../model/operation.js";
 import { ConfigError } from "../../config/config-error.js";
@@ -49,9 +50,17 @@ export async function addSources(
       topic: source.topic,
       group: sourceGroupOf(name, source),
       fold: source.fold,
+      time: timeOf(source),
       ...defined,
     });
   }
+}
+
+/** Only a Merge can set a timer. */
+function timeOf({ action, uri: { placeholders } }: SourceConfig): SourceTime | undefined {
+  const keyed =
+    placeholders.length > 0 && placeholders.every(({ root, names }) => root === "key" && names.length === 0);
+  return action === "merge" ? { latenessMs: 0, idleMs: undefined, keyed } : undefined;
 }
 
 function inputsOf(

@@ -2,12 +2,15 @@ import type { Environment } from "../../model/environment.js";
 import { retry } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
-import { parseWriterTag, WRITER_HEADER } from "../../model/records/writer-tag.js";
-import type { LogTopics } from "../topics/log-topics.js";
-import { byPartition, isOversize, type PlacedRecord } from "../topics/publish.js";
-import { readRange } from "../topics/read-range.js";
-import type { TopicView } from "../topics/topic-view.js";
-import type { OffsetRange, Reservation } from "./writer-state.js";
+import { parseWriterTag } from "../../model/records/writer-tag.js";
+import type { LogTopics } from "./log-topics.js";
+import { byPartition, isOversize, type PlacedRecord } from "./publish.js";
+import { readRange } from "./read-range.js";
+import { TopicView } from "./topic-view.js";
+
+/** For each partition that gets records, an offset that none of them lies before. */
+export type Starts = [partition: number, offset: number][];
+export type OffsetRange = [partition: number, first: number, last: number];
 
 const APPEND_TRIES = 3;
 /** An end offset that is this old still bounds a resend's search, at the cost of reading that much more. */
@@ -16,26 +19,29 @@ const ENDS_FRESH_MS = 1000;
 export interface TaggedBatch {
   readonly writer: string;
   readonly sequence: number;
+  /** The one that holds each record's tag. */
+  readonly header: string;
   /** By rank. */
   readonly records: readonly PlacedRecord[];
 }
 
-/** Gets a writer's batch into the Log, adding only what an earlier try left out. */
+/** Gets a writer's or a relay's batch onto a topic, adding only what an earlier try left out. */
 export class BatchAppender {
-  readonly #topics: LogTopics;
-  readonly #view: TopicView;
+  readonly #topics: Pick<LogTopics, "log" | "outage">;
+  readonly #topic: string;
+  readonly #view: Pick<TopicView, "watermarks">;
   readonly #environment: Environment;
   #ends: number[] = [];
   #endsAtMs = -Infinity;
 
-  constructor(topics: LogTopics, view: TopicView, environment: Environment) {
+  constructor(topics: Pick<LogTopics, "log" | "outage">, topic: string, environment: Environment) {
     this.#topics = topics;
-    this.#view = view;
+    this.#topic = topic;
+    this.#view = new TopicView(topics.log, topic, "");
     this.#environment = environment;
   }
 
-  /** For each partition of the records, an offset that none of them will lie before. */
-  async starts(records: readonly PlacedRecord[]): Promise<Reservation["from"] | Failure> {
+  async starts(records: readonly PlacedRecord[]): Promise<Starts | Failure> {
     const nowMs = this.#environment.clock.elapsedMs();
     if (nowMs - this.#endsAtMs > ENDS_FRESH_MS) {
       const watermarks = await this.#view.watermarks();
@@ -47,12 +53,8 @@ export class BatchAppender {
   }
 
   /** `resend`: some of the batch may be in the Log already. */
-  async append(
-    batch: TaggedBatch,
-    reservation: Reservation,
-    resend: boolean,
-  ): Promise<OffsetRange[] | Failure> {
-    const starts = new Map(reservation.from);
+  async append(batch: TaggedBatch, from: Starts, resend: boolean): Promise<OffsetRange[] | Failure> {
+    const starts = new Map(from);
     const outcomes = await Promise.all(
       [...byPartition(batch.records)]
         .sort(([a], [b]) => a - b)
@@ -74,7 +76,7 @@ export class BatchAppender {
       let failure = unsure ? await this.#search(batch, part, progress) : undefined;
       if (!failure && progress.done < ranks.length) {
         const records = ranks.slice(progress.done).map((rank) => batch.records[rank] as PlacedRecord);
-        const outcome = await topics.log.append(topics.writes, partition, records);
+        const outcome = await topics.log.append(this.#topic, partition, records);
         progress.done += outcome.offsets.length;
         progress.first ??= outcome.offsets[0];
         progress.last = outcome.offsets.at(-1) ?? progress.last;
@@ -102,9 +104,9 @@ export class BatchAppender {
     const watermarks = await this.#view.watermarks();
     if (watermarks instanceof Failure) return watermarks;
     const end = watermarks[partition]?.end ?? 0;
-    for await (const record of readRange(this.#topics.log, this.#topics.writes, partition, from, end)) {
+    for await (const record of readRange(this.#topics.log, this.#topic, partition, from, end)) {
       if (record instanceof Failure) return record;
-      const header = record.headers[WRITER_HEADER];
+      const header = record.headers[batch.header];
       const tag = header && parseWriterTag(header);
       if (!tag || tag instanceof Failure || tag.writer !== batch.writer || tag.sequence !== batch.sequence)
         continue;

@@ -1,0 +1,45 @@
+import { Failure } from "../../model/failure.js";
+import { sweep } from "../timers/sweep.js";
+import type { Vigil } from "../topics/vigil.js";
+import { settle } from "./settle.js";
+import type { StoreEffects } from "./store-effects.js";
+
+/**
+ * Waits for the Store's sources as far as they reach now, for its Log, for the timers that are due by the stream times
+ * which that gives, and for all that these send in turn. It fires those timers itself, so that it need not wait for the
+ * process that keeps them. Gives the Stores that it has reached, or false when the vigil has ended.
+ */
+export async function flushDeeply(origin: StoreEffects, vigil: Vigil): Promise<StoreEffects[] | false> {
+  const wallMs = vigil.clock.nowMs();
+  const topics = origin.sources.map(({ name, view }) => [`the source ${name}`, view] as const);
+  if (!(await vigil.untilConsumed([...topics, [`the Log of Store ${origin.name}`, origin.logView]])))
+    return false;
+  for (let stores = [origin]; ;) {
+    const reached = await settle(stores, (name) => origin.network.of(name), vigil);
+    if (!reached) return false;
+    stores = reached;
+    let woke = false;
+    for (const store of stores) {
+      const swept = await vigil.until(`the timers of Store ${store.name}`, () =>
+        sweepDue(store, wallMs, vigil),
+      );
+      if (!swept) return false;
+      woke ||= swept.woke;
+    }
+    if (!woke) return !vigil.signal.aborted && stores;
+  }
+}
+
+async function sweepDue(
+  store: StoreEffects,
+  wallMs: number,
+  vigil: Vigil,
+): Promise<{ woke: boolean } | Failure> {
+  const layout = await store.layout.read();
+  if (!layout || layout instanceof Failure) return layout ?? { woke: false };
+  const heads = await store.wakes.heads();
+  if (heads instanceof Failure) return heads;
+  const clocks = new Map(heads.filter(({ atMs }) => atMs <= wallMs).map(({ clock, atMs }) => [clock, atMs]));
+  const woke = await sweep(store.sweepParts(layout), { clocks, wallMs }, vigil);
+  return woke instanceof Failure ? woke : { woke };
+}
