@@ -1,10 +1,10 @@
 import type { Socket } from "node:net";
-import { closest } from "fastest-levenshtein";
 import type { FastifyRequest, FastifySchemaCompiler } from "fastify";
 import { z } from "zod";
 import type { Caller } from "../actors/ports/store-port.js";
 import { IDEMPOTENCY_HEADER } from "../model/idempotency-key.js";
 import type { Lease } from "../model/memory-budget.js";
+import { nearestChoice } from "../model/spelling.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import { BSON_TYPE, RELAY_TYPE, type RouteRequest } from "./message.js";
 import { Problem } from "./problem.js";
@@ -104,5 +104,6 @@ const plainMessage: z.core.$ZodErrorMap = (issue) => {
     return `a value of type ${issue.expected} is required`;
   if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
   const key = issue.keys[0]?.slice(0, 100) ?? "";
-  return `unknown name "${key}"; did you mean "${closest(key, Object.keys(issue.inst.shape))}"?`;
+  const nearest = nearestChoice(key, Object.keys(issue.inst.shape));
+  return `unknown name "${key}"${nearest === undefined ? "" : `; did you mean "${nearest}"?`}`;
 };

@@ -325,7 +325,7 @@ test("with exactly_once off nothing is marked, and a redelivery applies again", 
 });
 
 test.each([
-  ['[2,["x"]]', /format version 2/],
+  ['[9,["x"]]', /format version 9/],
   ["[1,[7]]", /damaged/],
   ["not json", /damaged/],
 ])("the marks %s are refused rather than taken for none", (text, message) => {

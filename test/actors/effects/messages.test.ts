@@ -149,7 +149,7 @@ it("a loop ends as one dead letter that names its path", async () => {
 it("a stalled output holds Merges back with its cause, and loses nothing", async () => {
   const rig = new EffectRig();
   let isDown = true;
-  const faults = (call) => (isDown && call === "append" ? { fate: "refused" } : undefined);
+  const faults = (call) => (isDown && call.kind === "append" ? { fate: "refused" } : undefined);
   const worker = await rig.worker({ limits: { maxPendingEffects: 5 }, faults });
   const emitting = (n) => running("a", `ctx.emit("out", { value = i.n }) return {}`, { n });
   await worker.node.write(range(5).map(emitting));
