@@ -26,8 +26,16 @@ export function rehearsedOnce<Load, Result>(measure: (load: Load) => Promise<Res
 export interface PeerJob extends AsyncDisposable {
   readonly pid: number;
   readonly group: string;
-  /** The first error that the peer has logged since the job began. */
+  /** Why the job has failed, or is being timed unfairly. */
   readonly hopeless: () => string | undefined;
+}
+
+/** A peer that logs more than this in one job is spending its time on that. */
+const MAX_LOG_LENGTH = 1_000_000;
+
+function troubleIn(log: string): string | undefined {
+  if (log.length > MAX_LOG_LENGTH) return `the peer floods its log, which ends:\n${log.slice(-1000)}`;
+  return /^.*\bERROR\b.*(\n.*){0,5}/m.exec(log)?.[0];
 }
 
 function peerJob(process: ServerProcess, group: string, job: AsyncDisposable): PeerJob {
@@ -36,10 +44,7 @@ function peerJob(process: ServerProcess, group: string, job: AsyncDisposable): P
   return {
     pid: process.pid!,
     group,
-    hopeless: () =>
-      process.pid === undefined
-        ? "the JVM exited"
-        : /^.*\bERROR\b.*(\n.*){0,5}/m.exec(process.log().slice(logged))?.[0],
+    hopeless: () => (process.pid === undefined ? "the JVM exited" : troubleIn(process.log().slice(logged))),
     [Symbol.asyncDispose]: () => job[Symbol.asyncDispose](),
   };
 }

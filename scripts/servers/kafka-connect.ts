@@ -76,6 +76,8 @@ export async function launchMongoConnect(brokers: readonly string[], worker: Pro
     await ask("PUT", `${name}/config`, {
       "connector.class": "com.mongodb.kafka.connect.MongoSinkConnector",
       "document.id.strategy": `${SINK}.processor.id.strategy.ProvidedInValueStrategy`,
+      // Without this it logs a warning for every record that has an `_id`.
+      "document.id.strategy.overwrite.existing": true,
       "writemodel.strategy": `${SINK}.writemodel.strategy.ReplaceOneDefaultStrategy`,
       ...properties,
     });
