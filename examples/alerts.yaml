@@ -61,6 +61,24 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.store }} has new dead letters", runbook: Dead letters }
 
+      - alert: SluiceRelayBlocked
+        expr: max by (store) (sluice_relay_blocked_seconds) > 300
+        labels: { severity: page }
+        annotations:
+          {
+            summary: "Messages or events of {{ $labels.store }} do not get out",
+            runbook: A blocked relay or late timers,
+          }
+
+      - alert: SluiceTimersLate
+        expr: max by (store) (sluice_timers_blocked_seconds) > 300
+        labels: { severity: ticket }
+        annotations:
+          {
+            summary: "The timers of {{ $labels.store }} are held back",
+            runbook: A blocked relay or late timers,
+          }
+
       - alert: SluiceFeedBlocked
         expr: max by (feed) (sluice_feed_blocked) == 1
         for: 5m

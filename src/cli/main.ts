@@ -5,6 +5,7 @@ import { CommandError } from "./command-error.js";
 import { addActorsCommand } from "./commands/actors.js";
 import { addConfigCommand } from "./commands/config.js";
 import { addDlqCommand } from "./commands/dlq.js";
+import { addRelayCommand } from "./commands/relay.js";
 import { addFeedCommand } from "./commands/feed.js";
 import { addFlushCommand } from "./commands/flush.js";
 import { addGetCommand } from "./commands/get.js";
@@ -36,6 +37,7 @@ addFlushCommand(program);
 addDlqCommand(program);
 addPartitionCommand(program);
 addFeedCommand(program);
+addRelayCommand(program);
 
 // `sluice actors | head` is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

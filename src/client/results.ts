@@ -46,6 +46,12 @@ export function resultsOf<Result>(answer: Record<string, unknown>, count: number
     : undefined;
 }
 
-function failureOf({ code, message, retryable, outcome_unknown }: WireFailure): Failure {
-  return new Failure(code, message, retryable, outcome_unknown === true);
+function failureOf({ code, message, retryable, outcome_unknown, reason, details }: WireFailure): Failure {
+  return new Failure(
+    code,
+    message,
+    retryable,
+    outcome_unknown === true,
+    reason === undefined ? undefined : { reason, details },
+  );
 }

@@ -60,15 +60,22 @@ export class SluiceClient {
     }
   }
 
-  /** Resolves once everything that the Store's Log has accepted so far is applied or dead-lettered. */
+  /**
+   * Resolves once everything that the Store's Log has accepted so far is applied or dead-lettered. With `deep`, it
+   * also waits for the Store's sources, its due timers, and every message and event that follows.
+   */
   async flush(
     store: string,
-    { timeoutMs = DEFAULT_FLUSH_MS, signal }: CallOptions & { readonly timeoutMs?: number } = {},
+    {
+      timeoutMs = DEFAULT_FLUSH_MS,
+      deep,
+      signal,
+    }: CallOptions & { readonly timeoutMs?: number; readonly deep?: boolean } = {},
   ): Promise<void> {
     signal?.throwIfAborted();
     const request = {
       path: "/v1/flush",
-      body: jsonBody({ store, timeout_ms: timeoutMs }),
+      body: jsonBody({ store, timeout_ms: timeoutMs, deep }),
       waitsMs: timeoutMs,
       readOnly: true,
       signal,

@@ -52,14 +52,15 @@ export function problemOf(failure: Failure, status = statusOf(failure)): Problem
     code,
     retryable,
     ...(failure.outcomeUnknown && { outcome_unknown: true }),
-    ...(failure instanceof Refusal && failure.details),
+    ...(failure instanceof Refusal && failure.facts),
+    ...failure.grounds,
   });
 }
 
 function statusOf(failure: Failure): number {
   if (failure instanceof KeyReused) return 422;
   // A writer's refusal keeps its status even where the batch may have landed: the producer must act on its `reason`.
-  if (failure instanceof Refusal && "reason" in failure.details) return STATUS_OF_CODE[failure.code];
+  if (failure instanceof Refusal && "reason" in failure.facts) return STATUS_OF_CODE[failure.code];
   // Proxies and clients resend on 429 and 503, so neither may stand for a write that may have landed.
   if (failure.outcomeUnknown) return failure.code === "DEADLINE_EXCEEDED" ? 504 : 502;
   if (failure.code === "RESOURCE_EXHAUSTED" && !failure.retryable) return 413;

@@ -27,6 +27,14 @@ export class Failure {
     readonly outcomeUnknown = false,
     readonly grounds?: Grounds,
   ) {}
+
+  get reason(): string | undefined {
+    return this.grounds?.reason;
+  }
+
+  get details(): unknown {
+    return this.grounds?.details;
+  }
 }
 
 export function invalid(message: string): Failure {

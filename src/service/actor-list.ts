@@ -2,7 +2,7 @@ import type { AddressOrder } from "../actors/ports/store-report.js";
 
 // What a process that lists its own actors shares with a gateway that joins the lists of several.
 
-export const ACTOR_KINDS = ["address", "store", "partition", "writer", "feed"] as const;
+export const ACTOR_KINDS = ["address", "store", "partition", "writer", "feed", "relay", "timers"] as const;
 export const ACTOR_ORDERS = [
   "operations",
   "mailbox",

@@ -5,6 +5,7 @@ import { Failure } from "../model/failure.js";
 import { documentToJson } from "../model/codec/json-writer.js";
 import { type ServedStore, type Services, storeOf, storesOf } from "./services.js";
 import { ACTOR_KINDS, ACTOR_ORDERS, type ActorEntry, batchSizes, busiestFirst } from "./actor-list.js";
+import { effectEntries, outlookJson, outlookShape } from "./effects.js";
 import { feedEntry } from "./feeds.js";
 import { partitionEntries } from "./partitions.js";
 import { failureOrNull, failureShape, uriShape } from "./shapes.js";
@@ -23,6 +24,8 @@ export const addressShape = z.object({
 });
 
 export type AddressJson = z.output<typeof addressShape>;
+
+export const inspectedShape = addressShape.extend(outlookShape.shape);
 
 const counts = z.record(z.string(), z.number());
 
@@ -55,11 +58,11 @@ export function listActors(
 }
 
 /** The working document is JSON text, since an object would lose its 64-bit integers. */
-export function inspectAddress(
+export async function inspectAddress(
   services: Services,
   uri: string,
   withDocument: boolean,
-): { actor: AddressJson; document: string | undefined } | Failure {
+): Promise<{ actor: z.output<typeof inspectedShape>; document: string | undefined } | Failure> {
   const address = parseAddress(uri);
   if (address instanceof Failure) return address;
   const store = storeOf(services, address.store);
@@ -67,7 +70,7 @@ export function inspectAddress(
   const report = store.actor.addressReport(address.uri);
   const document = withDocument ? report.document : undefined;
   return {
-    actor: addressJson(report),
+    actor: { ...addressJson(report), ...(await outlookJson(services, store, address, report.timers)) },
     document: document && documentToJson(document, store.actor.rules.dialect),
   };
 }
@@ -78,9 +81,10 @@ export function inspectStore(services: Services, name: string): z.output<typeof 
 }
 
 function entriesOf(
-  { actor, log, feeds }: ServedStore,
+  served: ServedStore,
   { kind = "address", sort, limit }: z.output<typeof listQuery>,
 ): ActorEntry[] {
+  const { actor, log, feeds } = served;
   const store = actor.name;
   switch (kind) {
     case "address":
@@ -91,6 +95,9 @@ function entriesOf(
       return log ? writerEntries(log) : [];
     case "feed":
       return feeds.map(feedEntry);
+    case "relay":
+    case "timers":
+      return effectEntries(served, kind);
     case "store":
       return [storeEntry(actor.report())];
   }

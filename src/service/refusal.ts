@@ -15,7 +15,7 @@ export class BadField extends Failure {
 export class Refusal extends Failure {
   constructor(
     cause: Failure,
-    readonly details: Readonly<Record<string, unknown>>,
+    readonly facts: Readonly<Record<string, unknown>>,
     message = cause.message,
   ) {
     super(cause.code, message, cause.retryable, cause.outcomeUnknown);

@@ -20,6 +20,7 @@ import { DocumentRoom, type RoomSupply, sizeOf } from "../commit/document-room.j
 import type { Lane, Lanes } from "../commit/lane.js";
 import type { Waiter } from "../commit/verify-write.js";
 import { fold, type Foldable, type Folded, type Full, type TimedOut } from "./fold.js";
+import { scopeOf } from "./mark-ledger.js";
 import { withSent } from "./fold-effects.js";
 import type { MarkKeepers } from "./mark-keepers.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
@@ -245,7 +246,7 @@ export class Cycle implements Waiter {
   }
 
   get #scope(): string {
-    return this.#services.traits.aliases ? `@${this.#actor.address.path}` : "";
+    return scopeOf(this.#services.traits, this.#actor.address);
   }
 
   get tookMs(): number {

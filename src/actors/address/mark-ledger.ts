@@ -1,3 +1,5 @@
+import type { StorePath } from "../../model/address.js";
+import type { StoreTraits } from "../../storage/store.js";
 import type { Document } from "../../model/document.js";
 import { Failure, overloaded, tooLarge, unavailable } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
@@ -51,6 +53,10 @@ export interface LedgerContext {
   readonly oldestMs?: number;
   readonly rows?: RowVerdicts;
   hash(document: Document | undefined): string;
+}
+
+export function scopeOf({ aliases }: Pick<StoreTraits, "aliases">, { path }: StorePath): string {
+  return aliases ? `@${path}` : "";
 }
 
 export function staleTxid(source: string, txid: Sequence, latest: Sequence): Failure {

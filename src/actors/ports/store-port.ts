@@ -1,7 +1,7 @@
 import type { Address } from "../../model/address.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import type { RowId } from "../../model/agenda.js";
-import type { Cause } from "../../model/effects.js";
+import type { Cause, Timer } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Lease } from "../../model/memory-budget.js";
 import type { Operation, Program, ReadResult, Result, Transaction } from "../../model/operation.js";
@@ -144,6 +144,8 @@ export interface StorePort {
   /** Undefined while the Store can have no effects. */
   readonly effects: EffectJournal | undefined;
   sendThrough(journal: EffectJournal): void;
+  /** For inspection: from the Store, with no actor woken. */
+  agendaOf(address: Address): Promise<{ timers: readonly Timer[]; sent: RowId | undefined } | Failure>;
   /** Fires the document's timers that are due. */
   tick(address: Address, clock: string, upToMs: number): Promise<Failure | undefined>;
   /**

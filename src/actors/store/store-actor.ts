@@ -39,6 +39,8 @@ import { COPIES_TO_READ, COPIES_TO_WRITE, type RoomSupply, SizeGuesses } from ".
 import { type Lanes, openLane } from "../commit/lane.js";
 import { KeyStay } from "./key-stay.js";
 import { type LoggedHost, LoggedTask } from "./logged-task.js";
+import { lastSent, timersIn } from "../address/fold-effects.js";
+import { scopeOf } from "../address/mark-ledger.js";
 import { Errand } from "./errand.js";
 import { whyHeldBack } from "../ports/held-back.js";
 import type { EffectJournal } from "../ports/effect-journal.js";
@@ -221,6 +223,15 @@ export class StoreActor implements StorePort {
 
   sendThrough(journal: EffectJournal): void {
     this.#services.effects.journal = journal;
+  }
+
+  async agendaOf(address: Address): ReturnType<StorePort["agendaOf"]> {
+    const loaded = await this.#lanes.caller.loader.load(address, true);
+    if (loaded.kind !== "snapshot") return loaded.failure;
+    return {
+      timers: timersIn(loaded.marks),
+      sent: lastSent(loaded.marks, scopeOf(this.store.traits, address)),
+    };
   }
 
   async tick(address: Address, clock: string, upToMs: number): Promise<Failure | undefined> {

@@ -51,7 +51,7 @@ export async function readSourceTime(
 }
 
 /** By partition, whether some record that it holds now stays unresolved for a moment longer. */
-async function laggingPartitions(view: TopicView, clock: Clock): Promise<boolean[] | Failure> {
+export async function laggingPartitions(view: TopicView, clock: Clock): Promise<boolean[] | Failure> {
   const ends = await view.watermarks();
   if (ends instanceof Failure) return ends;
   for (let looks = 1; ; looks++) {

@@ -1,6 +1,7 @@
 import { parseAddress } from "../../model/address.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../../service/actor-list.js";
+import type { RelaysJson } from "../../service/effects.js";
 import type { FeedJson } from "../../service/feeds.js";
 import type { PartitionJson } from "../../service/partitions.js";
 import { type Answer, Encoded, type RouteRequest } from "../message.js";
@@ -110,6 +111,21 @@ export async function feedsAtGateway(request: RouteRequest, gateway: Gateway): P
     return { ...processes.reduce(together), process: undefined, processes };
   });
   return { ...joined, feeds };
+}
+
+/** Every process reads the same of a Store, so one that could is enough. */
+export async function relaysAtGateway(
+  request: RouteRequest,
+  gateway: Gateway,
+  name?: string,
+): Promise<Answer> {
+  const joined = await joinAnswers(request, gateway, name);
+  if (!("stores" in joined)) return joined;
+  const best = new Map<string, RelaysJson["stores"][number]>();
+  for (const entry of joined.stores as RelaysJson["stores"])
+    if (gateway.stores.has(entry.store) && (best.get(entry.store)?.failure ?? !best.has(entry.store)))
+      best.set(entry.store, entry);
+  return { ...joined, stores: [...best.values()] };
 }
 
 /** Of several processes' states, the feed's is the last in this list. */

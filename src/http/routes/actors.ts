@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { Failure } from "../../model/failure.js";
 import { ACTOR_KINDS } from "../../service/actor-list.js";
+import { listRelays, relaysShape } from "../../service/effects.js";
 import { feedShape, listFeeds } from "../../service/feeds.js";
 import {
   addressShape,
   inspectAddress,
+  inspectedShape,
   inspectStore,
   listActors,
   listQuery,
@@ -17,6 +19,7 @@ import {
   addressAtGateway,
   feedsAtGateway,
   partitionsAtGateway,
+  relaysAtGateway,
   storeAtGateway,
 } from "../gateway/inspection.js";
 import { Encoded } from "../message.js";
@@ -51,9 +54,9 @@ export const actorRoutes: Route[] = [
       uri: uriShape,
       document: z.stringbool().default(false).describe("`true` adds the working document"),
     }),
-    answer: addressShape.extend({ document: documentShape.nullable().optional() }),
-    handle({ query }, services) {
-      const found = inspectAddress(services, query.uri, query.document);
+    answer: inspectedShape.extend({ document: documentShape.nullable().optional() }),
+    async handle({ query }, services) {
+      const found = await inspectAddress(services, query.uri, query.document);
       if (found instanceof Failure) return found;
       const { actor, document = "null" } = found;
       return query.document
@@ -100,5 +103,15 @@ export const actorRoutes: Route[] = [
     answer: z.object({ feeds: z.array(feedShape) }),
     handle: (_, services) => listFeeds(services),
     handleAtGateway: feedsAtGateway,
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/actors/relays",
+    summary: "The relays, the keepers of timers, and each stream time with what holds it back",
+    scope: "read",
+    query: z.strictObject({ store: z.string().optional() }),
+    answer: relaysShape,
+    handle: ({ query }, services) => listRelays(services, query.store),
+    handleAtGateway: (request, gateway) => relaysAtGateway(request, gateway, request.query.store),
   }),
 ];

@@ -92,6 +92,26 @@ export function sampleLogs(metrics: Metrics, logs: readonly StoreLog[]): void {
   ]);
 }
 
+export function sampleEffects(metrics: Metrics, logs: readonly StoreLog[]): void {
+  const reports = () => logs.flatMap(({ effects }) => effects?.report() ?? []);
+  metrics.sample(reports, "store").as([
+    ["effects_pending", "Messages and events that wait for a relay, from all processes", (r) => r.pending],
+    ["messages_total", "Messages relayed", (r) => r.counters.messages],
+    ["events_total", "Events relayed to outputs", (r) => r.counters.events],
+    ["timer_wakes_total", "Documents looked at for a due timer", (r) => r.counters.wakes],
+    [
+      "timers_blocked_seconds",
+      "How long the present sweep of the timers has lasted",
+      (r) => (r.timers?.blockedMs ?? 0) / 1000,
+    ],
+    [
+      "relay_blocked_seconds",
+      "The longest that a relay has been failing",
+      (r) => Math.max(0, ...r.relays.map(({ blockedMs }) => blockedMs)) / 1000,
+    ],
+  ]);
+}
+
 export function sampleFeeds(metrics: Metrics, feeds: readonly Feed[]): void {
   const reports = () => feeds.map((feed) => ({ ...feed.report(), feed: feed.name }));
   metrics.sample(reports, "store", "feed").as([

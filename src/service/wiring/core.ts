@@ -2,7 +2,7 @@ import { IngestWindow } from "../../actors/consumer/ingest-window.js";
 import { StoreActor } from "../../actors/store/store-actor.js";
 import { StoreLog } from "../../actors/log/store-log.js";
 import { type HealthCheck, LOG_UNAVAILABLE } from "../health.js";
-import { sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
+import { sampleEffects, sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
 import type { ServedStore } from "../services.js";
 import type { Environment } from "../../model/environment.js";
@@ -115,6 +115,7 @@ export async function openCore(
   const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
   sampleStores(metrics, allActors);
   sampleLogs(metrics, logs);
+  sampleEffects(metrics, logs);
   sampleFeeds(metrics, feeds.all);
   sampleLua(metrics, lua);
   await Promise.all(allLogs.map((log) => openTopics(log, environment)));
