@@ -9,7 +9,7 @@ const summary = (frames) =>
   frames.map(({ results: [result] }) => `${result.operationIndex} ${result.status}`);
 const calls = (sluice, method, status) =>
   metric(sluice, `sluice_grpc_call_duration_seconds_count{method="${method}",status="${status}"}`);
-const queued = (sluice) => sluice.services.stores.get("local").actor.isBusy({ uri: uriOf("a") });
+const queued = (sluice) => sluice.services.stores.get("local").actor.addressReport(uriOf("a")).mailbox > 0;
 const gatewayTo = ({ url }, more = {}) =>
   serveGrpc({ stores: { local: { engines: [url] } }, ...more }, { role: "gateway" });
 
