@@ -4,7 +4,7 @@ import { systemClock } from "../service/system-environment.js";
 import { prepareStorage } from "../service/wiring/drivers.js";
 import { prepareFeed } from "../service/wiring/feeds.js";
 import { chosenStores, plannedStores, type Role } from "../service/wiring/plan.js";
-import { loadPrograms, startLua } from "../service/wiring/programs.js";
+import { checkOtherLibraries, loadPrograms, startLua } from "../service/wiring/programs.js";
 import { prepareSource } from "../service/wiring/sources.js";
 
 /** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */
@@ -31,6 +31,7 @@ export async function checkConfig(
   if (role === "gateway") return { stores, programs: [] };
   const lua = await startLua(config, systemClock);
   const programs = loadPrograms(config, lua);
+  checkOtherLibraries(config, lua, programs.values());
   for (const [name, source] of Object.entries(config.sources)) {
     if (stores.includes(source.uri.store)) await prepareSource(config, name, source, programs);
   }

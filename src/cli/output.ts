@@ -9,6 +9,11 @@ export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+/** What a Lua program printed. It goes to standard error, so that a command's result can still be parsed. */
+export function showPrinted(lines: readonly string[]): void {
+  for (const line of lines) process.stderr.write(`print: ${line.split("\t").map(printable).join("\t")}\n`);
+}
+
 /** Columns of numbers are aligned to the right. An empty cell shows as `-`. */
 export function formatTable(headings: readonly string[], rows: readonly (readonly Cell[])[]): string {
   const lines = [headings, ...rows].map((row) => row.map((cell) => printable(String(cell ?? "-"))));

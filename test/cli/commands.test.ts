@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../scripts/servers/ports.js";
 import { formatTable, indentJson } from "../../src/cli/output.js";
-import { add, ADD, serve, uriOf, writeBody } from "../http/harness.js";
+import { add, ADD, EMBEDDED, serve, uriOf, writeBody } from "../http/harness.js";
 import { runSluice, startSluice } from "../support/sluice-process.js";
 
 async function folderWith(files) {
@@ -79,6 +79,45 @@ test("sluice config check compiles the programs, and reaches no server", async (
   expect(good).toMatchObject({ code: 0, stdout: "good/s.yaml is valid. Stores: main. Programs: add.\n" });
   expectOneMessage(bad, /broken\.lua: .*2/);
   expectOneMessage(missing, /none\.yaml: it does not exist/);
+});
+
+test("libraries are checked, tested and served", async () => {
+  const usesDouble = `return function(_, i) print("n is", i.n) return { n = require("math.double")(i.n) } end`;
+  const cwd = await folderWith({
+    "good/double.lua": usesDouble,
+    "good/lib/math/double.lua": "return function(n) return n * 2 end",
+    "incoming.json": '{"n":4}',
+    "missing/s.yaml": "programs: .",
+    "missing/double.lua": usesDouble,
+    "unused/s.yaml": "programs: .",
+    "unused/lib/broken.lua": "\nreturn function(",
+  });
+  const run = (command) => runSluice(command.split(" "), { cwd });
+  const [tested, missing, unused] = await Promise.all([
+    run("lua test --script good/double.lua --incoming incoming.json"),
+    run("config check --config missing/s.yaml"),
+    run("config check --config unused/s.yaml"),
+  ]);
+  expect(tested).toMatchObject({ code: 0, stdout: '{"n":8}\n', stderr: "print: n is\t4\n" });
+  expectOneMessage(missing, /double\.lua: .* at line 1, but there is no lib\/math\/double\.lua/);
+  expectOneMessage(unused, /does not compile: lib\/broken\.lua:2: /);
+
+  const stores = { local: { ...EMBEDDED, log: { driver: "embedded" } } };
+  const sluice = await serve({ programs: join(cwd, "good"), stores });
+  for (const completion_mode of ["WAIT_UNTIL_APPLIED", "RETURN_AFTER_ACCEPTED"]) {
+    const operations = ["double", "inline"].map((program) => ({
+      uri: uriOf(program + completion_mode),
+      action: "merge",
+      program,
+      document: { n: 4 },
+    }));
+    await sluice.post("/v1/write", { completion_mode, programs: { inline: usesDouble }, operations });
+    for (const { uri } of operations) {
+      const read = async () =>
+        (await sluice.send("GET", `/v1/documents/${uri.slice("sink://".length)}`)).text;
+      await expect.poll(read).toBe('{"n":8}');
+    }
+  }
 });
 
 test("sluice get and sluice actors", async () => {

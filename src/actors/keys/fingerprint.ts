@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { unlinked } from "../../lua/library/linking.js";
 import type { CompletionMode, Operation, Program, Transaction } from "../../model/operation.js";
 
 const LENGTH = 22;
@@ -6,6 +7,7 @@ const LENGTH = 22;
 /**
  * Tells one request from another by what it asks of a Store, so a gateway's or a transport's framing does not count.
  * A configured program counts by its name alone: the request is still the same after the program was edited.
+ * For the same reason, no library counts.
  */
 export function fingerprintOf(
   mode: CompletionMode,
@@ -25,7 +27,7 @@ export function fingerprintOf(
     text += ` ${program.name.length} ${program.name}`;
     if (programs.has(program)) continue;
     programs.add(program);
-    if (!isConfigured(program)) text += JSON.stringify(program.source);
+    if (!isConfigured(program)) text += JSON.stringify(unlinked(program.source));
   }
   // Each document begins with its length, so no two lists of them give the same bytes.
   digest.update(`${text.length} ${text}`);

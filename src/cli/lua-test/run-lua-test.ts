@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type { LuaEngineName } from "../../lua/limits.js";
 import type { Merger } from "../../lua/merger.js";
 import type { Key } from "../../model/address.js";
@@ -14,9 +14,10 @@ import type { Program } from "../../model/operation.js";
 import { CommandError } from "../command-error.js";
 import { loadConfig } from "../../config/load.js";
 import type { Config } from "../../config/schema.js";
-import { print, printable } from "../output.js";
+import { print, printable, showPrinted } from "../output.js";
 import { systemClock } from "../../service/system-environment.js";
-import { startLua } from "../../service/wiring/programs.js";
+import { loadLibraries } from "../../service/wiring/libraries.js";
+import { prepareProgram, startLua } from "../../service/wiring/programs.js";
 import { caseFilesAt, type LuaCase, parseObservedAt, readCase, readFile } from "./cases.js";
 import { type Difference, differences } from "./differences.js";
 
@@ -53,9 +54,15 @@ const SHOWN_CHARACTERS = 200;
 export async function runLuaTest(options: LuaTestOptions): Promise<void> {
   const loaded = loadConfig(options.config);
   const config = { ...loaded, lua: { ...loaded.lua, engine: options.engine ?? loaded.lua.engine } };
-  const program = { name: basename(options.script), source: readFile(options.script).toString() };
-  const bench = { lua: await startLua(config, systemClock), program, config };
-  orThrow(bench.lua.check(program));
+  const lua = await startLua(config, systemClock, showPrinted);
+  const script = { name: basename(options.script), source: readFile(options.script).toString() };
+  const libraries = new Map([
+    ...loadLibraries(config),
+    ...loadLibraries(config, resolve(dirname(options.script))),
+  ]);
+  const program = prepareProgram(script, libraries, lua, config.limits.max_program_bytes);
+  if (typeof program === "string") throw new CommandError(program);
+  const bench = { lua, program, config };
 
   const verdicts: Verdict[] = [];
   if (options.cases === undefined) {

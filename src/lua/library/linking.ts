@@ -10,9 +10,10 @@ import { suggestion } from "../../model/spelling.js";
 /** The source of each library, by the name that `require` takes. */
 export type Libraries = ReadonlyMap<string, string>;
 
-export const LIBRARY_NAME = /^[\w-]+(\.[\w-]+)*$/;
+/** Lua cuts the name of a longer file short in its messages. */
+export const LIBRARY_NAME = /^(?=.{1,50}$)[\w-]+(\.[\w-]+)*$/;
 const TRAILER = "\n--sluice:libraries:1 ";
-const LINKED = z.array(z.tuple([z.string().max(200).regex(LIBRARY_NAME), z.string()]));
+const LINKED = z.array(z.tuple([z.string().regex(LIBRARY_NAME), z.string()]));
 
 const LONG_BRACKET = String.raw`(?:--)?\[(=*)\[[^]*?(?:\]\1\]|$)`;
 const QUOTED = String.raw`"(?:\\[^]|[^"\\])*"?|'(?:\\[^]|[^'\\])*'?`;
@@ -38,7 +39,7 @@ export function ownGlobals(source: string): string[] {
 
 /** Source that requires nothing is returned as it is. A failure is the rest of a sentence about the program. */
 export function link(source: string, libraries: Libraries): string | Failure {
-  if (!source.includes("require") || linkedLibraries(source).size > 0) return source;
+  if (!source.includes("require") || source.includes(TRAILER)) return source;
   const linked = new Map<string, string>();
   const pending = [{ text: source, place: "" }];
   for (const { text, place } of pending) {
@@ -63,11 +64,25 @@ export function link(source: string, libraries: Libraries): string | Failure {
   return linked.size === 0 ? source : source + TRAILER + JSON.stringify([...linked]);
 }
 
-/** What `link` appended. Anything else in that place is only a comment. */
+/** For text that nobody has checked: a `require` that finds no library then fails only if it runs. */
+export function linkIfFound(source: string, libraries: Libraries): string {
+  const linked = libraries.size === 0 ? source : link(source, libraries);
+  return typeof linked === "string" ? linked : source;
+}
+
+/** The text that `link` was given. */
+export function unlinked(source: string): string {
+  const at = source.lastIndexOf(TRAILER);
+  return at < 0 || source.includes("\n", at + 1) ? source : source.slice(0, at);
+}
+
+/** What `link` appended, which more lines follow if it was to an expression. Any other such line is only a comment. */
 export function linkedLibraries(source: string): Libraries {
   const at = source.lastIndexOf(TRAILER);
+  if (at < 0) return new Map();
   try {
-    return new Map(at < 0 ? [] : LINKED.parse(JSON.parse(source.slice(at + TRAILER.length))));
+    const [line = ""] = source.slice(at + TRAILER.length).split("\n", 1);
+    return new Map(LINKED.parse(JSON.parse(line)));
   } catch {
     return new Map();
   }

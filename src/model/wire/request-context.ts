@@ -29,6 +29,8 @@ export interface RequestContext {
   readonly limits: RequestLimits;
   /** Whether a request may bring Lua of its own. */
   readonly inlinePrograms: boolean;
+  /** Adds to such Lua the libraries that it requires. A record is never linked, so that it always runs the same. */
+  link?(source: string): string;
 }
 
 /** Why a whole request is refused. */

@@ -1,6 +1,6 @@
 import { type EnvelopeReader, narrowed } from "./envelope-reader.js";
 import { badField, type ItemList, KnownFields, oneOf, readBody, readList } from "./envelope.js";
-import type { Failure } from "../failure.js";
+import { Failure } from "../failure.js";
 import { inlineProgram, OperationDraft } from "./operation-reader.js";
 import {
   COMPLETION_MODES,
@@ -153,7 +153,7 @@ function finish(
   let programs: Map<string, Program | Failure> | undefined;
   if (scripts !== undefined) {
     programs = new Map();
-    for (const [name, script] of scripts) programs.set(name, inlineProgram(name, script, context));
+    for (const [name, script] of scripts) programs.set(name, linkedProgram(name, script, context));
   }
   if (!unread) return drafts.map((draft) => draft.finish(encoding, programs, logged));
   for (const draft of drafts) unread.push(() => draft.finish(encoding, programs, logged));
@@ -235,4 +235,12 @@ function readTxid(reader: EnvelopeReader): Sequence | undefined {
     txid = reader.integer();
   }
   return txid !== undefined && txid >= 0 && txid <= MAX_TXID ? txid : undefined;
+}
+
+/** The limit on its size holds before the libraries are looked for, and with them. */
+function linkedProgram(name: string, script: string, context: RequestContext): Program | Failure {
+  const program = inlineProgram(name, script, context);
+  return program instanceof Failure
+    ? program
+    : inlineProgram(name, context.link?.(script) ?? script, context);
 }

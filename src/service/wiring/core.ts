@@ -15,6 +15,8 @@ import { Feeds } from "./feeds.js";
 import { openLocalTopics } from "./local-topics.js";
 import { type OpenStore, targetOf } from "./open-store.js";
 import { type Duty, feedTargets, plannedStores } from "./plan.js";
+import { linkIfFound } from "../../lua/library/linking.js";
+import { loadLibraries } from "./libraries.js";
 import { loadPrograms, startLua } from "./programs.js";
 import { logSettings, requestLimits, storeSettings } from "./settings.js";
 import { addSources } from "./sources.js";
@@ -42,7 +44,8 @@ export async function openCore(
 ): Promise<Core> {
   const planned = plannedStores(config, duty);
   const lua = await startLua(config, environment.clock);
-  const programs = loadPrograms(config, lua);
+  const libraries = loadLibraries(config);
+  const programs = loadPrograms(config, lua, libraries);
   const toOpen = [...planned, ...feedTargets(config, duty, planned)];
   const backends = await open(config, toOpen, environment);
 
@@ -52,6 +55,7 @@ export async function openCore(
     program: (name) => programs.get(name),
     limits: requestLimits(config),
     inlinePrograms: config.lua.inline_programs,
+    link: (source) => linkIfFound(source, libraries),
   };
   const window = new IngestWindow({
     maxRecords: config.consumers.max_records,

@@ -7,6 +7,7 @@ import {
 import { formerPathAdvice, pathsWithChanges } from "../../actors/feeds/feed-rows.js";
 import { Feed } from "../../actors/feeds/feed.js";
 import type { StoreActor } from "../../actors/store/store-actor.js";
+import { link } from "../../lua/library/linking.js";
 import { fieldExpression, type Projector } from "../../lua/projection.js";
 import type { Log } from "../../mailboxes/log.js";
 import { addressOf, SCHEME, type StorePath } from "../../model/address.js";
@@ -19,6 +20,7 @@ import { SEARCH_DEFAULTS } from "../../config/drivers/search.js";
 import { type FeedConfig, selectedNames } from "../../config/feeds-section.js";
 import type { Config } from "../../config/schema.js";
 import { prepareBrokers } from "./drivers.js";
+import { loadLibraries } from "./libraries.js";
 import type { OpenStore, StreamParts } from "./open-store.js";
 import type { PlannedStore } from "./plan.js";
 import { logSettings } from "./settings.js";
@@ -26,19 +28,28 @@ import { logSettings } from "./settings.js";
 /** Compiles the feed's expressions and reads its files. */
 export function prepareFeed(config: Config, name: string, feed: FeedConfig, projector: Projector) {
   const key = `feeds.${name}`;
-  const { where, select: given } = feed;
+  const libraries = loadLibraries(config);
+  const faults: string[] = [];
+  const checked = (place: string, text: string): string => {
+    const linked = link(text, libraries);
+    const fault =
+      typeof linked === "string"
+        ? projector.checkExpression(linked)?.message
+        : `The Lua expression ${linked.message}`;
+    if (fault !== undefined) faults.push(`${key}.${place}: ${fault}`);
+    return typeof linked === "string" ? linked : text;
+  };
+  const given = feed.select;
   const fieldsOf = (names: readonly string[]) =>
     names.map((name) => ({ name, expression: fieldExpression(name) }));
-  const select = Array.isArray(given)
+  const columns = Array.isArray(given)
     ? fieldsOf(given)
     : given && Object.entries(given).map(([name, expression]) => ({ name, expression }));
-  const faults = [
-    ...(where === undefined ? [] : [["where", where] as const]),
-    ...(select ?? []).map(({ name, expression }) => [`select.${name}`, expression] as const),
-  ].flatMap(([place, expression]) => {
-    const failure = projector.checkExpression(expression);
-    return failure ? `${key}.${place}: ${failure.message}` : [];
-  });
+  const where = feed.where === undefined ? undefined : checked("where", feed.where);
+  const select = columns?.map(({ name, expression }) => ({
+    name,
+    expression: checked(`select.${name}`, expression),
+  }));
   if (faults.length > 0) throw new ConfigError(faults.join("\n"));
   const watched = feed.watch;
   return {
