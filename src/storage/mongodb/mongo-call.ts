@@ -1,4 +1,4 @@
-import type { ClientSession, Document as Command, Long, MongoClient, Timestamp } from "mongodb";
+import type { ClientSession, Db, Document as Command, Long, MongoClient, Timestamp } from "mongodb";
 import { type Failure, unavailable } from "../../model/failure.js";
 import type { Deployment, FreshReads } from "./fresh-reads.js";
 import { type ItemError, judgeCommand } from "./mongo-errors.js";
@@ -6,6 +6,8 @@ import { withTimeLimit } from "./time-limit.js";
 
 export interface Connection {
   readonly client: MongoClient;
+  /** As `client.db`, which works out its options anew each time. */
+  readonly database: (name: string) => Db;
   readonly deployment: Deployment;
   readonly freshReads: FreshReads;
   readonly timeoutMs: number;
@@ -70,7 +72,7 @@ export class MongoCall {
   async command<Reply>(command: Command, session?: ClientSession): Promise<Reply> {
     const maxTimeMS = this.remainingMs;
     if (maxTimeMS === 0) throw new Error("the call ran out of time");
-    const database = this.connection.client.db(this.database);
+    const database = this.connection.database(this.database);
     // A getMore inherits the limit of its cursor.
     const limited = "getMore" in command ? command : { ...command, maxTimeMS };
     return (await withTimeLimit(maxTimeMS, (signal) =>

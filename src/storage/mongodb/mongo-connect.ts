@@ -1,4 +1,5 @@
-import { MongoClient } from "mongodb";
+import { LRUCache } from "lru-cache";
+import { type Db, MongoClient } from "mongodb";
 import { type Failure, invalid, unavailable } from "../../model/failure.js";
 import { FreshReads } from "./fresh-reads.js";
 import type { Connection } from "./mongo-call.js";
@@ -6,6 +7,7 @@ import { errorDescriber } from "./mongo-errors.js";
 
 /** With no primary, a call fails this soon, and says that it wrote nothing. */
 const MAX_SELECTION_MS = 5000;
+const KEPT_DATABASES = 100;
 
 interface Hello {
   readonly isWritablePrimary?: boolean;
@@ -41,7 +43,19 @@ export async function connect(
     if (!hello.isWritablePrimary)
       throw new Error("it is not the primary; name the replica set, not one member");
     const deployment = hello.msg === "isdbgrid" ? "sharded" : hello.setName ? "replica set" : "standalone";
-    return { client, deployment, freshReads: new FreshReads(client, deployment), timeoutMs, describe };
+    const databases = new LRUCache<string, Db>({
+      max: KEPT_DATABASES,
+      memoMethod: (name) => client.db(name),
+    });
+    const database = (name: string): Db => databases.memo(name);
+    return {
+      client,
+      database,
+      deployment,
+      freshReads: new FreshReads(client, deployment),
+      timeoutMs,
+      describe,
+    };
   } catch (error) {
     await client.close();
     return unavailable(`cannot use MongoDB at ${place}: ${describe(error)}`);
