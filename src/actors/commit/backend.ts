@@ -104,12 +104,16 @@ export class Backend {
     return Math.min(settings.batchMaxOperations, Math.ceil(settings.batchMaxBytes / guesses.of(path)));
   }
 
+  /** Items that wait or are in flight. */
+  get queued(): number {
+    return this.#loads.size + this.#commits.size + this.#rowGets.size + this.#rowWrites.size;
+  }
+
   /** How many more items are worth queueing now: at most a bulk, and no more than a third of the widest window carries. */
   get room(): number {
     const { batchMaxOperations, maxCallsInFlight } = this.#options.settings;
-    const queued = this.#loads.size + this.#commits.size + this.#rowGets.size + this.#rowWrites.size;
     const carried = Math.ceil(batchMaxOperations * Math.max(1, maxCallsInFlight / 3));
-    return Math.min(batchMaxOperations, carried - queued);
+    return Math.min(batchMaxOperations, carried - this.queued);
   }
 
   /** Without a room it waits for no memory. That is for a second look at a document whose room is still held. */

@@ -21,8 +21,8 @@ import { type DecodedRange, Reservation } from "./reservation.js";
 import { WitnessKeeper } from "./witness.js";
 
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
-const TURN_RECORDS = 1000;
-const TURN_BYTES = 2 * 1024 * 1024;
+const TURN = { records: 1000, bytes: 2 * 1024 * 1024 };
+const TURN_BESIDE_CALLERS = { records: 100, bytes: 64 * 1024 };
 /**
  * While a backlog comes in and this share of it joins series, their actors wait, since a commit that starts later
  * holds more. Each such turn takes from the window, so the wait ends when that is full, if not before.
@@ -206,9 +206,10 @@ export class PartitionTenure implements Tenure {
   /** Gives false when a record waits that cannot be taken now. */
   #take(): boolean {
     const { share, joined } = this.#inFlight;
-    const limitBytes = share.bytes + TURN_BYTES;
+    const turn = this.#context.store.expectsCallers ? TURN_BESIDE_CALLERS : TURN;
+    const limitBytes = share.bytes + turn.bytes;
     for (let taken = 0, head = this.#backlog.next; head; taken++, head = this.#backlog.next) {
-      if (taken === TURN_RECORDS || share.bytes >= limitBytes) {
+      if (taken === turn.records || share.bytes >= limitBytes) {
         if (this.#inFlight.joined - joined >= taken * FOLDING_SHARE) this.#context.store.expectMore();
         this.#wake();
         return true;

@@ -126,6 +126,8 @@ export interface StorePort {
   readonly rules: DocumentRules;
   readonly exactlyOnce: boolean;
   readonly markRetentionMs: number;
+  /** A synchronous request has come lately. It needs several turns of the event loop, so a backlog keeps its own short. */
+  readonly expectsCallers: boolean;
   /** Why these operations cannot be admitted now. Ask in the same turn as `write`, before any work. */
   refusal(operations: readonly Operation[]): Failure | undefined;
   /** Why writes to the path must wait for a feed. `refusal` includes it; a partition consumer asks it alone. */

@@ -5,6 +5,8 @@ import type { StoreSettings } from "../ports/store-settings.js";
 
 // A try that starts with less time than this may well be in flight at the deadline, with its outcome unknown.
 const LAST_TRY_MS = 1000;
+/** Another caller is expected for this long after the last. */
+const EXPECTED_MS = 1000;
 
 export interface Expiring extends Linked<Expiring> {
   /** Set when it is opened. */
@@ -24,11 +26,16 @@ export class Admission {
   readonly #open = new LinkedList<Expiring>();
   #cancelTimer: (() => void) | undefined;
   #onDrained: (() => void) | undefined;
+  #openedAtMs = -Infinity;
 
   constructor(name: string, clock: Clock, settings: StoreSettings) {
     this.#name = name;
     this.#clock = clock;
     this.#settings = settings;
+  }
+
+  get expectsCallers(): boolean {
+    return this.#clock.elapsedMs() - this.#openedAtMs < EXPECTED_MS;
   }
 
   /** An empty queue takes any request, so that none is too large ever to be admitted. */
@@ -49,7 +56,8 @@ export class Admission {
 
   open(request: Expiring): void {
     const { requestTimeoutMs } = this.#settings;
-    request.dueMs = this.#clock.elapsedMs() + requestTimeoutMs;
+    this.#openedAtMs = this.#clock.elapsedMs();
+    request.dueMs = this.#openedAtMs + requestTimeoutMs;
     this.#open.add(request);
     this.#cancelTimer ??= this.#clock.after(requestTimeoutMs, () => this.#expire());
   }

@@ -56,6 +56,8 @@ import { readDocuments, type ReadServices } from "./sync-read.js";
 import { SyncWriter } from "./sync-writer.js";
 
 const SWEEP_MS = 1000;
+/** Beside callers, a backlog starts this many cycles in one turn of the event loop, and has this many in all. */
+const BESIDE_CALLERS = { started: 32, queued: 256 };
 const SWEEP_OFF = { serving: { sweep: "off" } } as const;
 
 export interface StoreActorOptions {
@@ -172,7 +174,7 @@ export class StoreActor implements StorePort {
     const directory = (this.#directory = new ActorDirectory(
       this.#services,
       settings,
-      () => (rooms.account.waiting > 0 ? 0 : lanes.backlog.backend.room),
+      () => (rooms.account.waiting > 0 ? 0 : this.#backlogRoom()),
       (busy) => this.#setBusy(busy),
     ));
     const opaqueProducers = new OpaqueProducers(name, backend, clock, markRetentionMs);
@@ -210,6 +212,10 @@ export class StoreActor implements StorePort {
     }));
     this.#expiry.start();
     this.#lifecycle.start();
+  }
+
+  get expectsCallers(): boolean {
+    return this.#admission.expectsCallers;
   }
 
   follow(journal: ChangeJournal): void {
@@ -357,6 +363,12 @@ export class StoreActor implements StorePort {
     this.#logged.abandoned = true;
     if (this.#directory.counts.busy > 0) await new Promise<void>((resolve) => (this.#onRest = resolve));
     await expiry;
+  }
+
+  #backlogRoom(): number {
+    const { room, queued } = this.#lanes.backlog.backend;
+    if (!this.expectsCallers) return room;
+    return Math.min(room, BESIDE_CALLERS.started, BESIDE_CALLERS.queued - queued);
   }
 
   get #outage(): Failure | undefined {

@@ -36,6 +36,22 @@ test.each([
   expect(node.actor.report().queue.logged).toBeGreaterThan(4000);
 });
 
+test("a backlog travels in small bulks while callers come, and in full ones once they have gone", async () => {
+  const rig = new Rig();
+  const node = rig.node();
+  const largestBulk = async (round) => {
+    const before = node.calls.length;
+    const backlog = range(600).map((n) => upsert(`k${round}-${n}`, { n }));
+    await node.consume(round * 600, backlog);
+    const commits = node.calls.slice(before).filter(isCommit());
+    return Math.max(...commits.map(({ writes }) => writes.length));
+  };
+  await node.write([add("caller", 1)]);
+  expect(await largestBulk(0)).toBeLessThanOrEqual(256);
+  await rig.clock.advance(2000);
+  expect(await largestBulk(1)).toBe(500);
+});
+
 test("a caller's small write does not wait for the memory that a backlog holds", async () => {
   const rig = new Rig();
   rig.budget = new MemoryBudget(32 * 2 ** 20);
