@@ -11,7 +11,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: "marks",
     file: "src/actors/address/mark-ledger.ts",
-    find: /mark && claim\.offset <= mark\.sequence/,
+    find: /mark && !isPast\(mark, claim\.offset, claim\.rank\)/,
     put: "false",
   },
   {

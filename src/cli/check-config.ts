@@ -1,4 +1,5 @@
 import type { Config } from "../config/schema.js";
+import { sourceWarning, storeOfSource } from "../config/sources-section.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
 import { systemClock } from "../service/system-environment.js";
 import { prepareStorage } from "../service/wiring/drivers.js";
@@ -12,7 +13,7 @@ export async function checkConfig(
   config: Config,
   role: Role | undefined,
   only: readonly string[],
-): Promise<{ stores: string[]; programs: string[] }> {
+): Promise<{ stores: string[]; programs: string[]; warnings: string[] }> {
   const chosen = chosenStores(config, { role: role ?? "all", stores: only });
   const having = (key: "engines" | "storage"): string[] =>
     chosen.filter(([, store]) => role !== undefined || store[key] !== undefined).map(([name]) => name);
@@ -28,15 +29,19 @@ export async function checkConfig(
     store.log?.prepare(store.name, config.files);
   }
   const stores = chosen.map(([name]) => name);
-  if (role === "gateway") return { stores, programs: [] };
+  if (role === "gateway") return { stores, programs: [], warnings: [] };
   const lua = await startLua(config, systemClock);
   const programs = loadPrograms(config, lua);
   checkOtherLibraries(config, lua, programs.values());
+  const warnings: string[] = [];
   for (const [name, source] of Object.entries(config.sources)) {
-    if (stores.includes(source.uri.store)) await prepareSource(config, name, source, programs);
+    if (!stores.includes(storeOfSource(source))) continue;
+    await prepareSource(config, name, source, programs, lua);
+    const warning = sourceWarning(source);
+    if (warning) warnings.push(`sources.${name}: ${warning}`);
   }
   for (const [name, feed] of Object.entries(config.feeds)) {
     if (stores.includes(feed.from.store)) prepareFeed(config, name, feed, lua);
   }
-  return { stores, programs: [...programs.keys()] };
+  return { stores, programs: [...programs.keys()], warnings };
 }

@@ -5,7 +5,7 @@ import { suggestion } from "../model/spelling.js";
 import { kafkaKeys } from "./drivers/kafka.js";
 import { type FeedConfig, selectedNames } from "./feeds-section.js";
 import type { OutputConfig } from "./outputs-section.js";
-import type { SourceConfig } from "./sources-section.js";
+import { type SourceConfig, storeOfSource } from "./sources-section.js";
 import { groupOf, type StoreConfig, topicOf } from "./stores-section.js";
 
 // What sources and feeds ask of each other and of the Stores.
@@ -68,11 +68,11 @@ function* sourceFaults(
   name: string,
   source: SourceConfig,
 ): Generator<Fault, void, undefined> {
-  const { store, text } = source.uri;
+  const store = storeOfSource(source);
   // Without the two parts of "sink://", the Store and the key.
-  const segments = text.split("/").length - 4;
+  const segments = source.uri && source.uri.text.split("/").length - 4;
   const fault = pathFault(streams, store, segments) ?? logFault(streams, store);
-  if (fault) return yield ["uri", fault];
+  if (fault) return yield [source.uri ? "uri" : "store", fault];
   yield* connectionFaults(source);
   const brokers = brokersOf(streams, store, source);
   const group = sourceGroupOf(name, source);
@@ -87,7 +87,7 @@ function* sourceFaults(
     if (otherName === name) break;
     if (
       group === sourceGroupOf(otherName, other) &&
-      overlap(brokersOf(streams, other.uri.store, other), brokers)
+      overlap(brokersOf(streams, storeOfSource(other), other), brokers)
     )
       yield ["group", `is also that of sources.${otherName}. Give each its own`];
   }
@@ -126,11 +126,12 @@ function* feedFaults(streams: Streams, name: string, feed: FeedConfig): Generato
   }
 }
 
-function pathFault({ stores }: Streams, store: string, segments: number): string | undefined {
+function pathFault({ stores }: Streams, store: string, segments: number | undefined): string | undefined {
   if (!Object.hasOwn(stores, store))
     return `names a Store that is not configured.${suggestion(store, Object.keys(stores))}`;
   const driver = stores[store]?.storage?.driver ?? "embedded";
-  if (driver === "embedded" || segments === (driver === "mongodb" ? 2 : 1)) return undefined;
+  if (driver === "embedded" || segments === undefined || segments === (driver === "mongodb" ? 2 : 1))
+    return undefined;
   return `must have a path of the form ${driver === "mongodb" ? "database/collection" : "index"} in a Store on ${driver}`;
 }
 

@@ -14,11 +14,13 @@ export interface Job {
   readonly script: string;
   /** The size of the documents that the next step is given. */
   readonly inputBytes: number;
+  /** The next step has this many times the time limit. One, unless it is given. */
+  readonly timeLimits?: number;
   /** An interruption leaves the job as it was. */
   step(sandbox: Sandbox): Interruption | undefined;
   /** Other jobs run next, so it must let go of shared buffers. */
   pause(): void;
-  /** The clock stopped the next step. The failure is the rest of a sentence about it. */
+  /** The clock stopped the next step. The failure is the rest of a sentence about it. A job that stays put is run again. */
   timeOut(failure: Failure, starved: boolean): void;
   /** Hands the result to the caller. */
   settle(): void;

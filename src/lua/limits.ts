@@ -8,6 +8,9 @@ export type LuaValues = (typeof LUA_VALUES)[number];
 /** The WebAssembly module starts with this much. */
 export const MIN_HEAP_BYTES = 16 * 1024 * 1024;
 
+/** How often a record, or a transactional Merge, may use up its CPU time before it fails for good. */
+export const TIMEOUT_ATTEMPTS = 3;
+
 export const DEFAULT_LUA_LIMITS = {
   /** For one execution. */
   instructions: 1_000_000,

@@ -8,6 +8,8 @@ import { blame, MergeJob } from "./merge-job.js";
 import type { Merger } from "./merger.js";
 import { checkExpression, ProjectionJob } from "./projection-job.js";
 import type { Projector } from "./projection.js";
+import { RouteJob } from "./route-job.js";
+import type { RouteRunner } from "./routing.js";
 import { Sandbox } from "./sandbox/sandbox.js";
 import { Scheduler } from "./scheduler.js";
 import { systemWatchdog, type Watchdog } from "./watchdog.js";
@@ -27,7 +29,7 @@ export interface LuaReport {
   readonly executions: number;
   /** How long Lua has had the thread. */
   readonly busyMs: number;
-  /** Chains of Merges, and batches of a feed's documents. */
+  /** Chains of Merges, and batches of a feed's documents or a source's records. */
   readonly waiting: number;
   /** Executions that used up their time. */
   readonly timeouts: number;
@@ -44,7 +46,7 @@ export interface LuaReport {
 }
 
 /** It holds no timer and no handle, so there is nothing to close. */
-export interface LuaRuntime extends Merger, Projector {
+export interface LuaRuntime extends Merger, Projector, RouteRunner {
   report(): LuaReport;
 }
 
@@ -63,6 +65,8 @@ export async function createLuaRuntime(options: LuaRuntimeOptions): Promise<LuaR
     merge: (chain, rank) => new Promise((resolve) => scheduler.add(new MergeJob(chain, resolve), rank)),
     checkExpression: (expression) => checkExpression(sandbox, expression),
     project: (batch) => new Promise((resolve) => scheduler.add(new ProjectionJob(batch, resolve))),
+    integerBits: sandbox.lua.integerBits,
+    route: (batch) => new Promise((resolve) => scheduler.add(new RouteJob(batch, resolve), "backlog")),
     report() {
       const { executions, resets, hits, misses } = sandbox.counts;
       const { programs, bytes } = sandbox.cache;

@@ -205,7 +205,7 @@ export class Scheduler {
   }
 
   #timeFor({ job }: Ticket): number {
-    return this.#timeMs * (1 + Math.floor(job.inputBytes / BYTES_PER_TIME_LIMIT));
+    return this.#timeMs * ((job.timeLimits ?? 1) + Math.floor(job.inputBytes / BYTES_PER_TIME_LIMIT));
   }
 
   #judgeStop(ticket: Ticket, usedMs: number, stretch: number): void {

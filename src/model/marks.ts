@@ -6,6 +6,8 @@ import type { Sequence } from "./operation.js";
 /** An operation that failed for good. `at` is a record's offset, or an operation's rank in its txid. */
 export interface MarkedFailure {
   readonly at: number;
+  /** Beside an offset: its place among the operations that a route gave for the record. Undefined is 0. */
+  readonly rank?: number | undefined;
   readonly code: FailureCode;
   readonly message: string;
   readonly grounds?: Grounds | undefined;
@@ -48,17 +50,24 @@ export const REPLAY_MARK = "replay:";
 const ROW_BACKED = [KEY_MARK, REPLAY_MARK];
 
 const FORMAT_VERSION = 1;
-/** Only for marks that hold timers, which a Sluice that knows none would drop. */
-const TIMERS_VERSION = 2;
+/** Only for marks that hold timers or a rank beside an offset, which a Sluice that knows neither would misread. */
+const EXTENDED_VERSION = 2;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
 type StoredUndo = [beforeBase64: string | null, resultHash: string] | "lost" | null;
+type StoredFailure = [
+  at: number,
+  code: FailureCode,
+  message: string,
+  grounds?: Grounds | null,
+  rank?: number,
+];
 type StoredMark = [
   name: string,
   sequence: number | string,
   rank: number,
   atMs: number,
-  failures?: [at: number, code: FailureCode, message: string, grounds?: Grounds][],
+  failures?: StoredFailure[],
   opaque?: [attempt: number, undo: StoredUndo] | null,
   returned?: string | null,
   agenda?: StoredAgenda,
@@ -67,9 +76,20 @@ type StoredMark = [
 /** JSON text: the format version, then an array per mark. No marks are no text. */
 export function encodeMarks(marks: Marks): string | undefined {
   if (marks.length === 0) return undefined;
-  let text = `[${marks.some(({ agenda }) => agenda) ? TIMERS_VERSION : FORMAT_VERSION}`;
+  let text = `[${marks.some(isExtended) ? EXTENDED_VERSION : FORMAT_VERSION}`;
   for (const mark of marks) text += `,${encodeMark(mark)}`;
   return `${text}]`;
+}
+
+function isExtended({ name, rank, failures, agenda }: Mark): boolean {
+  return (
+    agenda !== undefined || (rank > 0 && name.startsWith(LOG_MARK)) || failures.some((listed) => listed.rank)
+  );
+}
+
+/** Whether an operation of a record lies past what the mark has seen. */
+export function isPast(mark: Pick<Mark, "sequence" | "rank">, offset: number, rank = 0): boolean {
+  return offset === mark.sequence ? rank > mark.rank : offset > mark.sequence;
 }
 
 function encodeMark({ name, sequence, rank, atMs, failures, opaque, returned, agenda }: Mark): string {
@@ -79,14 +99,16 @@ function encodeMark({ name, sequence, rank, atMs, failures, opaque, returned, ag
     return `["${name}",${sequence},${rank},${timeText(atMs)}]`;
   }
   const mark: StoredMark = [name, typeof sequence === "bigint" ? String(sequence) : sequence, rank, atMs];
-  if (!plain)
-    mark[4] = failures.map(({ at, code, message, grounds }) =>
-      grounds ? [at, code, message, grounds] : [at, code, message],
-    );
+  if (!plain) mark[4] = failures.map(encodeFailure);
   if (opaque) mark[5] = [opaque.attempt, encodeUndo(opaque.undo)];
   if (returned !== undefined) mark[6] = returned;
   if (agenda) mark[7] = encodeAgenda(agenda);
   return JSON.stringify(mark);
+}
+
+function encodeFailure({ at, code, message, grounds, rank }: MarkedFailure): StoredFailure {
+  if (rank) return [at, code, message, grounds ?? null, rank];
+  return grounds ? [at, code, message, grounds] : [at, code, message];
 }
 
 let lastTime = { ms: 0, text: "0" };
@@ -107,7 +129,7 @@ export function decodeMarks(text: string | undefined): Marks | Failure {
   if (text === undefined) return NO_MARKS;
   try {
     const [version, ...stored] = JSON.parse(text) as [unknown, ...StoredMark[]];
-    if (version === FORMAT_VERSION || version === TIMERS_VERSION) return stored.map(decodeMark);
+    if (version === FORMAT_VERSION || version === EXTENDED_VERSION) return stored.map(decodeMark);
     if (typeof version === "number") return unreadable(`have format version ${version}; upgrade Sluice`);
   } catch {
     // Reported below, like any other shape that Sluice never wrote.
@@ -128,7 +150,13 @@ function decodeMark([name, sequence, rank, atMs, failures, opaque, returned, age
     rank,
     atMs,
     failures:
-      failures?.map(([at, code, message, grounds]) => ({ at, code, message, grounds })) ?? NO_FAILURES,
+      failures?.map(([at, code, message, grounds, rank]) => ({
+        at,
+        code,
+        message,
+        grounds: grounds ?? undefined,
+        rank,
+      })) ?? NO_FAILURES,
     opaque: opaque ? { attempt: opaque[0], undo: decodeUndo(opaque[1]) } : undefined,
     returned: returned ?? undefined,
     agenda: agenda && decodeAgenda(agenda),
@@ -155,7 +183,7 @@ export function mergeMarks(tombstone: Marks, document: Marks): Marks {
     if (kept && compare(mark, kept) < 0) continue;
     const failures =
       kept && mark.name.startsWith(LOG_MARK)
-        ? [...kept.failures, ...mark.failures.filter(({ at }) => at > kept.sequence)]
+        ? [...kept.failures, ...mark.failures.filter(({ at, rank }) => isPast(kept, at, rank))]
         : mark.failures;
     merged.set(mark.name, { ...mark, failures });
   }

@@ -16,7 +16,7 @@ export interface TemplateInput {
   readonly headers?: Readonly<Record<string, Buffer | string | BsonWalker | undefined>> | undefined;
 }
 
-interface Placeholder {
+export interface Placeholder {
   readonly root: "key" | "value" | "header";
   /** Field names from the outside in; an array's index is a name. For a header, its one name. */
   readonly names: readonly string[];
@@ -85,7 +85,8 @@ export class UriTemplate {
     let uri = "";
     for (const slot of this.#slots) {
       const found = find(slot, input);
-      if (found instanceof Failure) return found;
+      if (found instanceof Missing) return cannotFill(slot, found.reason);
+      if (isGap(slot, found)) return cannotFill(slot, "it is null");
       const text = spell(found, slot.form);
       if (text instanceof Failure) return cannotFill(slot, text.message);
       if (text === "") return cannotFill(slot, "it is empty");
@@ -102,7 +103,7 @@ function formAt(parts: readonly string[], index: number): KeyForm {
   return (/\/(i|b|oid|uuid):\{this\}$/.exec(shape)?.[1] as KeyForm | undefined) ?? "s";
 }
 
-function parsePlaceholder(text: string): Placeholder | string {
+export function parsePlaceholder(text: string): Placeholder | string {
   const [root, ...names] = text.slice(1, -1).split(".");
   if (!names.includes("")) {
     if (root === "key" || (root === "value" && names.length > 0)) return { root, names, text };
@@ -115,22 +116,31 @@ function parsePlaceholder(text: string): Placeholder | string {
   return `${quote(text)} must be {key}, {key.field}, {value.field} or {header.name}${guess}`;
 }
 
-function find(slot: Slot, input: TemplateInput): Buffer | string | BsonWalker | Failure {
-  const { root, names } = slot;
+/** Why a record has nothing in a placeholder's place. */
+export class Missing {
+  constructor(readonly reason: string) {}
+}
+
+export function find(
+  { root, names }: Placeholder,
+  input: TemplateInput,
+): Buffer | string | BsonWalker | Missing {
   if (root === "header") {
     const [name = ""] = names;
     const header =
       input.headers !== undefined && Object.hasOwn(input.headers, name) ? input.headers[name] : undefined;
-    return header ?? cannotFill(slot, `there is no header ${quote(name)}`);
+    return header ?? new Missing(`there is no header ${quote(name)}`);
   }
-  if (names.length === 0) return input.key ?? cannotFill(slot, "there is no key");
+  if (names.length === 0) return input.key ?? new Missing("there is no key");
   const document = root === "key" ? input.keyDocument : input.value;
-  if (document === undefined) return cannotFill(slot, `the ${root} is missing, or is not an object`);
-  const field = findField(document, 0, names);
-  // A null is far more often a gap in the data than a key, and all such rows would share one document.
-  if (field?.type === Bson.NULL && (slot.form !== "id" || names.join() !== "_id"))
-    return cannotFill(slot, "it is null");
-  return field ?? cannotFill(slot, `the ${root} has no field ${quote(names.join("."))}`);
+  if (document === undefined) return new Missing(`the ${root} is missing, or is not an object`);
+  return findField(document, 0, names) ?? new Missing(`the ${root} has no field ${quote(names.join("."))}`);
+}
+
+/** A null is far more often a gap in the data than a key, and all such rows would share one document. */
+function isGap({ root, names, form }: Slot, found: Buffer | string | BsonWalker): boolean {
+  const isNull = found instanceof BsonWalker && found.type === Bson.NULL;
+  return isNull && root !== "header" && names.length > 0 && (form !== "id" || names.join() !== "_id");
 }
 
 /** A nested field, or failing that one whose own name has the dots, as a column of a table may. */

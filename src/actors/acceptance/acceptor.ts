@@ -3,7 +3,7 @@ import type { OutgoingRecord } from "../../mailboxes/log.js";
 import { recordBytes } from "../../mailboxes/record-size.js";
 import type { Clock } from "../../model/environment.js";
 import { Failure, invalid, overloaded, tooLarge } from "../../model/failure.js";
-import { encodeRecordValue } from "../../model/records/log-record.js";
+import { encodeNamedOperation, encodeRecordValue } from "../../model/records/log-record.js";
 import { failed, type Operation, operationBytes, type Result } from "../../model/operation.js";
 import { type KeyTag, keyTagHeaders } from "../../model/records/key-tag.js";
 import { partitionOf } from "../../model/records/partitioner.js";
@@ -86,7 +86,7 @@ export class Acceptor {
     headers?: OutgoingRecord["headers"],
     tagIn?: (partition: number) => KeyTag,
   ): PlacedRecord | Failure {
-    const { store, merger, settings } = this.#parts;
+    const { store, merger } = this.#parts;
     if (operation.returnDocument) return invalid("A logged operation cannot have `return_document`.");
     const failure = operation.action === "merge" ? merger.check(operation.program) : undefined;
     if (failure) return failure;
@@ -94,8 +94,24 @@ export class Acceptor {
     const value = encodeRecordValue(operation, store.rules.dialect, acceptedAtMs, tagIn !== undefined);
     const partition = partitionOf(key, open.writes.partitions);
     const record = { partition, key, value, headers: tagIn ? keyTagHeaders(tagIn(partition)) : headers };
+    return this.#fitted(record, open);
+  }
+
+  /** As `prepare`, for a record that runs a configured program as it is when the record is read. */
+  prepareNamed(
+    operation: Operation,
+    open: OpenTopics,
+    acceptedAtMs: number,
+    headers: OutgoingRecord["headers"],
+  ): PlacedRecord | Failure {
+    const key = Buffer.from(operation.address.uri, "latin1");
+    const value = encodeNamedOperation(operation, this.#parts.store.rules.dialect, acceptedAtMs);
+    return this.#fitted({ partition: partitionOf(key, open.writes.partitions), key, value, headers }, open);
+  }
+
+  #fitted(record: PlacedRecord, open: OpenTopics): PlacedRecord | Failure {
     const bytes = recordBytes(record);
-    const limit = Math.min(settings.maxRecordBytes, open.writes.maxRecordBytes);
+    const limit = Math.min(this.#parts.settings.maxRecordBytes, open.writes.maxRecordBytes);
     if (bytes <= limit) return record;
     return tooLarge(
       `The operation's record would be ${bytes} bytes, and the Log takes ${limit}. ` +

@@ -1,3 +1,4 @@
+import { TIMEOUT_ATTEMPTS } from "../../lua/limits.js";
 import { hash } from "node:crypto";
 import type { Merger } from "../../lua/merger.js";
 import type { Address } from "../../model/address.js";
@@ -26,8 +27,6 @@ import type { MarkKeepers } from "./mark-keepers.js";
 import { lastOfUpserts, lengthWhenAbsent } from "./run.js";
 import { lengthOf, operationsIn, returnsDocument, type Task, type TaskResult } from "./task.js";
 
-/** How often a logged or transactional Merge may use up its CPU time before it fails for good. */
-const TIMEOUT_ATTEMPTS = 3;
 /** A process that was frozen this long loads again, since others would no longer know its insert for a stale insert. */
 const STALE_MS = STALE_INSERT_WINDOW_MS / 6;
 

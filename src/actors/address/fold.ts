@@ -306,7 +306,7 @@ class FoldState {
       failures.set(at, failure);
       applied--;
       if (claim?.kind === "record")
-        this.#ledger?.conclude({ ...claim, offset: series.offsetAt(at) }, failure);
+        this.#ledger?.conclude({ ...claim, offset: series.offsetAt(at), rank: series.rankAt(at) }, failure);
     }
     if (failures) this.#results[index] = { ...result, failures };
     if (applied > 0) this.#tookEffect(claim);

@@ -4,6 +4,7 @@ import type { Document } from "../../model/document.js";
 import { Failure, overloaded, tooLarge, unavailable } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import {
+  isPast,
   isRowBacked,
   KEY_MARK,
   LOG_MARK,
@@ -121,12 +122,21 @@ export class MarkLedger {
     const name = this.#nameOf(claim);
     const mark = this.#marks.get(name);
     let seen = 0;
-    for (; mark && seen < series.length && series.offsetAt(seen) <= mark.sequence; seen++) {
-      const result = this.#recall(mark, series.offsetAt(seen));
+    for (
+      ;
+      mark && seen < series.length && !isPast(mark, series.offsetAt(seen), series.rankAt(seen));
+      seen++
+    ) {
+      const result = this.#recall(mark, series.offsetAt(seen), series.rankAt(seen));
       if ("failure" in result) recalled(seen, result.failure);
     }
     if (seen === series.length) return seen;
-    this.#moveToOffset(name, series.offsetAt(series.length - 1), claim.tenure);
+    this.#moveToOffset(
+      name,
+      series.offsetAt(series.length - 1),
+      series.rankAt(series.length - 1),
+      claim.tenure,
+    );
     const last = series.onceAt(series.length - 1);
     if (last?.kind !== "writer") return seen;
     if (this.#hasHad(last, claim)) return series.length;
@@ -195,9 +205,9 @@ export class MarkLedger {
   #admitRecord(claim: RecordClaim): Result | undefined {
     const name = this.#nameOf(claim);
     const mark = this.#marks.get(name);
-    if (mark && claim.offset <= mark.sequence) return this.#recall(mark, claim.offset);
+    if (mark && !isPast(mark, claim.offset, claim.rank)) return this.#recall(mark, claim.offset, claim.rank);
 
-    this.#moveToOffset(name, claim.offset, claim.tenure);
+    this.#moveToOffset(name, claim.offset, claim.rank ?? 0, claim.tenure);
 
     const { once } = claim;
     if (once === undefined) return undefined;
@@ -218,10 +228,15 @@ export class MarkLedger {
     return seen !== undefined && !isAfter(tag, { sequence: Number(seen.sequence), rank: seen.rank });
   }
 
-  #moveToOffset(name: string, offset: number, { committedOffset: floor }: RecordClaim["tenure"]): void {
+  #moveToOffset(
+    name: string,
+    offset: number,
+    rank: number,
+    { committedOffset: floor }: RecordClaim["tenure"],
+  ): void {
     let failures = this.#marks.get(name)?.failures ?? NO_FAILURES;
     if ((failures[0]?.at ?? floor) < floor) failures = failures.filter(({ at }) => at >= floor);
-    this.#move(name, offset, 0, failures);
+    this.#move(name, offset, rank, failures);
   }
 
   #admitTransaction(claim: TransactionClaim): Result | undefined {
@@ -262,9 +277,9 @@ export class MarkLedger {
     return undefined;
   }
 
-  #recall(mark: Mark, at: number): Result {
+  #recall(mark: Mark, at: number, rank = 0): Result {
     this.recalled = true;
-    const listed = failureAt(mark.failures, at);
+    const listed = failureAt(mark.failures, at, rank);
     if (!listed) return DUPLICATE;
     return failed(
       new Failure(
@@ -282,6 +297,7 @@ export class MarkLedger {
     invariant(mark, "an operation is admitted before it is concluded");
     const entry: MarkedFailure = {
       at: placeOf(claim),
+      rank: claim.kind === "record" && claim.rank ? claim.rank : undefined,
       code,
       message: mark.failures.length < FAILURES_WITH_MESSAGE ? message.slice(0, MESSAGE_LENGTH) : "",
       grounds: grounds && (mark.failures.length < FAILURES_WITH_MESSAGE ? grounds : undefined),
@@ -327,12 +343,13 @@ function placeOf(claim: Claim): number {
 }
 
 /** The list is in order, and a redelivery looks up every entry of it. */
-function failureAt(failures: readonly MarkedFailure[], at: number): MarkedFailure | undefined {
+function failureAt(failures: readonly MarkedFailure[], at: number, rank: number): MarkedFailure | undefined {
   for (let low = 0, high = failures.length; low < high;) {
     const middle = (low + high) >>> 1;
     const found = failures[middle] as MarkedFailure;
-    if (found.at === at) return found;
-    if (found.at < at) low = middle + 1;
+    const order = found.at - at || (found.rank ?? 0) - rank;
+    if (order === 0) return found;
+    if (order < 0) low = middle + 1;
     else high = middle;
   }
   return undefined;

@@ -70,7 +70,7 @@ export interface TransactionClaim extends Transaction {
   readonly attempt: number;
 }
 
-export interface RecordClaim extends Pick<LoggedOperation, "tenure" | "offset" | "once"> {
+export interface RecordClaim extends Pick<LoggedOperation, "tenure" | "offset" | "rank" | "once"> {
   readonly kind: "record";
 }
 

@@ -1,5 +1,6 @@
 import type { Provenance } from "../../model/records/dead-letter.js";
 import { letterId } from "../../model/records/letter-id.js";
+import { encodeNamedOperation } from "../../model/records/log-record.js";
 import { retry } from "../../model/retry.js";
 import type { Failure } from "../../model/failure.js";
 import { writerTagText } from "../../model/records/writer-tag.js";
@@ -70,7 +71,8 @@ export class FailedRecords {
   }
 
   #letter({ entry, failure }: Failed): OutgoingLetter {
-    const { record, replayOf, offset, uri } = entry;
+    const { replayOf, offset, rank, uri } = entry;
+    const record = this.#contentOf(entry);
     return replayOf
       ? {
           provenance: replayOf,
@@ -84,14 +86,23 @@ export class FailedRecords {
           failure,
           record,
           uri,
+          rank,
           committed: this.#tenure.committedOffset,
         };
   }
 
-  #provenance({ once, offset, record }: RecordInFlight): Provenance {
+  /** One of a route's operations is kept as a record of the Store's Log, so that its replay applies it alone. */
+  #contentOf({ routed, record }: RecordInFlight): OutgoingLetter["record"] {
+    if (!routed) return record;
+    const { operation, observedAtMs } = routed;
+    const value = encodeNamedOperation(operation, this.#context.store.rules.dialect, observedAtMs);
+    return { key: Buffer.from(operation.address.uri, "latin1"), value };
+  }
+
+  #provenance({ once, offset, rank, record }: RecordInFlight): Provenance {
     const { origin, name, topic } = this.#context.consumed;
     // Copies of a writer's record lie at several offsets, and must still be replayed only once.
-    const id = once?.kind === "writer" ? writerTagText(once) : letterId(this.#tenure.name, offset);
+    const id = once?.kind === "writer" ? writerTagText(once) : letterId(this.#tenure.name, offset, rank);
     return { id, origin, name, topic, partition: this.#partition, offset, timestamp_ms: record.timestampMs };
   }
 }

@@ -3,14 +3,16 @@
 // travels alone, and ends the series before it. The invariant is that only the latest thing handed to the Store for a
 // document may grow, which keeps that document's records in offset order.
 
+import { copyOf } from "../../model/codec/byte-writer.js";
 import type { Document } from "../../model/document.js";
 import { type Cause, NO_CAUSE } from "../../model/effects.js";
 import { isAfter } from "../../model/records/writer-tag.js";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
-import { operationBytes } from "../../model/operation.js";
+import { type Operation, operationBytes } from "../../model/operation.js";
 import type { Tenure } from "../ports/store-port.js";
 import type { RecordDecoder } from "../topics/consumed-topic.js";
+import type { RoutedBatch, Yield } from "../topics/router.js";
 import { AppliedReplays } from "./applied-replays.js";
 import type { Head } from "./backlog.js";
 import type { LiveContext } from "./consumer-context.js";
@@ -111,14 +113,40 @@ export class InFlight implements SettlingTenure, SeriesTenure {
   }
 
   admit(head: Head, decoded: Admissible, decoder: RecordDecoder): void {
-    this.times?.saw(decoded.kind === "bad" ? 0 : (decoded.observedAtMs ?? 0));
-    if (decoded.kind === "nothing") return;
-    if (decoded.kind === "bad") return this.#refuse(head, decoded);
-    const { operation, observedAtMs, lineage, cause = this.cause } = decoded;
+    this.times?.saw(decoded.kind === "bad" || decoded.movesNoClock ? 0 : (decoded.observedAtMs ?? 0));
+    if (decoded.kind === "bad") this.#refuse(head, decoded);
+    else if (decoded.kind === "operation") this.#admit(head, decoded, decoder, undefined);
+  }
+
+  admitRouted(
+    head: Head,
+    { from, to, observedAtMs, movesNoClock }: Extract<Yield, { kind: "operations" }>,
+    { operations }: RoutedBatch,
+    decoder: RecordDecoder,
+  ): void {
+    this.times?.saw(movesNoClock ? 0 : observedAtMs);
+    for (let index = from; index < to; index++)
+      this.#admit(head, { operation: operations.at(index), observedAtMs }, decoder, index - from);
+  }
+
+  #admit(
+    head: Head,
+    admitted: Admitted & { readonly operation: Operation },
+    decoder: RecordDecoder,
+    rank: number | undefined,
+  ): void {
+    const { operation, observedAtMs, lineage, cause = this.cause } = admitted;
     const tag = lineage?.once.kind === "writer" ? lineage.once : undefined;
     const isAlike = lineage ? tag !== undefined : cause === this.cause;
-    if (!this.fold || !isAlike || (operation.action !== "merge" && operation.action !== "upsert"))
-      return this.#sendAlone(head, { operation, observedAtMs, lineage, cause }, operationBytes(operation));
+    if (!this.fold || !isAlike || (operation.action !== "merge" && operation.action !== "upsert")) {
+      const kept = rank === undefined ? operation : withOwnDocument(operation);
+      return this.#sendAlone(
+        head,
+        { operation: kept, observedAtMs, lineage, cause },
+        operationBytes(kept),
+        rank,
+      );
+    }
 
     const { page, records, index } = head;
     const program = operation.action === "merge" ? operation.program : undefined;
@@ -131,7 +159,7 @@ export class InFlight implements SettlingTenure, SeriesTenure {
       follows(tag, latest.tags?.last)
     ) {
       if (latest.tags && tag) latest.tags.last = tag;
-      return this.#join(latest, page, index, observedAtMs, document);
+      return this.#join(latest, page, index, observedAtMs, document, rank);
     }
 
     if (latest?.keyText !== undefined) this.#byKey.delete(latest.keyText);
@@ -141,7 +169,7 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     series.keyText = decoder.documentFor && records.keyTextAt(index);
     if (series.keyText !== undefined) this.#byKey.set(series.keyText, series);
     this.share.take(0, TASK_BYTES);
-    series.add(page, this.tracker.add(page, index, series, observedAtMs, document));
+    series.add(page, this.tracker.add(page, index, series, observedAtMs, document, rank));
     series.growth = this.#parts.context.store.applySeries(series);
   }
 
@@ -194,10 +222,17 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     }
   }
 
-  #join(series: SeriesInFlight, page: Page, index: number, timeMs: number, document: Document): void {
+  #join(
+    series: SeriesInFlight,
+    page: Page,
+    index: number,
+    timeMs: number,
+    document: Document,
+    rank?: number,
+  ): void {
     // An Upsert that joins a series is usually replaced by the next. If it is not, its record is read again.
     const isKept = series.program !== undefined || !series.decoder.repeatable;
-    series.add(page, this.tracker.add(page, index, series, timeMs, isKept ? document : undefined));
+    series.add(page, this.tracker.add(page, index, series, timeMs, isKept ? document : undefined, rank));
     series.growth?.grow();
     this.joined++;
   }
@@ -219,18 +254,18 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     this.#failed.add(this.#track(head, entry), failure);
   }
 
-  #sendAlone(head: Head, admitted: Admitted, bytes: number): void {
+  #sendAlone(head: Head, admitted: Admitted, bytes: number, rank?: number): void {
     this.#endSeries(admitted.operation.address.uri);
-    const entry = new OperationInFlight(this, this.#taken(head, bytes), admitted);
+    const entry = new OperationInFlight(this, this.#taken(head, bytes, rank), admitted);
     this.#parts.context.store.apply(this.#track(head, entry));
   }
 
-  #taken({ page, records, index }: Head, bytes = 0): Taken {
-    return { page, offset: records.offsetAt(index), takenAtMs: this.nowMs, bytes: TASK_BYTES + bytes };
+  #taken({ page, records, index }: Head, bytes = 0, rank?: number): Taken {
+    return { page, offset: records.offsetAt(index), rank, takenAtMs: this.nowMs, bytes: TASK_BYTES + bytes };
   }
 
   #track<Entry extends RecordInFlight>({ page, index }: Head, entry: Entry): Entry {
-    entry.entry = this.tracker.add(page, index, entry, 0);
+    entry.entry = this.tracker.add(page, index, entry, 0, undefined, entry.rank);
     this.share.take(0, entry.bytes);
     return entry;
   }
@@ -238,13 +273,23 @@ export class InFlight implements SettlingTenure, SeriesTenure {
   #failInSeries(series: SeriesInFlight, index: number, failure: Failure): void {
     const page = series.pageAt(index);
     const once = series.onceAt(index);
-    const taken = { page, offset: series.offsetAt(index), takenAtMs: series.takenAtMs, bytes: FAILED_BYTES };
+    const rank = page.rankOf(series.entryAt(index));
+    const operation = rank === undefined ? undefined : withOwnDocument(series.operationAt(index));
+    const bytes = FAILED_BYTES + (operation ? operationBytes(operation) : 0);
+    const taken = { page, offset: series.offsetAt(index), rank, takenAtMs: series.takenAtMs, bytes };
     const failed = new RecordInFlight(taken, "dead_letter", series.uri, once && { once });
     failed.entry = series.entryAt(index);
+    failed.routed = operation && { operation, observedAtMs: series.timeAt(index) };
     this.share.take(0, failed.bytes);
     page.handOver(failed.entry, failed);
     this.#failed.add(failed, failure);
   }
+}
+
+/** A view would keep a whole batch or page alive. */
+function withOwnDocument(operation: Operation): Operation {
+  if (operation.action === "delete") return operation;
+  return { ...operation, document: copyOf(operation.document, 0, operation.document.length) };
 }
 
 /** A series moves a writer's mark once, so its records are one writer's in their order, or nobody's. */

@@ -1,14 +1,15 @@
 import type { LogRecord } from "../../mailboxes/log.js";
+import type { Address } from "../../model/address.js";
 import { backoffMs } from "../../model/retry.js";
 import { Failure } from "../../model/failure.js";
 import type { Decoded, PartitionPlace, RecordDecoder } from "../topics/consumed-topic.js";
 import type { LiveContext } from "./consumer-context.js";
 import type { Blocker } from "./partition-report.js";
 
-const HELD_BACK_RETRY_MS = 100;
+export const HELD_BACK_RETRY_MS = 100;
 
 /** The tenure knows for how long. */
-type Cause = Omit<Blocker, "waitedMs">;
+export type WaitCause = Omit<Blocker, "waitedMs">;
 
 export type Admissible = Exclude<Decoded, { kind: "outage" }>;
 
@@ -30,6 +31,18 @@ function crashed(error: unknown): Decoded {
   return { kind: "bad", failure: new Failure("INTERNAL", `Decoding the record failed: ${String(error)}`) };
 }
 
+/** Why an operation may not be taken now. The Log's own are never held back for the relays, which may be waiting for them. */
+export function heldBack(
+  { consumed, store }: LiveContext,
+  { path, uri }: Address,
+  maySend: boolean,
+): WaitCause | undefined {
+  const failure = store.heldBack(path);
+  if (failure) return { waitsFor: "feed", uri, failure };
+  const pending = consumed.time && maySend ? store.effects?.heldBack : undefined;
+  return pending && { waitsFor: "relay", uri, failure: pending };
+}
+
 /** Decodes the record at the head of a partition, and holds it, with all behind it, until it may be admitted. */
 export class Intake {
   readonly #context: LiveContext;
@@ -39,7 +52,7 @@ export class Intake {
   #decoded: Decoded | undefined;
   #waiting = false;
   #outages = 0;
-  #blocker: Cause | undefined;
+  #blocker: WaitCause | undefined;
 
   constructor(context: LiveContext, place: PartitionPlace, wake: () => void) {
     this.#context = context;
@@ -47,14 +60,14 @@ export class Intake {
     this.#wake = wake;
   }
 
-  get blocker(): Cause | undefined {
+  get blocker(): WaitCause | undefined {
     return this.#blocker;
   }
 
   /** Undefined means wait for `wake`, and then offer the same record again. */
   offer(record: LogRecord, decoder: RecordDecoder): Admissible | undefined {
     if (this.#waiting) return undefined;
-    const { consumed, store, environment } = this.#context;
+    const { environment } = this.#context;
     const { offset } = record;
     const decoded = this.#decoded ?? decodeSafely(decoder, record, this.#place);
     this.#decoded = undefined;
@@ -69,21 +82,16 @@ export class Intake {
       return this.#wait(delayMs, undefined, { waitsFor: "decoder", offset, failure: decoded.failure });
     }
     if (decoded.kind === "operation") {
-      const { path, uri } = decoded.operation.address;
-      const failure = store.heldBack(path);
-      if (failure) return this.#wait(HELD_BACK_RETRY_MS, decoded, { waitsFor: "feed", offset, uri, failure });
-      // The Log's own records are never held back for the relays, which may be waiting for them.
-      const pending =
-        consumed.time && decoded.operation.action === "merge" ? store.effects?.heldBack : undefined;
-      if (pending)
-        return this.#wait(HELD_BACK_RETRY_MS, decoded, { waitsFor: "relay", offset, uri, failure: pending });
+      const { address, action } = decoded.operation;
+      const cause = heldBack(this.#context, address, action === "merge");
+      if (cause) return this.#wait(HELD_BACK_RETRY_MS, decoded, { ...cause, offset });
     }
     this.#outages = 0;
     this.#blocker = undefined;
     return decoded;
   }
 
-  #wait(delayMs: number, decoded: Decoded | undefined, blocker: Cause): undefined {
+  #wait(delayMs: number, decoded: Decoded | undefined, blocker: WaitCause): undefined {
     this.#waiting = true;
     this.#blocker = blocker;
     this.#context.environment.clock.after(delayMs, () => this.#resume(decoded));

@@ -37,12 +37,19 @@ export class OffsetTracker {
   }
 
   /** As `Page.add`. */
-  add(page: Page, record: number, holder: Holder, timeMs: number, document?: Document): number {
+  add(
+    page: Page,
+    record: number,
+    holder: Holder,
+    timeMs: number,
+    document?: Document,
+    rank?: number,
+  ): number {
     const bytes = page.open === 0 ? 0 : page.bytes;
     if (page.open === 0) this.#pages.add(page);
-    const entry = page.add(record, holder, timeMs, document);
+    const entry = page.add(record, holder, timeMs, document, rank);
     const offset = page.offsetOf(entry);
-    invariant(offset >= this.#reached, "records are taken in the order of their offsets");
+    invariant(offset >= this.#reached - (rank ? 1 : 0), "records are taken in the order of their offsets");
     this.#reached = offset + 1;
     this.#share.take(1, page.bytes - bytes);
     if (page.isSparse) this.#sparse.add(page);

@@ -43,6 +43,8 @@ export class Page implements Linked<Page> {
   #rows: number[] = [];
   /** By row; undefined once it is resolved. */
   #holders: (Holder | undefined)[] = [];
+  /** By row, on a page whose records a route has read. */
+  #ranks: (number | undefined)[] | undefined;
   #documents: ByteWriter | undefined;
   /** From entry to row, once they differ. */
   #rowOfEntry: Map<number, number> | undefined;
@@ -64,8 +66,8 @@ export class Page implements Linked<Page> {
     return this.open * (THINNING_GAIN + 1) <= this.#holders.length;
   }
 
-  /** Opens an entry for the record at that index, with a copy of the document. */
-  add(record: number, holder: Holder, timeMs: number, document?: Document): number {
+  /** Opens an entry for the record at that index, with a copy of the document. A route's record has one for each rank. */
+  add(record: number, holder: Holder, timeMs: number, document?: Document, rank?: number): number {
     invariant(!this.#rowOfEntry, "a page is thinned only once it is wholly taken");
     let documentAt = NO_DOCUMENT;
     if (document) {
@@ -75,8 +77,11 @@ export class Page implements Linked<Page> {
       documents.copy(document);
       this.bytes += documents.bytes.length - capacity;
     }
+    const row = this.#holders.length;
+    const isCounted = row > 0 && this.#cell(row - 1, RECORD) === record;
     this.#rows.push(record, timeMs, documentAt);
-    this.bytes += ENTRY_BYTES + this.#records.bytesOf(record, record + 1);
+    this.bytes += ENTRY_BYTES + (isCounted ? 0 : this.#records.bytesOf(record, record + 1));
+    if (rank !== undefined) (this.#ranks ??= [])[row] = rank;
     this.open++;
     return this.#holders.push(holder) - 1;
   }
@@ -98,6 +103,10 @@ export class Page implements Linked<Page> {
 
   offsetOf(entry: number): number {
     return this.#records.offsetAt(this.#cell(this.#row(entry), RECORD));
+  }
+
+  rankOf(entry: number): number | undefined {
+    return this.#ranks?.[this.#row(entry)];
   }
 
   timeOf(entry: number): number {
@@ -122,11 +131,18 @@ export class Page implements Linked<Page> {
     for (const entry of open) {
       const row = this.#row(entry);
       const place = places.get(this.#cell(row, RECORD)) ?? 0;
-      thinned.add(place, this.#holders[row] as Holder, this.#cell(row, TIME), this.#documentIn(row));
+      thinned.add(
+        place,
+        this.#holders[row] as Holder,
+        this.#cell(row, TIME),
+        this.#documentIn(row),
+        this.#ranks?.[row],
+      );
     }
     this.#records = thinned.#records;
     this.#rows = thinned.#rows;
     this.#holders = thinned.#holders;
+    this.#ranks = thinned.#ranks;
     this.#documents = thinned.#documents;
     this.#rowOfEntry = new Map(open.map((entry, row) => [entry, row]));
     this.#firstOpen = 0;

@@ -7,6 +7,7 @@ import { Backlog, type Head } from "./backlog.js";
 import { Bundles } from "./bundles.js";
 import type { Tenure } from "../ports/store-port.js";
 import type { PartitionPlace } from "../topics/consumed-topic.js";
+import type { Router } from "../topics/router.js";
 import type { LiveContext } from "./consumer-context.js";
 import { InFlight } from "./in-flight.js";
 import { Intake } from "./intake.js";
@@ -18,6 +19,7 @@ import type { Blocker, Progress } from "./partition-report.js";
 import type { Start } from "./partition-starter.js";
 import { RecordInFlight } from "./record-in-flight.js";
 import { type DecodedRange, Reservation } from "./reservation.js";
+import { RouteIntake } from "./route-intake.js";
 import { WitnessKeeper } from "./witness.js";
 
 /** A turn takes no more than this, so that replies and other partitions get theirs. */
@@ -51,6 +53,7 @@ export class PartitionTenure implements Tenure {
   readonly #tracker: OffsetTracker;
   readonly #backlog: Backlog;
   readonly #intake: Intake;
+  readonly #routes: RouteIntake;
   readonly #bundles: Bundles;
   readonly #committer: OffsetCommitter;
   readonly #witness: WitnessKeeper;
@@ -85,6 +88,13 @@ export class PartitionTenure implements Tenure {
     this.#tracker = this.#inFlight.tracker;
     this.#bundles = new Bundles(settings.bundleMaxRecords);
     this.#intake = new Intake(context, this.#place, this.#wake);
+    this.#routes = new RouteIntake({
+      context,
+      partition,
+      share: this.#inFlight.share,
+      signal,
+      wake: this.#wake,
+    });
     this.#backlog = new Backlog(context, assignment, start.offset, {
       arrived: this.#wake,
       outOfRange: (position, watermarks) => this.#mustStop(stopAt(position, watermarks)),
@@ -168,6 +178,7 @@ export class PartitionTenure implements Tenure {
       return { waitsFor: "store", offset: position, failure: this.#reservation?.failure };
     return (
       this.#intake.blocker ??
+      this.#routes.blocker ??
       (this.#chart.state === "paused" ? { waitsFor: "window", offset: position } : undefined)
     );
   }
@@ -222,15 +233,34 @@ export class PartitionTenure implements Tenure {
         if (!range) return !this.#reservation?.failure;
         this.#range = range;
       }
-      if (!share.hasRoom) {
+      // A routed batch may be what fills the window, and only taking it makes room.
+      if (!share.hasRoom && !(this.#routes.batch && share.records === 0)) {
         this.#context.window.wait(this.#wake);
         return false;
       }
-      if (!this.#takeHead(head, offset)) return false;
+      const { router } = this.#range.decoder;
+      const isTaken = router ? this.#takeRouted(head, offset, router) : this.#takeHead(head, offset);
+      if (!isTaken) return router !== undefined && !this.#routes.blocker && !this.#intake.blocker;
       this.#backlog.shift();
       if (taken === 0 || !this.#backlog.next) this.#witness.saw(records.at(index));
       this.#taken++;
     }
+    return true;
+  }
+
+  #takeRouted(head: Head, offset: number, router: Router): boolean {
+    const { decoder, end } = this.#range;
+    const yielded = this.#routes.offer(head, router, end);
+    const { batch } = this.#routes;
+    if (!yielded || !batch) return false;
+    if (yielded.kind === "passes") {
+      if (!this.#takeHead(head, offset)) return false;
+    } else {
+      if (yielded.kind === "operations") this.#inFlight.admitRouted(head, yielded, batch, decoder);
+      else this.#inFlight.admit(head, yielded, decoder);
+      this.#bundles.add(offset);
+    }
+    this.#routes.shift();
     return true;
   }
 

@@ -11,6 +11,7 @@ import type { Holder, Page } from "./page.js";
 export interface Taken {
   readonly page: Page;
   readonly offset: number;
+  readonly rank: number | undefined;
   readonly takenAtMs: number;
   /** What it keeps alive beside its page. */
   readonly bytes: number;
@@ -22,6 +23,9 @@ export class RecordInFlight implements Holder {
   /** Set once it is on its page. */
   entry = -1;
   readonly offset: number;
+  readonly rank: number | undefined;
+  /** With a rank: the operation, which is what its dead letter holds. */
+  routed: { readonly operation: Operation; readonly observedAtMs: number } | undefined = undefined;
   readonly bytes: number;
   readonly takenAtMs: number;
   readonly uri: string | undefined;
@@ -33,6 +37,7 @@ export class RecordInFlight implements Holder {
   constructor(taken: Taken, waitsFor: Holder["waitsFor"], uri?: string, lineage?: Lineage) {
     this.page = taken.page;
     this.offset = taken.offset;
+    this.rank = taken.rank;
     this.bytes = taken.bytes;
     this.takenAtMs = taken.takenAtMs;
     this.waitsFor = waitsFor;
@@ -77,6 +82,7 @@ export class OperationInFlight extends RecordInFlight implements LoggedOperation
     this.operation = operation;
     this.observedAtMs = observedAtMs;
     this.cause = cause;
+    if (taken.rank !== undefined && operation.action !== "refuse") this.routed = { operation, observedAtMs };
   }
 
   get alone(): boolean {

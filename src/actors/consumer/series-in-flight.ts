@@ -4,7 +4,7 @@ import type { Document } from "../../model/document.js";
 import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
-import type { Program } from "../../model/operation.js";
+import type { Operation, Program } from "../../model/operation.js";
 import type { GrowingSeries, LoggedSeries, Once, Tenure } from "../ports/store-port.js";
 import type { Decoded, RecordDecoder } from "../topics/consumed-topic.js";
 import type { Holder, Page } from "./page.js";
@@ -78,6 +78,10 @@ export class SeriesInFlight implements LoggedSeries, Holder {
     return this.pageAt(index).offsetOf(this.entryAt(index));
   }
 
+  rankAt(index: number): number {
+    return this.pageAt(index).rankOf(this.entryAt(index)) ?? 0;
+  }
+
   timeAt(index: number): number {
     return this.pageAt(index).timeOf(this.entryAt(index));
   }
@@ -103,6 +107,13 @@ export class SeriesInFlight implements LoggedSeries, Holder {
     const { operation } = this.#decodeAgain(index);
     invariant(operation.action === "upsert", REPEATS);
     return operation.document;
+  }
+
+  /** A view, like `incomingAt`. Only of a series that keeps every document. */
+  operationAt(index: number): Operation {
+    const { address, program } = this;
+    const parts = { address, returnDocument: false, document: this.incomingAt(index) };
+    return program ? { action: "merge", program, ...parts } : { action: "upsert", ...parts };
   }
 
   settle(from: number, to: number, failureAt?: FailureAt): void {

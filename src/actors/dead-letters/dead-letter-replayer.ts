@@ -1,4 +1,5 @@
 import type { LogRecord } from "../../mailboxes/log.js";
+import { PackedRecords } from "../../mailboxes/packed-records.js";
 import { recordBytes } from "../../mailboxes/record-size.js";
 import {
   DEAD_LETTER_HEADER,
@@ -6,7 +7,9 @@ import {
   encodeProvenance,
   REPLAY_HEADER,
 } from "../../model/records/dead-letter.js";
-import { Failure, invalid } from "../../model/failure.js";
+import { isRanked, rankedId } from "../../model/records/letter-id.js";
+import { Failure, invalid, tooLarge } from "../../model/failure.js";
+import type { Operation } from "../../model/operation.js";
 import type { Acceptor } from "../acceptance/acceptor.js";
 import { digestOf } from "../topics/digest.js";
 import type { LetterChange, LetterRows } from "../topics/letter-rows.js";
@@ -35,8 +38,15 @@ interface Prepared {
   readonly way: PlacedRecord | (() => Promise<Failure | undefined>);
   /** A digest of the record's address. */
   readonly target?: string;
+  /** It is one of the operations that a route gave for the letter at `position`, and has no letter yet. */
+  readonly isPart?: true;
 }
 
+type Way = Pick<Prepared, "way" | "target"> & { readonly bytes?: number };
+
+const NOT_KEPT = tooLarge(
+  "The route's operation was too large for a dead letter, and so is too large for the Log.",
+);
 const ELSEWHERE = invalid(
   "An earlier replay of the letter went to another address, and has not ended. Wait for it. If it never reached the Log, dismiss the letter and replay it by its position.",
 );
@@ -79,7 +89,8 @@ export class DeadLetterReplayer {
         if (prepared instanceof Failure) tally.count(position, prepared);
         else {
           batch.push({ position, id: letter.note.id, ...prepared });
-          if (typeof prepared.way === "object") bytes += recordBytes(prepared.way);
+          // What a route gave is held until it is sent, and may be large.
+          bytes += typeof prepared.way === "object" ? recordBytes(prepared.way) : (prepared.bytes ?? 0);
         }
       }
       if (batch.length === BATCH_RECORDS || bytes >= BATCH_BYTES) {
@@ -119,13 +130,15 @@ export class DeadLetterReplayer {
     const { topics, rows } = this.#parts;
     const logged: { position: Position; record: PlacedRecord }[] = [];
     const complete: LetterChange[] = [];
-    for (const { position, id, way } of await this.#begin(batch, tally)) {
+    for (const { position, id, way, target } of await this.#begin(batch, tally)) {
       if (typeof way === "object") {
         logged.push({ position, record: way });
         continue;
       }
       const failure = tally.failure ?? (await way());
       tally.count(position, failure);
+      // Some of a route's operations may be in the Log, so the next replay must give the same ones.
+      if (failure && target !== undefined) continue;
       const status = failure ? "open" : "resolved";
       // A feed may have failed on the document again by now, which has reopened the letter.
       complete.push({ id, decide: (row) => (row?.status === "replaying" ? { ...row, status } : undefined) });
@@ -153,7 +166,8 @@ export class DeadLetterReplayer {
           // Two replays are told to be one by a mark on their document, so they must have the same one.
           if (row?.status === "replaying" && row.target !== target)
             return void stopped.set(prepared, ELSEWHERE);
-          return { ...row, status: "replaying", target, replayed_from: row?.replayed_from ?? position };
+          const from = row?.replayed_from ?? (prepared.isPart ? undefined : position);
+          return { ...row, status: "replaying", target, replayed_from: from };
         },
       })),
     );
@@ -166,17 +180,32 @@ export class DeadLetterReplayer {
     return batch.filter((prepared) => !stopped.has(prepared));
   }
 
-  async #prepare(letter: Letter, open: OpenTopics): Promise<Pick<Prepared, "way" | "target"> | Failure> {
+  async #prepare(letter: Letter, open: OpenTopics): Promise<Way | Failure> {
     const { note } = letter;
     if (note.origin === "feed") {
       const replay = this.#parts.feed(note.name);
       return replay ? { way: () => replay(letter) } : unknownOrigin(note);
     }
-    const consumed = this.#consumed(note);
-    if (consumed instanceof Failure) return consumed;
+    if (note.reference && note.rank !== undefined) return NOT_KEPT;
+    const consumed = note.rank === undefined ? this.#consumed(note) : this.#parts.consumed("log", note.name);
+    if (consumed === undefined || consumed instanceof Failure) return consumed ?? unknownOrigin(note);
     const original = await this.original(letter);
     if (original instanceof Failure) return original;
-    const decoded = await decodeSafely(consumed.decoder, original);
+    const request = { from: 0, to: 1, partition: note.partition, timeLimits: 1, mayStart: () => true };
+    const routed = await consumed.decoder.router?.route({
+      ...request,
+      records: PackedRecords.of([original]),
+    });
+    if (routed instanceof Failure) return routed;
+    const yielded = routed?.yields[0];
+    if (routed && yielded?.kind === "operations") {
+      const operations = Array.from({ length: yielded.to }, (_, rank) => routed.operations.at(rank));
+      return this.#prepareParts(letter, operations, yielded.observedAtMs, open);
+    }
+    const decoded =
+      yielded?.kind === "nothing" || yielded?.kind === "bad"
+        ? yielded
+        : await decodeSafely(consumed.decoder, original);
     switch (decoded.kind) {
       case "nothing":
         return { way: () => Promise.resolve(undefined) };
@@ -185,10 +214,47 @@ export class DeadLetterReplayer {
         return new Failure(decoded.failure.code, decoded.failure.message, decoded.kind === "outage");
       case "operation": {
         const headers = { [REPLAY_HEADER]: encodeProvenance(note) };
-        const way = this.#parts.acceptor.prepare(decoded.operation, open, decoded.observedAtMs, headers);
+        const prepare = isRanked(note.id) ? "prepareNamed" : "prepare";
+        const way = this.#parts.acceptor[prepare](decoded.operation, open, decoded.observedAtMs, headers);
         return way instanceof Failure ? way : { way, target: digestOf([decoded.operation.address.uri], 9) };
       }
     }
+  }
+
+  /**
+   * Each operation that a route gives is replayed as a letter of its own, with a row and an identity by its rank. So it
+   * takes effect once however often this is begun, and fails alone. The record's letter is resolved once all are in the Log.
+   */
+  #prepareParts(
+    { note, position }: Letter,
+    operations: readonly Operation[],
+    timeMs: number,
+    open: OpenTopics,
+  ): Way | Failure {
+    const parts: Prepared[] = [];
+    let bytes = 0;
+    for (const [rank, operation] of operations.entries()) {
+      const id = rankedId(note.id, rank);
+      const headers = { [REPLAY_HEADER]: encodeProvenance({ ...note, id }) };
+      const way = this.#parts.acceptor.prepareNamed(operation, open, timeMs, headers);
+      if (way instanceof Failure) return way;
+      bytes += recordBytes(way);
+      parts.push({ position, id, way, target: digestOf([operation.address.uri], 9), isPart: true });
+    }
+    const way = async (): Promise<Failure | undefined> => {
+      const tally = new Tally();
+      for (let from = 0; from < parts.length && !tally.failure && tally.refused === 0; from += BATCH_RECORDS)
+        await this.#send(parts.slice(from, from + BATCH_RECORDS), tally);
+      return tally.failure ?? tally.refusals[0]?.failure;
+    };
+    return {
+      way,
+      bytes,
+      target: digestOf(
+        operations.map(({ address }) => address.uri),
+        9,
+      ),
+    };
   }
 
   #consumed(note: DeadLetterNote): ConsumedTopic | Failure {

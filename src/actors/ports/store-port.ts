@@ -61,6 +61,8 @@ export interface LoggedOperation {
   readonly operation: Operation | Refusal;
   readonly tenure: Tenure;
   readonly offset: number;
+  /** Only where a route gave it: its place among the operations of its record. */
+  readonly rank?: number | undefined;
   readonly once: Once | undefined;
   readonly observedAtMs: number;
   readonly cause: Cause | undefined;
@@ -78,6 +80,8 @@ export interface LoggedSeries {
   readonly address: Address;
   readonly program: Program | undefined;
   offsetAt(index: number): number;
+  /** 0 unless a route gave it. */
+  rankAt(index: number): number;
   timeAt(index: number): number;
   /** This and the next may cost a decoding. */
   causeAt(index: number): Cause | undefined;

@@ -1,7 +1,7 @@
 import type { LogRecord } from "../../mailboxes/log.js";
 import { BsonWalker } from "../../model/codec/bson-walker.js";
 import { Failure, invalid } from "../../model/failure.js";
-import type { TemplateInput, UriTemplate } from "../../model/uri-template.js";
+import type { Placeholder, TemplateInput, UriTemplate } from "../../model/uri-template.js";
 import { readExtendedJson, readJson } from "./formats/documents.js";
 import { type ReadRules, standingOn } from "./formats/format.js";
 import type { RecordReaders } from "./record-readers.js";
@@ -23,8 +23,9 @@ export class KeyReader {
   /** The key's bytes are the address's, whatever they are. */
   readonly #takesBytes: boolean;
 
-  constructor(template: UriTemplate, readers: RecordReaders) {
-    const placeholders = template.placeholders.filter(({ root }) => root === "key");
+  /** `used` are all the placeholders of the source, those of the template among them. */
+  constructor(template: UriTemplate, used: readonly Placeholder[], readers: RecordReaders) {
+    const placeholders = used.filter(({ root }) => root === "key");
     this.needed = placeholders.length > 0;
     this.#readers = readers;
     this.#needsFields = placeholders.some(({ names }) => names.length > 0);

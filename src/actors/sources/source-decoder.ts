@@ -9,14 +9,17 @@ import { Failure, invalid } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import type { Action, Operation, Program } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
+import type { TimeField } from "../../model/time-field.js";
 import type { TemplateInput, UriTemplate } from "../../model/uri-template.js";
 import type { Target } from "../../model/wire/request-context.js";
 import type { Decoded, RecordDecoder } from "../topics/consumed-topic.js";
+import type { Router } from "../topics/router.js";
 import { FORMATS } from "./formats/catalog.js";
 import { mongoIdText, mongoKey } from "./formats/debezium.js";
 import { type Change, type ReadRules, standingOn } from "./formats/format.js";
 import { KEY_RULES, KeyReader, type ReadKey } from "./key-reader.js";
 import type { RecordReaders } from "./record-readers.js";
+import { timeOfRecord } from "./record-time.js";
 import { KEEP_COLUMNS } from "./unavailable-columns.js";
 
 export interface SourceSettings {
@@ -25,6 +28,9 @@ export interface SourceSettings {
   /** Given exactly when the action is `merge`. */
   readonly program: Program | undefined;
   readonly readers: RecordReaders;
+  readonly time?: TimeField | undefined;
+  /** A tombstone, or Debezium's delete, changes nothing. */
+  readonly ignoresDeletes?: boolean;
 }
 
 const NOTHING: Decoded = { kind: "nothing" };
@@ -39,6 +45,7 @@ const PLAIN_TYPES = new Set([Bson.INT32, Bson.INT64, Bson.STRING]);
 
 /** Makes one operation of each record of a topic that other programs fill, at the address that a template gives. */
 export class SourceDecoder implements RecordDecoder {
+  readonly router: Router | undefined;
   readonly repeatable: boolean;
   readonly documentFor: RecordDecoder["documentFor"];
   readonly #settings: SourceSettings;
@@ -51,22 +58,25 @@ export class SourceDecoder implements RecordDecoder {
   readonly #typedHeaders: readonly string[];
   readonly #hasTypes: boolean;
 
-  constructor(settings: SourceSettings, target: Target) {
-    const { template, readers, program } = settings;
-    const named = (part: string): string[] =>
-      template.placeholders.filter(({ root }) => root === part).map(({ names }) => names[0] ?? "");
+  /** `where` runs the source's expression of that name. */
+  constructor(settings: SourceSettings, target: Target, where?: Router) {
+    const { template, readers, program, time } = settings;
+    const used = time ? [...template.placeholders, time.placeholder] : template.placeholders;
+    const named = (part: string, placeholders = used): string[] =>
+      placeholders.filter(({ root }) => root === part).map(({ names }) => names[0] ?? "");
+    this.router = where;
     this.#settings = settings;
     this.#target = target;
     // A BSON Put is copied anyway when its `_id` is added, so the reader need not copy it first.
     const borrowed = target.rules.dialect === "bson" && !program && !readers.unavailable;
     this.#readRules = { ...target.rules, ...readers.types, borrowed };
-    this.#keys = new KeyReader(template, readers);
-    this.#addressFields = named("value");
+    this.#keys = new KeyReader(template, used, readers);
+    this.#addressFields = named("value", template.placeholders);
     this.#typedHeaders = readers.header.format === "string" ? [] : named("header");
     this.#hasTypes = FORMATS[readers.value.format].takes.includes("types");
     this.repeatable = !readers.hasRegistry;
     const goesByKey = template.placeholders.every(({ root }) => root === "key");
-    if (goesByKey && this.repeatable && !readers.value.readsChanges) {
+    if (goesByKey && !time && this.repeatable && !readers.value.readsChanges) {
       const rules = { ...this.#readRules, borrowed: true };
       this.documentFor = (address, like, bytes) =>
         like === program ? this.#documentFor(address, bytes, rules) : undefined;
@@ -102,8 +112,11 @@ export class SourceDecoder implements RecordDecoder {
     const value = bytes && readers.value.read(bytes, this.#readRules, record.headers);
     if (value instanceof Failure) return this.#unreadable(record, key, headers, value);
     if (value instanceof BsonWalker) return this.#unreadable(record, key, headers, notAnObject(value));
+    if (value === null && this.#settings.ignoresDeletes)
+      return this.#timed(NOTHING, record, key, headers, null);
     const address = this.#address(record, key, headers, value ? this.#forAddress(record, value) : undefined);
-    if (!(address instanceof Failure)) return this.#write(record, address, value, false);
+    if (!(address instanceof Failure))
+      return this.#timed(this.#write(record, address, value, false), record, key, headers, value);
     return refused(
       value === null && needsValue
         ? invalid(`A null value deletes, but this one names no document. ${address.message}`)
@@ -117,6 +130,8 @@ export class SourceDecoder implements RecordDecoder {
     if (change?.op === "m") return NOTHING;
     const needsValue = this.#addressFields.length > 0;
     const isDelete = change === null || change.op === "d";
+    if (isDelete && this.#settings.ignoresDeletes)
+      return this.#timed(NOTHING, record, givenKey, headers, null);
     const key = this.#changeKey(isDelete && needsValue ? this.#keys.read(record) : givenKey, change);
     if (key === undefined) return NOTHING;
     const row = rowOf(change);
@@ -129,7 +144,26 @@ export class SourceDecoder implements RecordDecoder {
     );
     // The delete before a tombstone has done its work already.
     if (address instanceof Failure) return change === null && needsValue ? NOTHING : refused(address);
-    return this.#write(record, address, isDelete ? null : change.after, change?.op === "c");
+    const value = isDelete ? null : change.after;
+    return this.#timed(this.#write(record, address, value, change?.op === "c"), record, key, headers, value);
+  }
+
+  #timed(
+    decoded: Decoded,
+    record: LogRecord,
+    key: ReadKey,
+    headers: TemplateInput["headers"],
+    value: Document | null,
+  ): Decoded {
+    const field = this.#settings.time;
+    if (decoded.kind !== "nothing" && !(field && decoded.kind === "operation")) return decoded;
+    const time = timeOfRecord(
+      record,
+      field?.read({ ...key, headers, value: value ?? undefined }),
+      value !== null,
+    );
+    if (!(time instanceof Failure)) return { ...decoded, ...time };
+    return refused(time, decoded.kind === "operation" ? decoded.operation.address : undefined);
   }
 
   #readChange({ value, headers }: LogRecord, rules: ReadRules): Change | null | Failure {

@@ -28,9 +28,9 @@ export class LoggedTask implements Task {
   #released = false;
 
   constructor(record: LoggedOperation, host: LoggedHost) {
-    const { operation, tenure, offset, once } = record;
+    const { operation, tenure, offset, rank, once } = record;
     this.step = operation;
-    this.claim = host.exactlyOnce ? { kind: "record", tenure, offset, once } : undefined;
+    this.claim = host.exactlyOnce ? { kind: "record", tenure, offset, rank, once } : undefined;
     this.#record = record;
     this.#host = host;
   }

@@ -76,6 +76,10 @@ export class SeriesTask implements Task, Series, GrowingSeries {
     return this.#series.offsetAt(this.#from + index);
   }
 
+  rankAt(index: number): number {
+    return this.#series.rankAt(this.#from + index);
+  }
+
   timeAt(index: number): number {
     return this.#series.timeAt(this.#from + index);
   }
@@ -128,6 +132,12 @@ export class SeriesTask implements Task, Series, GrowingSeries {
 
   #claimOfFirst(): RecordClaim | undefined {
     if (!this.#host.exactlyOnce) return undefined;
-    return { kind: "record", tenure: this.#series.tenure, offset: this.offsetAt(0), once: undefined };
+    return {
+      kind: "record",
+      tenure: this.#series.tenure,
+      offset: this.offsetAt(0),
+      rank: this.rankAt(0),
+      once: undefined,
+    };
   }
 }

@@ -6,6 +6,7 @@ import type { Cause } from "../../model/effects.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation, Program } from "../../model/operation.js";
 import type { Once } from "../ports/store-port.js";
+import type { Router } from "./router.js";
 
 /** Set by the decoder of the Store's own Log, from the headers of a writer's record or a replay. */
 export interface Lineage {
@@ -20,12 +21,13 @@ export type Decoded =
       readonly operation: Operation;
       /** The same on every delivery. */
       readonly observedAtMs: number;
+      readonly movesNoClock?: boolean | undefined;
       readonly lineage?: Lineage | undefined;
       /** Of a message, or a replay. */
       readonly cause?: Cause | undefined;
     }
   /** The record asks for no change. Its time still moves its source's on. */
-  | { readonly kind: "nothing"; readonly observedAtMs?: number }
+  | { readonly kind: "nothing"; readonly observedAtMs?: number; readonly movesNoClock?: boolean | undefined }
   /**
    * The record is dead-lettered. Give `address` when another process might decode it, by a newer version or
    * configuration: the failure is then stored with the document's marks, and the two cannot decide differently.
@@ -46,6 +48,8 @@ export interface PartitionPlace {
 }
 
 export interface RecordDecoder {
+  /** It sees each record first, and only those that it passes are decoded. */
+  readonly router?: Router | undefined;
   /** A promise costs a turn of the event loop, so give one only when there is something to wait for. */
   decode(record: LogRecord, place?: PartitionPlace): Decoded | Promise<Decoded>;
   /** `decode` never waits, and gives the same for a record each time. So an operation need not be kept. */

@@ -21,7 +21,7 @@ const MAX_REFERENCE_TEXT_LENGTH = 200;
 const MAX_REFERENCE_NAME_LENGTH = 255;
 const WARN_EVERY_MS = 10_000;
 
-export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed"> {
+export interface OutgoingLetter extends Pick<DeadLetterNote, "uri" | "committed" | "rank"> {
   /** Where the replayed record that failed lies in the Store's Log. */
   readonly replay?: { readonly partition: number; readonly offset: number; readonly markName: string };
   /** Its `partition` picks the letter's, so copies of a letter must agree on it. */
@@ -89,12 +89,12 @@ function reopening(letter: OutgoingLetter, nowMs: number): LetterChange[] {
 }
 
 function noteOf(letter: OutgoingLetter, nowMs: number): DeadLetterNote {
-  const { provenance, failure, uri, committed } = letter;
+  const { provenance, failure, uri, committed, rank } = letter;
   const replay = letter.replay && { partition: letter.replay.partition, offset: letter.replay.offset };
   const message = failure.message.slice(0, MAX_MESSAGE_LENGTH);
   const { code, grounds } = failure;
   const sender = senderOf(letter.record.headers?.[MESSAGE_HEADER]);
-  return { ...provenance, uri, code, message, grounds, sender, failed_at_ms: nowMs, committed, replay };
+  return { ...provenance, uri, code, message, grounds, sender, failed_at_ms: nowMs, committed, rank, replay };
 }
 
 function wholeLetter(letter: OutgoingLetter, partitions: number, nowMs: number): PlacedRecord {

@@ -16,11 +16,12 @@ export function addConfigCommand(program: Command): void {
         import("../../config/load.js"),
         import("../check-config.js"),
       ]);
-      const { stores, programs } = await checkConfig(
+      const { stores, programs, warnings } = await checkConfig(
         loadConfig(options.config),
         options.role,
         options.store ?? [],
       );
+      for (const warning of warnings) process.stderr.write(`Warning: ${warning}\n`);
       print(
         `${options.config} is valid. Stores: ${stores.join(", ")}. Programs: ${programs.join(", ") || "none"}.`,
       );

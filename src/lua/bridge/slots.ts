@@ -17,10 +17,11 @@ export const Slot = {
   onError: 13,
   delete: 14,
   keep: 15,
+  out: 16,
 } as const;
 
 /** The table of a document that the next step goes on with. */
-export const KEPT_SLOT = 16;
+export const KEPT_SLOT = 17;
 /** The metatables of the library's values, and what this execution has required. */
 export const LibrarySlot = { decimalMetatable: 29, textMetatable: 30, required: 31 } as const;
 /** Compiled programs follow. */

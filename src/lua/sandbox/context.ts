@@ -1,4 +1,4 @@
-/** `ctx`, and what a Merge may return in place of a document. A part of the prelude, whose locals it uses. */
+/** `ctx`, a route's `out`, and what a Merge may return in place of a document. A part of the prelude, whose locals it uses. */
 export const CONTEXT = String.raw`
 local function constant(name, metatable)
   metatable.kind = name
@@ -79,6 +79,19 @@ end
 
 -- Entered as host functions, so that a tail call keeps the script's line.
 for name, body in raw_next, context do context[name] = host.wrap(body) end
+
+local OPERATION = fields_named("uri", "action", "program", "document")
+
+exports.out = constant("out", {
+  __index = {
+    send = host.wrap(function(operation)
+      expect_operation("out.send", operation, OPERATION)
+      -- So that the checks of 10,000 operations do not use up the instructions of a route.
+      host.refund(150)
+      ask("out.send", operation.uri, operation.action, operation.program, operation.document)
+    end),
+  },
+})
 
 local FACTS = { uri = true, key = true, time = true }
 

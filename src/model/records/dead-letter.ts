@@ -10,6 +10,8 @@ export const LETTER_STATUSES = ["open", "replaying", "resolved", "dismissed"] as
 export type LetterStatus = (typeof LETTER_STATUSES)[number];
 
 const VERSION = 1;
+/** Only for a letter with a `rank`. A Sluice that knows no routes would give its operation to the source as a record. */
+const RANKED_VERSION = 2;
 const count = z.int().nonnegative();
 /** As far as a Date reaches. */
 const time = z.number().min(-8.64e15).max(8.64e15);
@@ -42,6 +44,8 @@ const noteSchema = provenanceSchema.extend({
   committed: count.optional(),
   /** The letter is of a replay, at this place in the Store's Log, and holds that record's bytes. */
   replay: z.object({ partition: count, offset: count }).optional(),
+  /** The letter is of the operation at this place among those that a route gave, and holds it as a record of the Log. */
+  rank: count.optional(),
   /** The record's bytes did not fit, and stay where they were. */
   reference: z.literal(true).optional(),
 });
@@ -50,7 +54,9 @@ const noteSchema = provenanceSchema.extend({
 export type DeadLetterNote = z.infer<typeof noteSchema>;
 
 export function encodeNote(note: DeadLetterNote): Buffer {
-  return Buffer.from(JSON.stringify({ version: VERSION, ...note }));
+  return Buffer.from(
+    JSON.stringify({ version: note.rank === undefined ? VERSION : RANKED_VERSION, ...note }),
+  );
 }
 
 export function parseNote(header: Buffer | undefined): DeadLetterNote | Failure {
@@ -58,6 +64,7 @@ export function parseNote(header: Buffer | undefined): DeadLetterNote | Failure 
     return invalid(`The record has no \`${DEAD_LETTER_HEADER}\` header, so Sluice did not write it.`);
   return parseStoredJson(`The \`${DEAD_LETTER_HEADER}\` header`, header.toString(), {
     [VERSION]: noteSchema,
+    [RANKED_VERSION]: noteSchema,
   });
 }
 

@@ -6,7 +6,17 @@ const OF_RECORD = /^(.+)@(\d+)(?:#\d+)?$/;
 
 /** The id of the dead letter of a record that is neither a writer's nor a replay. */
 export function letterId(markName: string, offset: number, rank?: number): string {
-  return `${markName}@${offset}${rank === undefined ? "" : `#${rank}`}`;
+  const id = `${markName}@${offset}`;
+  return rank === undefined ? id : rankedId(id, rank);
+}
+
+/** The id of one of the operations that a route gives when the letter of a whole record is replayed. */
+export function rankedId(id: string, rank: number): string {
+  return `${id}#${rank}`;
+}
+
+export function isRanked(id: string): boolean {
+  return /@\d+#\d+$/.test(id);
 }
 
 /** The record that the letter stands for, whatever its rank. */

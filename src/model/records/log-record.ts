@@ -54,6 +54,19 @@ export function encodeRecordValue(
   return out.take();
 }
 
+/** With a Merge's program by its name alone, so that the record runs it as it is when the record is read. */
+export function encodeNamedOperation(operation: Operation, dialect: Dialect, acceptedAtMs: number): Buffer {
+  out.reset();
+  out.text(`${HEAD}${acceptedAtMs},"action":"${operation.action}"`);
+  if (operation.action === "merge") out.text(`,"program":${JSON.stringify(operation.program.name)}`);
+  if (operation.action !== "delete") {
+    out.text(',"document":');
+    writeJsonDocument(out, operation.document, dialect);
+  }
+  out.text("}");
+  return out.take();
+}
+
 /** Undefined unless Sluice published the record. */
 export function acceptanceTimeOf(value: Buffer | null | undefined): number | undefined {
   const text = value?.toString("latin1", 0, HEAD.length + 16);

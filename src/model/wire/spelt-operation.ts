@@ -1,7 +1,7 @@
 import { parseAddress } from "../address.js";
 import { documentToBson } from "../codec/bson-export.js";
 import { toPlainJson } from "../codec/plain-json.js";
-import { checkIncoming, preparePut } from "../document-rules.js";
+import { prepareMergeInput, preparePut } from "../document-rules.js";
 import type { Dialect, Document } from "../document.js";
 import type { SpeltOperation } from "../effects.js";
 import { Failure, invalid } from "../failure.js";
@@ -67,13 +67,8 @@ export function operationOf(
   }
   const program = configuredProgram(spelt.program ?? "", context);
   if (program instanceof Failure) return program;
-  return (
-    checkIncoming(given, address.key, rules) ?? {
-      action,
-      address,
-      returnDocument: false,
-      document: given,
-      program,
-    }
-  );
+  const document = prepareMergeInput(given, address.key, rules);
+  return document instanceof Failure
+    ? document
+    : { action, address, returnDocument: false, document, program };
 }

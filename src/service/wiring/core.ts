@@ -100,7 +100,7 @@ export async function openCore(
   let feeds: Feeds;
   try {
     for (const [name, store] of opened) localTopics.set(name, await openLocalTopics(config, store));
-    await addSources(config, programs, parts);
+    await addSources(config, programs, parts, lua);
     feeds = await Feeds.open(config, lua, parts);
   } catch (error) {
     await Promise.all(allActors.map((actor) => actor.stop()));

@@ -1,6 +1,7 @@
 import { LocalTopic } from "../../actors/topics/local-topics.js";
 import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
+import { storeOfSource } from "../../config/sources-section.js";
 import { Failure } from "../../model/failure.js";
 import type { OpenStore } from "./open-store.js";
 
@@ -14,7 +15,7 @@ export async function openLocalTopics(
 ): Promise<Map<string, LocalTopic> | undefined> {
   if (!log || planned.log?.driver !== "embedded") return undefined;
   const read = Object.values(config.sources).filter(
-    ({ uri, brokers }) => !brokers && uri.store === planned.name,
+    (source) => !source.brokers && storeOfSource(source) === planned.name,
   );
   const filled = Object.values(config.feeds).filter(
     ({ from, brokers }) => !brokers && from.store === planned.name,

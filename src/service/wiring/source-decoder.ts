@@ -1,10 +1,14 @@
 import { openReaders, SchemaFault } from "../../actors/sources/record-readers.js";
 import type { SchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { SourceDecoder } from "../../actors/sources/source-decoder.js";
+import { routeDecoder, SourceRouter } from "../../actors/sources/source-router.js";
 import type { RecordDecoder } from "../../actors/topics/consumed-topic.js";
 import { ConfigError } from "../../config/config-error.js";
-import type { SourceConfig } from "../../config/sources-section.js";
+import { type SourceConfig, storeOfSource } from "../../config/sources-section.js";
+import type { RecordScript, RouteRunner } from "../../lua/routing.js";
 import { type Failure, invalid } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
+import type { Program } from "../../model/operation.js";
 import type { Target } from "../../model/wire/request-context.js";
 
 /** All that a decoder is built from besides its source's keys. Each throws a ConfigError for what it lacks. */
@@ -15,7 +19,12 @@ export interface SourceInputs {
   file(name: string, setting: string): string;
   pathOf(file: string): string;
   /** The text of a configured program. */
-  program(name: string): string;
+  program(name: string, setting: string): string;
+  /** The programs that a route's operations may name. */
+  programs(): ReadonlyMap<string, Program>;
+  /** The text of a program that gives the expression's value, with the libraries that it requires. */
+  where(expression: string): string;
+  readonly lua: RouteRunner;
   registry(url: string): SchemaRegistry;
   /** Of records that are stored, but perhaps not as the user meant. */
   warn?(message: string): void;
@@ -26,8 +35,10 @@ export async function buildDecoder(
   source: SourceConfig,
   inputs: SourceInputs,
 ): Promise<(target: Target) => RecordDecoder> {
-  const { uri: template, action, program: name } = source;
-  const program = name === undefined ? undefined : { name, source: inputs.program(name) };
+  const { uri: template, action, program: name, topic, time } = source;
+  const program = name === undefined ? undefined : { name, source: inputs.program(name, "program") };
+  const script = scriptOf(source, inputs);
+  const programs = script?.kind === "route" ? inputs.programs() : new Map<string, Program>();
   // A schema that the source names must exist, and is read first. One that it imports is looked for in several places.
   const named = new Map<string, string>();
   for (const setting of ["schema", "key_schema", "header_schema"] as const) {
@@ -43,7 +54,23 @@ export async function buildDecoder(
     throw new ConfigError(
       `${inputs.key}.${readers.setting}: ${inputs.pathOf(readers.file)} ${readers.reason}`,
     );
-  return (target) => new SourceDecoder({ template, action, program, readers }, target);
+  const shared = { readers, time, ignoresDeletes: source.on_delete === "ignore" };
+  const store = storeOfSource(source);
+  return (target) => {
+    const router =
+      script && new SourceRouter({ ...shared, script, topic, store, programs }, target, inputs.lua);
+    if (template) return new SourceDecoder({ ...shared, template, action, program }, target, router);
+    invariant(router, "a source has a template or a route");
+    return routeDecoder(router);
+  };
+}
+
+function scriptOf({ route, where }: SourceConfig, inputs: SourceInputs): RecordScript | undefined {
+  if (route !== undefined)
+    return { kind: "route", program: { name: route, source: inputs.program(route, "route") } };
+  return where === undefined
+    ? undefined
+    : { kind: "where", program: { name: "where", source: inputs.where(where) } };
 }
 
 function importedFile(file: string, inputs: SourceInputs): string | Failure {

@@ -10,17 +10,29 @@ import { kafkaKeys } from "../../config/drivers/kafka.js";
 import { type SourceConfig, sourcesSection } from "../../config/sources-section.js";
 import { invalid } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
+import type { Program } from "../../model/operation.js";
 import { UriTemplate } from "../../model/uri-template.js";
 import type { Target } from "../../model/wire/request-context.js";
 import { buildDecoder, type SourceInputs } from "./source-decoder.js";
 
 /** These say where records come from and how they are committed. All of a source's secrets are among them. */
-const LEFT_OUT = new Set([...Object.keys(kafkaKeys), "group", "fold", "registry"]);
+const LEFT_OUT = new Set([
+  ...Object.keys(kafkaKeys),
+  "group",
+  "fold",
+  "registry",
+  "lateness",
+  "idle",
+  "keyed",
+]);
 
 const definitionSchema = z.strictObject({
   source: z.unknown(),
   files: z.record(z.string(), z.string()),
   programs: z.record(z.string(), z.string()),
+  /** Those that a route may name. What a program does is kept by its document's marks, so their texts are not needed. */
+  program_names: z.array(z.string()).optional(),
+  where: z.string().optional(),
   max_document_bytes: z.number(),
   max_document_depth: z.number(),
 });
@@ -48,7 +60,12 @@ export async function defineSource(
   const decoderFor = await buildDecoder(source, {
     ...inputs,
     file: (name, setting) => (definition.files[name] = inputs.file(name, setting)),
-    program: (name) => (definition.programs[name] = inputs.program(name)),
+    program: (name, setting) => (definition.programs[name] = inputs.program(name, setting)),
+    programs() {
+      definition.program_names = [...inputs.programs().keys()].sort();
+      return inputs.programs();
+    },
+    where: (expression) => (definition.where = inputs.where(expression)),
   });
   const build: DecoderRecipe["build"] = (stored) =>
     rebuild(stored, inputs, target).catch((error: unknown) => {
@@ -73,9 +90,21 @@ async function rebuild(stored: unknown, inputs: SourceInputs, target: Target): P
     ...inputs,
     file: (name) => textOf(definition.files, name),
     program: (name) => textOf(definition.programs, name),
+    programs() {
+      const today = inputs.programs();
+      return new Map(
+        definition.program_names?.map((name) => [name, today.get(name) ?? removedProgram(name)]),
+      );
+    },
+    where: () => parsed(z.string(), definition.where),
   });
   const { max_document_bytes: maxBytes, max_document_depth: maxDepth } = definition;
   return decoderFor({ ...target, rules: { ...target.rules, maxBytes, maxDepth } });
+}
+
+/** The route must give the operations that it gave before. Each of these then fails alone, unless it was applied. */
+function removedProgram(name: string): Program {
+  return { name, source: 'return function() error("it is not in the configured folder of programs", 0) end' };
 }
 
 function parsed<Value>(schema: z.ZodType<Value>, stored: unknown): Value {

@@ -2,19 +2,24 @@ import { hasPlaceholders } from "../../actors/sources/record-readers.js";
 import { HttpSchemaRegistry, type SchemaRegistry } from "../../actors/sources/schema-registry.js";
 import { KEEP_COLUMNS } from "../../actors/sources/unavailable-columns.js";
 import type { SourceTime } from "../../actors/topics/consumed-topic.js";
+import { link } from "../../lua/library/linking.js";
+import type { LuaRuntime } from "../../lua/lua-runtime.js";
+import { whereProgram } from "../../lua/routing.js";
 import { Failure } from "../../model/failure.js";
 import type { Program } from "../../model/operation.js";
 import { ConfigError } from "../../config/config-error.js";
 import { readPems } from "../../config/connections.js";
 import type { Config } from "../../config/schema.js";
-import type { SourceConfig } from "../../config/sources-section.js";
+import { type SourceConfig, sourceWarning, storeOfSource } from "../../config/sources-section.js";
 import { sourceGroupOf } from "../../config/stream-rules.js";
 import { suggestion } from "../../model/spelling.js";
 import { prepareBrokers } from "./drivers.js";
+import { loadLibraries } from "./libraries.js";
 import { type StreamParts, targetOf } from "./open-store.js";
 import { buildDecoder, type SourceInputs } from "./source-decoder.js";
 import { defineSource } from "./source-definition.js";
 
+const DEFAULT_IDLE_MS = 60_000;
 const FORMER_REGISTRY_TIMEOUT_MS = 10_000;
 
 /** Finds the source's program and reads its files, as a start would. */
@@ -23,8 +28,9 @@ export async function prepareSource(
   name: string,
   source: SourceConfig,
   programs: ReadonlyMap<string, Program>,
+  lua: LuaRuntime,
 ): Promise<void> {
-  const inputs = inputsOf(config, name, source, programs);
+  const inputs = inputsOf(config, name, source, programs, lua);
   await buildDecoder(source, inputs);
   prepareBrokers(config, inputs.key, source);
 }
@@ -34,12 +40,16 @@ export async function addSources(
   config: Config,
   programs: Map<string, Program>,
   parts: StreamParts,
+  lua: LuaRuntime,
 ): Promise<void> {
+  const configured = new Map(programs);
   for (const [name, source] of Object.entries(config.sources)) {
-    const { actor, log } = parts.stores.get(source.uri.store) ?? {};
+    const { actor, log } = parts.stores.get(storeOfSource(source)) ?? {};
     if (!actor || !log) continue;
     const warn = (message: string): void => parts.environment.logger.warn({ source: name }, message);
-    const inputs = { ...inputsOf(config, name, source, programs), warn };
+    const warning = sourceWarning(source);
+    if (warning) warn(warning);
+    const inputs = { ...inputsOf(config, name, source, configured, lua), warn };
     const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
     const openBrokers = prepareBrokers(config, inputs.key, source);
     // A replay carries this program through the Log, where perhaps only configured ones may run.
@@ -57,18 +67,22 @@ export async function addSources(
 }
 
 /** Only a Merge can set a timer. */
-function timeOf({ action, uri: { placeholders } }: SourceConfig): SourceTime | undefined {
-  const keyed =
+function timeOf({ action, route, uri, time, lateness, idle, keyed }: SourceConfig): SourceTime | undefined {
+  if (action !== "merge" && route === undefined) return undefined;
+  const { placeholders = [] } = uri ?? {};
+  const goesByKey =
     placeholders.length > 0 && placeholders.every(({ root, names }) => root === "key" && names.length === 0);
-  return action === "merge" ? { latenessMs: 0, idleMs: undefined, keyed } : undefined;
+  return { latenessMs: lateness ?? 0, idleMs: time && (idle ?? DEFAULT_IDLE_MS), keyed: keyed ?? goesByKey };
 }
 
 function inputsOf(
-  { files }: Config,
+  config: Config,
   name: string,
   { registry }: SourceConfig,
   programs: ReadonlyMap<string, Program>,
+  lua: LuaRuntime,
 ): SourceInputs {
+  const { files } = config;
   const key = `sources.${name}`;
   const tls = registry?.tls && readPems(registry.tls, `${key}.registry.tls`, files);
   const configured = registry && new HttpSchemaRegistry({ ...registry, tls, timeoutMs: registry.timeout });
@@ -76,11 +90,21 @@ function inputsOf(
     key,
     file: (file, setting) => files.read(file, setting),
     pathOf: (file) => files.path(file),
-    program(wanted) {
+    lua,
+    programs: () => programs,
+    where(expression) {
+      const linked = link(expression, loadLibraries(config));
+      if (linked instanceof Failure)
+        throw new ConfigError(`${key}.where: The Lua expression ${linked.message}`);
+      const failure = lua.checkExpression(linked);
+      if (failure) throw new ConfigError(`${key}.where: ${failure.message}`);
+      return whereProgram(linked);
+    },
+    program(wanted, setting) {
       const program = programs.get(wanted);
       if (program) return program.source;
       const hint = suggestion(wanted, [...programs.keys()]);
-      throw new ConfigError(`${key}.program: the \`programs\` folder has no ${wanted}.lua.${hint}`);
+      throw new ConfigError(`${key}.${setting}: the \`programs\` folder has no ${wanted}.lua.${hint}`);
     },
     registry: (url) => (configured && url === registry.url ? configured : formerRegistry(url, configured)),
   };

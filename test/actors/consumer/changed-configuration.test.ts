@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { parseConfig } from "../../../src/config/load.js";
 import { unavailable } from "../../../src/model/failure.js";
 import { addSources } from "../../../src/service/wiring/sources.js";
-import { ADD, must, OUTAGE } from "../rig.js";
+import { ADD, lua, must, OUTAGE } from "../rig.js";
 import { adding, foreign, LogRig, range } from "../log-rig.js";
 import { framed, startRegistry } from "../sources/registry.js";
 import { folderWith } from "../stream-rig.js";
@@ -46,10 +46,16 @@ class Deployment extends LogRig {
     });
     const process = await this.engine();
     const actor = { store: this.store, rules: { ...process.node.actor.rules, ...rules } };
-    await addSources(config, new Map([["add", { name: "add", source: program }]]), {
-      stores: new Map([["db", { actor, log: process.log }]]),
-      backends: { connect: () => process.driver },
-    });
+    await addSources(
+      config,
+      new Map([["add", { name: "add", source: program }]]),
+      {
+        stores: new Map([["db", { actor, log: process.log }]]),
+        backends: { connect: () => process.driver },
+        environment: { logger: { warn: () => undefined } },
+      },
+      lua,
+    );
     prepare?.(process);
     process.log.consume();
     return {
