@@ -48,6 +48,12 @@ describe.each(LUA_ENGINES)("the library on %s", (engine) => {
     expect(await text(made)).toBe(`sink://p/c/s:${HEX}`);
   });
 
+  it("gives a UUID the address of the document with that _id", async () => {
+    const { uri } = parseAddress(`sink://p/c/uuid:${UUID}`) as { uri: string };
+    expect(await text(`sluice.uri("sink://p/c", c.uuid)`, STORED)).toBe(uri);
+    expect(await text(`sluice.uri("sink://p/c", sluice.uuid("${UUID}"))`, STORED)).toBe(uri);
+  });
+
   it("spells any text as a canonical address of that key", async () => {
     await fc.assert(
       fc.asyncProperty(fc.string({ unit: "binary" }), async (key) => {
