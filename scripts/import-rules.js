@@ -3,6 +3,7 @@ const LAYERS = {
   cli: [
     "http",
     "grpc",
+    "testing",
     "service",
     "config",
     "sql",
@@ -15,6 +16,7 @@ const LAYERS = {
   ],
   http: ["service", "config", "actors", "mailboxes", "storage", "lua", "model"],
   grpc: ["service", "config", "actors", "mailboxes", "storage", "lua", "model"],
+  testing: ["service", "config", "sql", "actors", "mailboxes", "storage", "lua", "model"],
   service: ["config", "sql", "actors", "mailboxes", "storage", "lua", "model"],
   config: ["actors", "mailboxes", "storage", "lua", "model"],
   sql: ["actors", "mailboxes", "storage", "lua", "model"],

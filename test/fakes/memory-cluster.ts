@@ -1,81 +1,12 @@
-import type { LogRecord, OutgoingRecord, RecordBatch, Watermarks } from "../../src/mailboxes/log.js";
-import { PackedRecords } from "../../src/mailboxes/packed-records.js";
-import { recordBytes } from "../../src/mailboxes/record-size.js";
-import type { Environment } from "../../src/model/environment.js";
+import { MemoryCluster as PlainCluster } from "../../src/mailboxes/memory/memory-cluster.js";
 
-export class MemoryPartition implements Watermarks {
-  records: LogRecord[] = [];
-  start = 0;
-  end = 0;
+export { MemoryPartition } from "../../src/mailboxes/memory/memory-cluster.js";
 
-  append({ key, value, headers = {} }: OutgoingRecord, timestampMs: number): number {
-    const stored = Object.entries(headers).map(([name, content]) => [name, Buffer.from(content)]);
-    this.records.push({ offset: this.end, timestampMs, key, value, headers: Object.fromEntries(stored) });
-    return this.end++;
-  }
-
-  read(offset: number, maxBytes: number, maxRecords = Infinity): RecordBatch {
-    const records: LogRecord[] = [];
-    let bytes = 0;
-    const first = this.records.findLastIndex((record) => record.offset < offset) + 1;
-    for (const record of this.records.slice(first, first + maxRecords + 1)) {
-      if (records.length >= maxRecords || (records.length > 0 && bytes >= maxBytes)) {
-        return { records: PackedRecords.of(records), nextOffset: record.offset };
-      }
-      records.push(record);
-      bytes += recordBytes({ key: record.key, value: record.value });
-    }
-    return { records: PackedRecords.of(records), nextOffset: Math.max(offset, this.end) };
-  }
-}
-
-export interface MemoryTopic {
-  readonly partitions: MemoryPartition[];
-  /** By group, then by partition. They go with the topic, as Kafka's do. */
-  readonly committed: Map<string, (number | undefined)[]>;
-}
-
-/** A member as its group's coordinator sees it. Each call reaches the member on its own node's clock. */
-export interface GroupSeat {
-  readonly group: string;
-  readonly topic: string;
-  revoke(): void;
-  assign(generation: number, topic: MemoryTopic | undefined, partitions: number[]): void;
-  recordsArrived(): void;
-}
-
-export interface MemoryClusterOptions {
-  readonly name?: string;
-  readonly maxRecordBytes?: number;
-  /** Reported by `describe`, and enforced when `expire` is called. */
-  readonly retentionMs?: number;
-  /** The most records in one delivery. Ask a seeded generator, to vary where batches end. */
-  readonly batchRecords?: () => number;
-}
-
-/** A broker's state, shared by the `MemoryLog` of each simulated node, and the things that can happen to it. */
-export class MemoryCluster {
-  readonly topics = new Map<string, MemoryTopic>();
-  /** Sees each offset commit as it is stored, for a simulator's invariants. */
-  onCommit: ((group: string, topic: string, partition: number, offset: number) => void) | undefined;
-  readonly #seats = new Set<GroupSeat>();
-  readonly #generations = new Map<string, number>();
-
-  constructor(
-    readonly environment: Environment,
-    readonly options: MemoryClusterOptions = {},
-  ) {}
-
-  createTopic(name: string, partitionCount: number): void {
-    if (this.topics.has(name)) return;
-    const partitions = Array.from({ length: partitionCount }, () => new MemoryPartition());
-    this.topics.set(name, { partitions, committed: new Map() });
-    this.#rebalanceReaders(name);
-  }
-
+/** The broker in memory, with the things that can happen to a real one. */
+export class MemoryCluster extends PlainCluster {
   deleteTopic(name: string): void {
     this.topics.delete(name);
-    this.#rebalanceReaders(name);
+    this.rebalanceReaders(name);
   }
 
   /** Offsets start again at 0, and what groups had committed is gone. */
@@ -85,26 +16,10 @@ export class MemoryCluster {
     this.createTopic(name, count);
   }
 
-  partition(topic: string, partition: number): MemoryPartition {
-    const found = this.topics.get(topic)?.partitions[partition];
-    if (!found) throw new Error(`no partition ${partition} of ${topic}`);
-    return found;
-  }
-
-  /** Appends at once, as another program's producer would. */
-  produce(topic: string, partition: number, records: readonly OutgoingRecord[]): number[] {
-    const target = this.partition(topic, partition);
-    const offsets = records.map((record) =>
-      target.append(record, record.timeMs ?? this.environment.clock.nowMs()),
-    );
-    this.#announce(topic);
-    return offsets;
-  }
-
   /** Leaves a gap, as transaction markers and aborted records do. */
   skipOffsets(topic: string, partition: number, count: number): void {
     this.partition(topic, partition).end += count;
-    this.#announce(topic);
+    this.announce(topic);
   }
 
   /** Drops the records below `offset`, consumed or not, as retention does. */
@@ -112,7 +27,7 @@ export class MemoryCluster {
     const target = this.partition(topic, partition);
     target.start = Math.max(target.start, Math.min(offset, target.end));
     target.records = target.records.filter((record) => record.offset >= target.start);
-    this.#announce(topic);
+    this.announce(topic);
   }
 
   /** Drops what is older than `retentionMs`. */
@@ -125,58 +40,5 @@ export class MemoryCluster {
         records.find((record) => record.timestampMs >= oldestMs)?.offset ?? end,
       );
     });
-  }
-
-  committedOffset(group: string, topic: string, partition: number): number | undefined {
-    return this.topics.get(topic)?.committed.get(group)?.[partition];
-  }
-
-  /** Sets a group's offset from outside, as an operator's rewind does. Undefined lets it expire. */
-  setCommittedOffset(group: string, topic: string, partition: number, offset: number | undefined): void {
-    const committed = this.topics.get(topic)?.committed;
-    const offsets = committed?.get(group) ?? [];
-    offsets[partition] = offset;
-    committed?.set(group, offsets);
-  }
-
-  /** Takes every partition back and deals them out again, one seat further round each time. */
-  rebalance(group: string): void {
-    const generation = (this.#generations.get(group) ?? 0) + 1;
-    this.#generations.set(group, generation);
-    const seats = [...this.#seats].filter((seat) => seat.group === group);
-    for (const seat of seats) seat.revoke();
-    for (const seat of seats) {
-      const peers = seats.filter((peer) => peer.topic === seat.topic);
-      const topic = this.topics.get(seat.topic);
-      const all = [...(topic?.partitions.keys() ?? [])];
-      const dealt = all.filter((partition) => peers[(partition + generation) % peers.length] === seat);
-      seat.assign(generation, topic, dealt);
-    }
-  }
-
-  seat(seat: GroupSeat): void {
-    this.#seats.add(seat);
-    this.rebalance(seat.group);
-  }
-
-  /** The member is not told. */
-  unseat(seat: GroupSeat): void {
-    if (this.#seats.delete(seat)) this.rebalance(seat.group);
-  }
-
-  isCurrent(seat: GroupSeat, generation: number): boolean {
-    return this.#seats.has(seat) && this.#generations.get(seat.group) === generation;
-  }
-
-  /** Everyone who fetches, whether or not their group still counts them. */
-  readonly fetchers = new Set<GroupSeat>();
-
-  #announce(topic: string): void {
-    for (const seat of this.fetchers) if (seat.topic === topic) seat.recordsArrived();
-  }
-
-  #rebalanceReaders(topic: string): void {
-    const readers = [...this.#seats].filter((seat) => seat.topic === topic);
-    for (const group of new Set(readers.map((seat) => seat.group))) this.rebalance(group);
   }
 }

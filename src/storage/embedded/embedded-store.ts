@@ -10,6 +10,7 @@ import {
   type StoreTraits,
   type Write,
 } from "../store.js";
+import { embeddedTraits } from "../traits.js";
 import {
   decodeRecord,
   encodeRecord,
@@ -46,14 +47,7 @@ class EmbeddedStore implements Store {
     this.#file = file;
     this.rows = new EmbeddedRows(file);
     this.listing = new EmbeddedListing(file);
-    this.traits = {
-      dialect: "json",
-      reservedFields: [metadataField],
-      durableReads: true,
-      overwriteKeepsMarks: true,
-      delayedVisibility: false,
-      aliases: false,
-    };
+    this.traits = embeddedTraits(metadataField);
   }
 
   check(): undefined {

@@ -4,6 +4,7 @@ import { NO_ID } from "../../model/document-rules.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import type { CommitOutcome, LoadOutcome, Oversized, ScanPage, Store, StoreTraits, Write } from "../store.js";
+import { mongoTraits } from "../traits.js";
 import type { Native } from "../native.js";
 import { CollectionCheck } from "./collection-check.js";
 import { scanKeys } from "./collection-scan.js";
@@ -81,14 +82,7 @@ class MongoStore implements Store {
     this.rows = new MongoRows(connection, internalDatabase, name);
     this.listing = new MongoListing(connection, metadataField, this.#reach);
     this.native = mongoNative(connection, metadataField, this.#reach);
-    this.traits = {
-      dialect: "bson",
-      reservedFields: [metadataField],
-      durableReads: true,
-      overwriteKeepsMarks: true,
-      delayedVisibility: false,
-      aliases: false,
-    };
+    this.traits = mongoTraits(metadataField);
   }
 
   check(address: Address): Failure | undefined {

@@ -10,6 +10,7 @@ import type {
   StoreTraits,
   Write,
 } from "../store.js";
+import { searchTraits } from "../traits.js";
 import type { Native } from "../native.js";
 import { BulkSender } from "./bulk-sender.js";
 import { DocumentWriter } from "./document-writer.js";
@@ -22,7 +23,7 @@ import { SearchCluster } from "./search-cluster.js";
 import { SearchEndpoint } from "./search-endpoint.js";
 import { notNow, rejected } from "./search-failures.js";
 import { checkKey, checkPath, idOfKey } from "./search-names.js";
-import { checkOptions, type SearchOptions, SERVER_FIELDS } from "./search-options.js";
+import { checkOptions, type SearchOptions } from "./search-options.js";
 import { SearchListing } from "./search-listing.js";
 import { SearchRows } from "./search-rows.js";
 import { SourceCodec } from "./source-codec.js";
@@ -46,14 +47,7 @@ class SearchStore implements Store {
   #lastGoodPath: string | undefined;
 
   constructor(options: SearchOptions) {
-    this.traits = {
-      dialect: "json",
-      reservedFields: [options.metadataField, ...SERVER_FIELDS],
-      durableReads: false,
-      overwriteKeepsMarks: false,
-      delayedVisibility: true,
-      aliases: true,
-    };
+    this.traits = searchTraits(options.metadataField);
     const timeoutMs = options.requestTimeoutMs;
     const endpoints = options.endpoints.map(
       (url) => new SearchEndpoint(new URL(url), options.auth, options.tls, timeoutMs),

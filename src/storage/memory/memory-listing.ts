@@ -1,6 +1,6 @@
-import { type Address, parseAddress, type StorePath } from "../../src/model/address.js";
-import { type Listed, type Listing, PageFill } from "../../src/storage/listing.js";
-import type { Stored } from "../../src/storage/store.js";
+import { type Address, parseAddress, type StorePath } from "../../model/address.js";
+import { type Listed, type Listing, PageFill } from "../listing.js";
+import type { Stored } from "../store.js";
 
 /** The listing of a Store in memory. `homeOf` gives the path for which an alias stands. */
 export function memoryListing(
