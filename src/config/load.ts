@@ -120,7 +120,7 @@ const KINDS: Readonly<Record<string, string>> = {
   string: "text (put it in quotes)",
 };
 
-const plainMessage: z.core.$ZodErrorMap = (issue) => {
+export const plainMessage: z.core.$ZodErrorMap = (issue) => {
   switch (issue.code) {
     case "invalid_type":
       return issue.input === undefined ? "is required" : `must be ${KINDS[issue.expected] ?? issue.expected}`;
@@ -135,9 +135,9 @@ const plainMessage: z.core.$ZodErrorMap = (issue) => {
   }
 };
 
-function faultsOf(issue: z.core.$ZodIssue, document: Document): Fault[] {
+export function faultsOf(issue: z.core.$ZodIssue, document: Document, whole = "the configuration"): Fault[] {
   if (issue.code !== "unrecognized_keys") {
-    const message = `${spell(issue.path) || "the configuration"} ${issue.message}.`;
+    const message = `${spell(issue.path) || whole} ${issue.message}.`;
     return [{ offset: offsetOf(document, issue.path), message }];
   }
   const place = issue.path.length === 0 ? "" : ` in ${spell(issue.path)}`;
@@ -158,7 +158,7 @@ function spell(path: readonly PropertyKey[]): string {
 }
 
 /** Where the path's last key stands, or the nearest one above it that the file has. */
-function offsetOf(document: Document, path: readonly PropertyKey[]): number {
+export function offsetOf(document: Document, path: readonly PropertyKey[]): number {
   let node: unknown = document.contents;
   let offset = 0;
   for (const step of path) {

@@ -1,6 +1,3 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished } from "vitest";
 import { openKafkaLog } from "../support/drivers.js";
@@ -116,13 +113,7 @@ export function searchIndex(driver) {
   };
 }
 
-/** A folder that holds these files. */
-export function folderWith(files) {
-  const folder = mkdtempSync(join(tmpdir(), "sluice-streams-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  return folder;
-}
+export { folderWith } from "../support/folders.js";
 
 export async function applied(sluice, operations) {
   const { body } = await sluice.write(operations);

@@ -19,7 +19,7 @@ import { systemClock } from "../../service/system-environment.js";
 import { loadLibraries } from "../../service/wiring/libraries.js";
 import { prepareProgram, startLua } from "../../service/wiring/programs.js";
 import { caseFilesAt, type LuaCase, parseObservedAt, readCase, readFile } from "./cases.js";
-import { type Difference, differences } from "./differences.js";
+import { type Difference, differences } from "../../testing/differences.js";
 
 export interface LuaTestOptions {
   readonly script: string;

@@ -5,6 +5,7 @@ import { type HealthCheck, LOG_UNAVAILABLE } from "../health.js";
 import { sampleEffects, sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
 import type { ServedStore } from "../services.js";
+import type { PrintListener } from "../../lua/library/library-host.js";
 import type { Environment } from "../../model/environment.js";
 import { MemoryBudget } from "../../model/memory-budget.js";
 import type { RequestContext, Target } from "../../model/wire/request-context.js";
@@ -41,9 +42,10 @@ export async function openCore(
   metrics: Metrics,
   environment: Environment,
   open = openBackends,
+  onPrint?: PrintListener,
 ): Promise<Core> {
   const planned = plannedStores(config, duty);
-  const lua = await startLua(config, environment.clock);
+  const lua = await startLua(config, environment.clock, onPrint);
   const libraries = loadLibraries(config);
   const programs = loadPrograms(config, lua, libraries);
   const toOpen = [...planned, ...feedTargets(config, duty, planned)];

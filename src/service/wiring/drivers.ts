@@ -6,12 +6,23 @@ import type { Config } from "../../config/schema.js";
 import type { SourceConfig } from "../../config/sources-section.js";
 import type { PlannedStore } from "./plan.js";
 
-export function prepareStorage({ files, metadata_field, stores }: Config, store: PlannedStore): OpenStore {
-  const metadataField = store.metadata_field ?? metadata_field;
-  const internalDatabases = Object.values(stores).flatMap(({ storage }) =>
+export function prepareStorage(
+  config: Config,
+  { name, storage, metadata_field: own }: PlannedStore,
+): OpenStore {
+  const metadataField = own ?? config.metadata_field;
+  return storage.prepare({
+    name,
+    metadataField,
+    files: config.files,
+    internalDatabases: internalDatabasesOf(config),
+  });
+}
+
+export function internalDatabasesOf({ stores }: Config): string[] {
+  return Object.values(stores).flatMap(({ storage }) =>
     storage?.driver === "mongodb" ? (storage.internal_database ?? []) : [],
   );
-  return store.storage.prepare({ name: store.name, metadataField, files, internalDatabases });
 }
 
 /** Undefined for a source, feed or output that shares the connection of its Store's Log. */

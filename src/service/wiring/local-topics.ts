@@ -17,9 +17,9 @@ export async function openLocalTopics(
   const read = Object.values(config.sources).filter(
     (source) => !source.brokers && storeOfSource(source) === planned.name,
   );
-  const filled = Object.values(config.feeds).filter(
-    ({ from, brokers }) => !brokers && from.store === planned.name,
-  );
+  const feeds = Object.values(config.feeds).filter(({ from }) => from.store === planned.name);
+  // Any Store's programs may emit on any output.
+  const filled = [...feeds, ...Object.values(config.outputs)].filter(({ brokers }) => !brokers);
   const topics = new Map<string, LocalTopic>();
   for (const { topic: name } of [...read, ...filled]) {
     if (name === undefined) continue;

@@ -1,7 +1,7 @@
-import * as Bson from "../../model/codec/bson-types.js";
-import { BsonWalker } from "../../model/codec/bson-walker.js";
-import { type Dialect, type Document, JSON_NUMBER } from "../../model/document.js";
-import { valueToJson } from "../../model/codec/json-writer.js";
+import * as Bson from "../model/codec/bson-types.js";
+import { BsonWalker } from "../model/codec/bson-walker.js";
+import { type Dialect, type Document, JSON_NUMBER } from "../model/document.js";
+import { valueToJson } from "../model/codec/json-writer.js";
 
 /** The values are JSON text. One is missing where only the other document has the field. */
 export interface Difference {
@@ -17,8 +17,16 @@ interface Value {
 
 const NUMBERS = [Bson.INT32, Bson.INT64, Bson.DOUBLE, JSON_NUMBER];
 
-/** BSON's types count. JSON's numbers are compared by value, and the order of an object's fields does not count. */
-export function differences(expected: Document, actual: Document, dialect: Dialect): Difference[] {
+/**
+ * BSON's types count, though with `any width` an int32 may equal an int64. JSON's numbers are compared by value, and the
+ * order of an object's fields does not count.
+ */
+export function differences(
+  expected: Document,
+  actual: Document,
+  dialect: Dialect,
+  integers: "by type" | "any width" = "by type",
+): Difference[] {
   const found: Difference[] = [];
   const text = (value: Value | undefined): string | undefined =>
     value && valueToJson(value.bytes, value.type, 0, dialect);
@@ -36,11 +44,18 @@ export function differences(expected: Document, actual: Document, dialect: Diale
     }
     const numbers = want && got && NUMBERS.includes(want.type) && NUMBERS.includes(got.type);
     if (dialect === "json" && numbers && exactValue(text(want)) === exactValue(text(got))) return;
+    if (integers === "any width" && integerOf(want) !== undefined && integerOf(want) === integerOf(got))
+      return;
     found.push({ field, expected: text(want), actual: text(got) });
   }
 
   compare("", { type: Bson.OBJECT, bytes: expected }, { type: Bson.OBJECT, bytes: actual });
   return found;
+}
+
+function integerOf(value: Value | undefined): bigint | undefined {
+  if (value?.type === Bson.INT32) return BigInt(value.bytes.readInt32LE());
+  return value?.type === Bson.INT64 ? value.bytes.readBigInt64LE() : undefined;
 }
 
 /** One spelling for each value. It goes through no float, which would make neighbours past 2^53 equal. */
