@@ -32,7 +32,7 @@ import {
 import { type FailureAt, SeriesInFlight, type SeriesTenure, type WriterOnce } from "./series-in-flight.js";
 
 /** What a series or a lone record keeps alive beside its page: its own objects, an address and that address's actor. */
-const TASK_BYTES = 800;
+const TASK_BYTES = 1400;
 const FAILED_BYTES = 300;
 
 export interface InFlightParts {
