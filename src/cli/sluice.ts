@@ -1,5 +1,5 @@
 import type { Config } from "../config/schema.js";
-import { RELAYED_METHODS } from "../grpc/methods.js";
+import { RELAYED_METHODS } from "../grpc/relayed-methods.js";
 import { sampleGateway } from "../http/gateway/gateway-metrics.js";
 import { Gateway } from "../http/gateway/gateway.js";
 import { relayRoutes, relayThrough } from "../http/gateway/relay.js";

@@ -1,6 +1,5 @@
 import type { Work } from "../service/admission.js";
 import { NATIVE_EXECUTE, NATIVE_READ } from "../service/native.js";
-import type { RelayedMethod } from "../service/relay.js";
 
 /** The calls of `sink.v1.Sink`, as admission sees them. */
 export const METHODS = {
@@ -22,10 +21,3 @@ export const METHOD_NAMES = Object.keys(METHODS) as MethodName[];
 export function isBatch(method: MethodName): method is BatchMethod {
   return method === "Read" || method === "Write" || method === "Delete";
 }
-
-/** Every engine takes a gateway's calls, and loads what they need when the first one comes. */
-export const RELAYED_METHODS = METHOD_NAMES.map((name): RelayedMethod => ({
-  ...METHODS[name],
-  name,
-  answer: async (...call) => (await import("./relayed.js")).answerRelayed(name, ...call),
-}));
