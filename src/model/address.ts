@@ -10,13 +10,10 @@ import {
   uuidText,
 } from "./document-id.js";
 import { Failure, invalid } from "./failure.js";
+import type { Key } from "./key.js";
 import { quote } from "./quote.js";
 
-export type Key =
-  | { readonly kind: "string"; readonly text: string }
-  | { readonly kind: "int64"; readonly value: bigint }
-  | { readonly kind: "bytes"; readonly bytes: Buffer }
-  | { readonly kind: "opaque"; readonly type: string; readonly bytes: Buffer };
+export type { Key };
 
 /** A collection or index of a Store. */
 export interface StorePath {

@@ -1,7 +1,6 @@
 // Between a key and the BSON value that it is as an `_id`. Text, whole numbers and plain bytes have keys of their own.
 // Every other value is an opaque key, a form that Sink's clients and every release can parse.
 
-import type { Key } from "./address.js";
 import { BadInput } from "./codec/bad-input.js";
 import * as Bson from "./codec/bson-types.js";
 import { isText, validateBson } from "./codec/bson-validator.js";
@@ -11,6 +10,7 @@ import { documentFromJson } from "./codec/json-reader.js";
 import type { Document } from "./document.js";
 import { Failure, invalid } from "./failure.js";
 import { integerOfNormal, MAX_ID_DEPTH, normalId } from "./id-value.js";
+import type { Key } from "./key.js";
 
 /** The `type` of an opaque key that is a MongoDB ObjectId. */
 export const OBJECT_ID_TYPE = "mongodb/object-id";

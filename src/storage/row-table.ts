@@ -88,7 +88,7 @@ export class RowTable<State extends object> {
     prefix: string,
     pageRows: number,
     after?: string,
-  ): AsyncGenerator<Listed<State>[] | Failure, void> {
+  ): AsyncGenerator<Listed<State>[] | Failure, void, undefined> {
     for (;;) {
       const page = await this.#rows.list(this.#format.table, prefix, after, pageRows);
       if (page instanceof Failure) return yield page;

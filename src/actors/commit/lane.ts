@@ -1,8 +1,7 @@
-import type { RowVerdicts } from "../address/mark-keepers.js";
 import { Backend, type BackendOptions } from "./backend.js";
 import { DocumentCommitter } from "./document-committer.js";
 import { DocumentLoader } from "./document-loader.js";
-import { Tombstones } from "./tombstones.js";
+import { type SpentMarks, Tombstones } from "./tombstones.js";
 
 /**
  * One way to a Store, with bulks and a window of its own. Callers have one and the backlog another, so that a caller's
@@ -16,7 +15,7 @@ export interface Lane {
 
 export type Lanes = Readonly<Record<"caller" | "backlog", Lane>>;
 
-export function openLane(name: string, options: BackendOptions, rows: RowVerdicts): Lane {
+export function openLane(name: string, options: BackendOptions, rows: SpentMarks): Lane {
   const { environment, counters } = options;
   const { clock } = environment;
   const { markRetentionMs } = options.settings;

@@ -20,7 +20,6 @@ import {
 import type { Gate, SendOutcome } from "../../storage/batcher.js";
 import { RowTable, type RowFormat } from "../../storage/row-table.js";
 import type { Version } from "../../storage/store.js";
-import type { RowVerdicts } from "../address/mark-keepers.js";
 import type { Backend } from "./backend.js";
 
 const READABLE_KEY = /^[ -~]{1,400}$/;
@@ -57,14 +56,19 @@ const FORMAT: RowFormat<z.infer<typeof rowSchema>> = {
   unreadable: (message) => new Failure("INTERNAL", message, true),
 };
 
+/** Knows the marks that a row has taken over from. */
+export interface SpentMarks {
+  isSpent(mark: Mark): boolean;
+}
+
 export class Tombstones {
   readonly #store: string;
   readonly #table: RowTable<z.infer<typeof rowSchema>>;
   readonly #clock: Clock;
   readonly #retentionMs: number;
-  readonly #rows: RowVerdicts;
+  readonly #rows: SpentMarks;
 
-  constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number, rows: RowVerdicts) {
+  constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number, rows: SpentMarks) {
     this.#rows = rows;
     this.#store = store;
     this.#table = new RowTable(backend.store.rows, FORMAT, backend);

@@ -138,7 +138,10 @@ export class DeadLetterReader {
   }
 
   /** Goes through the partitions in turn, each up to where it ended when the walk began. A Failure ends it. */
-  async *walk(filter: LetterFilter, from: Position | undefined): AsyncGenerator<Step | Failure, void> {
+  async *walk(
+    filter: LetterFilter,
+    from: Position | undefined,
+  ): AsyncGenerator<Step | Failure, void, undefined> {
     const { log, letters } = this.#topics;
     const all = await this.#topics.letterWatermarks();
     if (all instanceof Failure) return yield all;
@@ -221,7 +224,7 @@ function capacityFor(partitions: number): number {
 
 async function* batchesOf(
   records: AsyncIterable<LogRecord | Failure>,
-): AsyncGenerator<LogRecord[] | Failure, void> {
+): AsyncGenerator<LogRecord[] | Failure, void, undefined> {
   const batch: LogRecord[] = [];
   let bytes = 0;
   for await (const record of records) {

@@ -26,7 +26,7 @@ export class Tally {
 export async function* select(
   reader: DeadLetterReader,
   selection: Selection,
-): AsyncGenerator<[Position, Letter | Failure], void> {
+): AsyncGenerator<[Position, Letter | Failure], void, undefined> {
   if ("positions" in selection) {
     for (const position of selection.positions) yield [position, await reader.at(position)];
     return;

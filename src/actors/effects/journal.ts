@@ -108,7 +108,7 @@ export class Journal {
   }
 
   /** A Failure is the last item. */
-  async *all(relay?: number): AsyncGenerator<Listed<JournalRow> | Failure, void> {
+  async *all(relay?: number): AsyncGenerator<Listed<JournalRow> | Failure, void, undefined> {
     for (let size = PAGE_ROWS.first, after: string | undefined; ;) {
       const page = await this.page(relay, size, after);
       if (!Array.isArray(page)) return yield page;

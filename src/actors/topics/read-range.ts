@@ -10,7 +10,7 @@ export async function* readRange(
   partition: number,
   from: number,
   to: number,
-): AsyncGenerator<LogRecord | Failure, void> {
+): AsyncGenerator<LogRecord | Failure, void, undefined> {
   for (let offset = from; offset < to;) {
     const batch = await log.read(topic, partition, offset, READ_BYTES);
     if (batch instanceof Failure) return yield batch;

@@ -2,7 +2,7 @@ import type { PackedRecords } from "../../mailboxes/packed-records.js";
 import type { Address } from "../../model/address.js";
 import type { Failure } from "../../model/failure.js";
 import type { Operation } from "../../model/operation.js";
-import type { Decoded } from "./consumed-topic.js";
+import type { Decoded } from "./decoded.js";
 
 /** What a router makes of one record. */
 export type Yield =
