@@ -15,6 +15,7 @@ import {
   encodeMarks,
   isRowBacked,
   marksSince,
+  type Mark,
   type Marks,
 } from "../../model/marks.js";
 import type { Gate, SendOutcome } from "../../storage/batcher.js";
