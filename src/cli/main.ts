@@ -16,6 +16,7 @@ import { addPartCommand } from "./commands/part.js";
 import { addPartitionCommand } from "./commands/partition.js";
 import { addServeCommand } from "./commands/serve.js";
 import { addTestCommand } from "./commands/test.js";
+import { addSourceCommand } from "./commands/source.js";
 import { addTopicCommands } from "./commands/topics.js";
 import { printable } from "./output.js";
 import { VERSION } from "./version.js";
@@ -38,6 +39,7 @@ addActorsCommand(program);
 addFlushCommand(program);
 addDlqCommand(program);
 addPartitionCommand(program);
+addSourceCommand(program);
 addFeedCommand(program);
 addRelayCommand(program);
 

@@ -2,6 +2,7 @@ import { openApiDocument } from "./openapi.js";
 import { defineRoute, type Route } from "./route.js";
 import { actorRoutes } from "./routes/actors.js";
 import { consoleRoutes } from "./routes/console.js";
+import { controlRoutes } from "./routes/controls.js";
 import { deadLetterRoutes } from "./routes/dead-letters.js";
 import { documentRoutes } from "./routes/documents.js";
 import { healthRoutes } from "./routes/health.js";
@@ -20,6 +21,7 @@ export const ROUTES: readonly Route[] = [
   ...listingRoutes,
   ...nativeRoutes,
   ...streamRoutes,
+  ...controlRoutes,
   ...topicRoutes,
   ...writerRoutes,
   ...deadLetterRoutes,

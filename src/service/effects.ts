@@ -7,7 +7,7 @@ import { within } from "../model/environment.js";
 import { Failure, unavailable } from "../model/failure.js";
 import type { ActorEntry } from "./actor-list.js";
 import { type ServedStore, type Services, storesOf } from "./services.js";
-import { failureOrNull, failureShape, uriShape } from "./shapes.js";
+import { failureOrNull, failureShape, timeOrNull, uriShape } from "./shapes.js";
 
 /** Inspection is most wanted while the Store is down, so it does not wait for that. */
 const READ_LIMIT_MS = 2000;
@@ -73,7 +73,7 @@ export async function listRelays(
     return {
       store: effects.name,
       pending,
-      oldest_pending_at: timeText(oldestPendingMs),
+      oldest_pending_at: timeOrNull(oldestPendingMs),
       stream_times: clocks instanceof Failure ? [] : clocks.map(clockJson),
       failure: failureOrNull(clocks instanceof Failure ? clocks : undefined),
     };
@@ -148,8 +148,8 @@ function timersJson({ store, timers }: EffectsReport): RelaysJson["timers"] {
 function clockJson({ clock, timeMs, nextWakeMs, heldBy }: ClockReport) {
   return {
     source: clock || null,
-    time: timeText(timeMs),
-    next_timer_at: timeText(nextWakeMs),
+    time: timeOrNull(timeMs),
+    next_timer_at: timeOrNull(nextWakeMs),
     held_by: heldBy ?? null,
   };
 }
@@ -161,8 +161,4 @@ function timerJson(timer: Timer) {
 
 function itemJson(item: Outgoing) {
   return item[0] === "message" ? { to: item[1], hops: item[2] } : { output: item[1] };
-}
-
-function timeText(ms: number | undefined): string | null {
-  return ms === undefined ? null : new Date(ms).toISOString();
 }

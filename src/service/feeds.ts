@@ -2,11 +2,12 @@ import { z } from "zod";
 import type { Feed, FeedReport } from "../actors/feeds/feed.js";
 import { SCHEME } from "../model/address.js";
 import { wireFailure } from "../model/wire/answers.js";
-import { quote } from "../model/quote.js";
-import { BadField } from "./refusal.js";
+import { Failure } from "../model/failure.js";
+import { named } from "./refusal.js";
 import type { Services } from "./services.js";
 import type { ActorEntry } from "./actor-list.js";
-import { failureOrNull, failureShape, uriShape } from "./shapes.js";
+import { failureOrNull, failureShape, timeOrNull, uriShape } from "./shapes.js";
+import type { SwitchedJson } from "./sources.js";
 
 export const feedShape = z.object({
   name: z.string(),
@@ -16,7 +17,8 @@ export const feedShape = z.object({
   topic: z.string().nullable(),
   state: z
     .string()
-    .describe("A state of the feed chart. It is `passive` in a process that holds no partition"),
+    .describe("A state of the feed chart, or `paused`. It is `passive` in a process that holds no partition"),
+  paused_at: z.string().nullable(),
   partitions: z.array(z.int()).describe("The Log's partitions whose keys are published here"),
   delay_ms: z.int(),
   backlog: z.int().describe("Changes that wait in the Store, from all processes"),
@@ -37,12 +39,23 @@ export function listFeeds(services: Services): { feeds: FeedJson[] } {
 
 /** Has the feed emit the next documents of its path. */
 export async function backfill(services: Services, name: string, restart: boolean) {
-  const feeds = feedsOf(services);
-  const feed = feeds.find((known) => known.name === name);
-  if (feed) return feed.backfill(restart);
-  const known = feeds.map(({ name }) => name).join(", ") || "none";
-  const message = `There is no feed ${quote(name)} here. This process has: ${known}.`;
-  return new BadField("NOT_FOUND", "name", message);
+  const feed = named("feed", name, feedsOf(services));
+  return feed instanceof Failure ? feed : feed.backfill(restart);
+}
+
+/** Every process learns of it within a second, and finishes the page that it is publishing. */
+export async function switchFeed(
+  services: Services,
+  name: string,
+  state: "paused" | "running",
+): Promise<SwitchedJson | Failure> {
+  const { clock, logger } = services.environment;
+  const feed = named("feed", name, feedsOf(services));
+  if (feed instanceof Failure) return feed;
+  const setting = await (state === "paused" ? feed.switch.pause(clock.nowMs()) : feed.switch.resume());
+  if (setting instanceof Failure) return setting;
+  logger.info({ feed: name }, state === "paused" ? "A feed was paused" : "A feed was resumed");
+  return { name, state, paused_at: timeOrNull(setting.paused_at_ms) };
 }
 
 /** For the list of actors. */
@@ -65,6 +78,7 @@ function feedJson(report: FeedReport): FeedJson {
     to: report.to ?? null,
     topic: report.topic ?? null,
     state,
+    paused_at: timeOrNull(report.pausedAtMs),
     partitions: [...report.partitions],
     delay_ms: report.delayMs,
     backlog,
@@ -72,7 +86,7 @@ function feedJson(report: FeedReport): FeedJson {
     events,
     dead_letters: report.deadLetters,
     stale_events: report.staleEvents,
-    last_published_at: lastPublishedAtMs === undefined ? null : new Date(lastPublishedAtMs).toISOString(),
+    last_published_at: timeOrNull(lastPublishedAtMs),
     blocked_by: failureOrNull(blockedBy),
     last_refused: lastRefused ? { uri: lastRefused.uri, failure: wireFailure(lastRefused.failure) } : null,
   };

@@ -97,7 +97,7 @@ export function blockerJson(blocker: Blocker): z.output<typeof blockerShape> {
   };
 }
 
-function partitionJson(report: PartitionReport): PartitionJson {
+export function partitionJson(report: PartitionReport): PartitionJson {
   const { store, topic, group, partition, state } = report;
   return {
     store,

@@ -1,4 +1,5 @@
 import { Failure, type FailureCode } from "../model/failure.js";
+import { quote } from "../model/quote.js";
 
 /** A failure that one field of the request is to blame for. */
 export class BadField extends Failure {
@@ -20,4 +21,15 @@ export class Refusal extends Failure {
   ) {
     super(cause.code, message, cause.retryable, cause.outcomeUnknown);
   }
+}
+
+/** The one of `all` that a route's `name` means. */
+export function named<Item extends { readonly name: string }>(
+  kind: string,
+  name: string,
+  all: readonly Item[],
+): Item | Failure {
+  const known = all.map((item) => item.name).join(", ") || "none";
+  const message = `There is no ${kind} ${quote(name)} here. This process has: ${known}.`;
+  return all.find((item) => item.name === name) ?? new BadField("NOT_FOUND", "name", message);
 }

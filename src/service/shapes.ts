@@ -34,3 +34,7 @@ export const failureShape = z.object({
 export function failureOrNull(failure: Failure | undefined): WireFailure | null {
   return failure ? wireFailure(failure) : null;
 }
+
+export function timeOrNull(ms: number | undefined): string | null {
+  return ms === undefined ? null : new Date(ms).toISOString();
+}

@@ -7,6 +7,7 @@ import type { ConsumedTopic } from "../topics/consumed-topic.js";
 import type { Definitions } from "./definitions.js";
 import type { IngestWindow } from "./ingest-window.js";
 import type { LogCounters } from "./partition-report.js";
+import type { Switch } from "../topics/switchboard.js";
 import type { TopicView } from "../topics/topic-view.js";
 
 /** What the partition consumers of one topic share. */
@@ -14,6 +15,8 @@ export interface ConsumerContext {
   readonly consumed: ConsumedTopic;
   /** Of a source whose records leave marks. The Store's own Log needs none, since its keys are the addresses. */
   readonly definitions: Definitions | undefined;
+  /** Of a source. The Store's own Log cannot be paused. */
+  readonly switch: Switch | undefined;
   /** The groups under which this process reads a topic of that name into the Store, its own included. */
   groupsOnTopic(): string[];
   readonly view: TopicView;

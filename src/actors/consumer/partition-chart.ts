@@ -29,12 +29,15 @@ interface Context extends PartitionWork {
   readonly failures: number;
 }
 
-/** One assignment of one partition. A shutdown sends `drain`, and the loss of the assignment `close`. */
+/**
+ * One assignment of one partition. A shutdown sends `drain`, and the loss of the assignment `close`.
+ * `changed` says that what it was started under no longer holds.
+ */
 export const partitionChart = setup({
   types: {
     context: {} as Context,
     input: {} as PartitionWork,
-    events: {} as TenureEvent | { type: "drain" | "close" },
+    events: {} as TenureEvent | { type: "drain" | "close" | "changed" },
   },
   actors: {
     look: fromPromise(({ input }: { input: Context }) => input.starter.look()),
@@ -43,12 +46,13 @@ export const partitionChart = setup({
       input.found?.kind === "start" ? input.consume(input.found) : undefined,
     ),
   },
+  actions: { takeNoMore: ({ context }) => context.takeNoMore() },
   delays: { backoff: ({ context }) => backoffMs(context.life.random, context.failures) },
 }).createMachine({
   id: "partition",
   context: ({ input }) => ({ ...input, failures: 0 }),
   initial: "looking",
-  on: { drain: ".closed", close: ".closed", "*": untaken },
+  on: { drain: ".closed", close: ".closed", changed: {}, "*": untaken },
   states: {
     /** Finding its generation and its committed offset. */
     looking: {
@@ -69,8 +73,10 @@ export const partitionChart = setup({
     looked: {
       always: [
         { guard: ({ context }) => context.failures > 0, target: "backoff" },
+        { guard: ({ context }) => !context.starter.isCurrent, target: "looking" },
         { guard: ({ context }) => context.found?.kind === "start", target: "consuming" },
         { guard: ({ context }) => context.found?.kind === "stopped", target: "stopped" },
+        { guard: ({ context }) => context.found?.kind === "suspended", target: "suspended" },
         { target: "looking" },
       ],
     },
@@ -85,16 +91,21 @@ export const partitionChart = setup({
     consuming: {
       invoke: { src: "tenure", input: ({ context }) => context },
       initial: "running",
-      on: { halt: ".halting", drain: { target: ".leaving", actions: ({ context }) => context.takeNoMore() } },
+      on: {
+        halt: ".halting",
+        changed: { target: ".halting", actions: "takeNoMore" },
+        drain: { target: ".leaving", actions: "takeNoMore" },
+      },
       states: {
         running: { tags: "running", on: { pause: "paused" } },
         /** Taking no records, while those in flight go on. */
         paused: { tags: "paused", on: { resume: "running" } },
-        /** Its position is in doubt. It finishes what it has, and looks again. */
+        /** Its position is in doubt, or its source has changed. It finishes what it has, and looks again. */
         halting: {
           tags: "draining",
           on: {
             halt: {},
+            changed: {},
             drained: {
               target: "#partition.looking",
               actions: ({ context, event }) => (context.starter.foundStop = event.stop),
@@ -102,9 +113,11 @@ export const partitionChart = setup({
           },
         },
         /** Finishing the records in flight before a shutdown. */
-        leaving: { tags: "draining", on: { halt: {}, drained: "#partition.closed" } },
+        leaving: { tags: "draining", on: { halt: {}, changed: {}, drained: "#partition.closed" } },
       },
     },
+    /** Its source is paused, and it has nothing in flight. */
+    suspended: { tags: "suspended", on: { changed: "looking" } },
     /** Waiting for an operator, whose order comes through the partition's row. */
     stopped: {
       tags: "stopped",

@@ -36,6 +36,11 @@ export class PartitionConsumer {
     return this.#actor.stop({ type: "drain" });
   }
 
+  /** Finishes and commits the records in flight, and then starts afresh. */
+  changed(): void {
+    this.#actor.send({ type: "changed" });
+  }
+
   revive(): boolean {
     return this.#actor.revive();
   }

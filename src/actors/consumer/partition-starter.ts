@@ -5,6 +5,7 @@ import type { LiveContext } from "./consumer-context.js";
 import { enrol, stopByFormerGroup } from "./former-groups.js";
 import { type PartitionRegistry, type Registration, type Stop, stopAt } from "./partition-registry.js";
 import { nextGeneration, type Standing, standingOf } from "./partition-standing.js";
+import { Rests } from "./rests.js";
 import { stopByWitness } from "./witness.js";
 
 export interface Start extends PartitionPlace {
@@ -15,7 +16,7 @@ export interface Start extends PartitionPlace {
   readonly offset: number;
 }
 
-export type Found = Start | { readonly kind: "again" | "stopped" };
+export type Found = Start | { readonly kind: "again" | "stopped" | "suspended" };
 
 const AGAIN = { kind: "again" } as const;
 
@@ -28,6 +29,8 @@ export class PartitionStarter {
   #suspect: { readonly committed: number | undefined } | undefined;
   /** The groups that came to the partition before ours, once ours is listed among them. */
   #earlierGroups: string[] | undefined;
+  /** Of the source's switch, at the latest look. */
+  #edition: number | undefined;
   registration: Registration | undefined;
   /** A stop that the Store does not know of yet. */
   foundStop: Stop | undefined;
@@ -37,9 +40,18 @@ export class PartitionStarter {
     this.#assignment = assignment;
   }
 
+  /** The source has not been paused, resumed or moved since the latest look. */
+  get isCurrent(): boolean {
+    return this.#edition === this.#context.switch?.known?.edition;
+  }
+
   /** Takes one step towards starting. */
   async look(): Promise<Found | Failure> {
     const { partition } = this.#assignment;
+    // Whoever moves a source writes its partitions' rows and then its switch, so this order misses no move.
+    const setting = await this.#context.switch?.read();
+    if (setting instanceof Failure) return setting;
+    this.#edition = setting?.edition;
     const standing = await standingOf(this.#context, partition);
     if (standing instanceof Failure) return standing;
     if (this.#context.environment.signal.aborted) return AGAIN;
@@ -57,6 +69,11 @@ export class PartitionStarter {
     if (stop) this.foundStop = undefined;
     if (resumeAt !== undefined) {
       return (await this.#assignment.commit(resumeAt)) ?? this.#register(standing, running);
+    }
+    if (setting?.paused_at_ms !== undefined) {
+      const { store, consumed } = this.#context;
+      const failure = await new Rests(store.store.rows, consumed.name).note(partition, setting.edition);
+      return failure ?? { kind: stop ? "stopped" : "suspended" };
     }
     if (stop) return { kind: "stopped" };
 
@@ -83,6 +100,7 @@ export class PartitionStarter {
   }
 
   async isStillStopped(): Promise<boolean> {
+    if (!this.isCurrent) return false;
     const row = await this.#registry?.read();
     if (row instanceof Failure) return true;
     return row?.registration.stop !== undefined && row.registration.resume_at === undefined;

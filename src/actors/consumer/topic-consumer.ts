@@ -23,6 +23,7 @@ export class TopicConsumer {
     this.#endOffsets = chore({ kind: "topic", fields: { topic: consumed.topic }, environment }, (signal) =>
       this.#followEndOffsets(signal),
     );
+    context.switch?.onChange(() => this.#changed());
   }
 
   get failure(): Failure | undefined {
@@ -79,6 +80,10 @@ export class TopicConsumer {
         },
       ),
     );
+  }
+
+  #changed(): void {
+    for (const consumer of this.#consumers.values()) consumer.changed();
   }
 
   #report(partition: number, report: ConsumerReport): PartitionReport {

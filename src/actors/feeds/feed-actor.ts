@@ -5,6 +5,7 @@ import { MAX_MARKER_HOPS } from "../../model/records/marker.js";
 import type { Life } from "../supervision/life.js";
 import { Supervised } from "../supervision/supervised.js";
 import type { Marker } from "../topics/consumed-topic.js";
+import type { Switch } from "../topics/switchboard.js";
 import { feedChart, type FeedWork } from "./feed-chart.js";
 import type { FeedJournal } from "./feed-journal.js";
 import type { FeedSettings } from "./feed-settings.js";
@@ -33,6 +34,7 @@ export interface FeedActorParts {
   readonly journal: FeedJournal;
   readonly publisher: PublisherParts;
   readonly markersTo: OutputTopic | undefined;
+  readonly switch?: Switch;
   partitions(): number;
 }
 
@@ -55,6 +57,7 @@ export class FeedActor {
       { kind: "feed", fields: { feed: settings.name }, environment },
       (life) => this.#work(life),
     );
+    parts.switch?.onChange(() => this.#actor.send({ type: "changed" }));
   }
 
   /** A feed that tries again shows as `blocked` until it succeeds, and one that has lost its partitions as `passive`. */
@@ -134,6 +137,7 @@ export class FeedActor {
       claim: () => this.#learnDueTimes(),
       publish: () => this.#publishDue(),
       dueInMs: () => {
+        if (this.#parts.switch?.paused) return Infinity;
         if (this.#unmarked) return 0;
         const dueTimes = [...this.#held.values()].map(({ dueMs = 0 }) => dueMs);
         return Math.min(this.#markersDueMs, ...dueTimes) - life.clock.elapsedMs();
@@ -145,6 +149,8 @@ export class FeedActor {
     const { settings, environment } = this.#parts;
     const { clock } = environment;
     const fresh = [...this.#held.values()].filter(({ dueMs }) => dueMs === undefined);
+    const setting = fresh.length > 0 ? await this.#parts.switch?.read() : undefined;
+    if (setting instanceof Failure) return setting;
     const times = await Promise.all(fresh.map(({ claim }) => claim.take()));
     const [nowMs, elapsedMs] = [clock.nowMs(), clock.elapsedMs()];
     for (const [index, held] of fresh.entries()) {
@@ -218,6 +224,8 @@ export class FeedActor {
       held.trouble ??= pass.trouble;
       this.#unmarked ||= pass.events > 0;
       empty &&= pass.empty;
+      // A marker promises that all before it has gone out, so a period that one has hurried is finished first.
+      if (pass.more && !hurried && this.#parts.switch?.paused) return undefined;
       if (pass.more) continue;
       if (waited || !pass.sawYoung) break;
       waited = true;

@@ -25,7 +25,7 @@ interface Context extends FeedWork {
   readonly failures: number;
 }
 
-/** A feed actor. `changed` says that a partition or a marker has come or gone, which only a resting feed must hear. */
+/** A feed actor. `changed` says that a partition, a marker or a pause has come or gone, which only a resting feed must hear. */
 export const feedChart = setup({
   types: { context: {} as Context, input: {} as FeedWork, events: {} as { type: "changed" | "stop" } },
   actors: {
@@ -77,7 +77,7 @@ export const feedChart = setup({
         { target: "waiting" },
       ],
     },
-    /** Nothing is due: this process holds no partition of the Log, or the feed sleeps until it has a change. */
+    /** Nothing is due: this process holds no partition of the Log, or the feed is paused, or sleeps until it has a change. */
     passive: { on: { changed: "claiming" } },
     waiting: { on: { changed: "claiming" }, after: { due: "claiming" } },
     blocked: {

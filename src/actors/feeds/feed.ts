@@ -5,6 +5,7 @@ import { sleep, within, type Environment } from "../../model/environment.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { EventEncoder } from "./feed-event.js";
 import type { Marker } from "../topics/consumed-topic.js";
+import type { Switch } from "../topics/switchboard.js";
 import type { Letter } from "../dead-letters/dead-letter-reader.js";
 import { type Chore, chore } from "../supervision/supervised.js";
 import type { StorePort } from "../ports/store-port.js";
@@ -50,8 +51,9 @@ export interface FeedReport {
   readonly topic: string | undefined;
   readonly to: string | undefined;
   readonly delayMs: number;
-  /** A state of the feed chart or its supervisor. */
+  /** A state of the feed chart or its supervisor, or `paused`. */
   readonly state: string;
+  readonly pausedAtMs: number | undefined;
   /** The Log partitions whose keys this process publishes. */
   readonly partitions: readonly number[];
   /** Of all processes. A key counts once for each commit that changed it. */
@@ -74,6 +76,7 @@ export class Feed implements LogFollower, JournaledFeed {
   readonly filter: ChangeFilter;
   readonly rows: FeedRows;
   readonly backlog: FeedBacklog;
+  readonly switch: Switch;
   readonly #options: FeedOptions;
   readonly #partitions: () => number;
   readonly #actor: FeedActor | undefined;
@@ -98,6 +101,7 @@ export class Feed implements LogFollower, JournaledFeed {
     this.settings = settings;
     this.rows = rows;
     this.backlog = new FeedBacklog(rows, clock);
+    this.switch = storeLog.switches.add("feed", name);
     this.#options = options;
     this.#partitions = partitions;
 
@@ -126,7 +130,16 @@ export class Feed implements LogFollower, JournaledFeed {
       },
     };
     this.#actor =
-      publisher && new FeedActor({ settings, environment, journal, publisher, markersTo, partitions });
+      publisher &&
+      new FeedActor({
+        settings,
+        environment,
+        journal,
+        publisher,
+        markersTo,
+        partitions,
+        switch: this.switch,
+      });
     const identity = { kind: "feed", fields: { feed: name }, environment };
     this.#chores = [
       chore(identity, (signal) => this.backlog.keepCounting(signal)),
@@ -167,7 +180,8 @@ export class Feed implements LogFollower, JournaledFeed {
 
   report(): FeedReport {
     const { name, path, destination, delayMs, maxOutstanding } = this.settings;
-    const state = this.#actor?.state ?? "passive";
+    const own = this.#actor?.state ?? "passive";
+    const state = this.switch.paused && own !== "publishing" ? "paused" : own;
     const blockedBy = this.#blockedBy();
     return {
       name,
@@ -178,6 +192,7 @@ export class Feed implements LogFollower, JournaledFeed {
       delayMs,
       // The chart also waits after a period that left some keys behind, and knows nothing of the audit.
       state: blockedBy && (state === "waiting" || state === "publishing") ? "blocked" : state,
+      pausedAtMs: this.switch.known?.paused_at_ms,
       partitions: this.#actor?.partitions ?? [],
       backlog: this.backlog.changes,
       maxOutstanding,

@@ -3,6 +3,7 @@ import type { FeedReplay } from "../dead-letters/dead-letter-replayer.js";
 import type { Marker } from "../topics/consumed-topic.js";
 import type { OutgoingLetter } from "../topics/dead-letter-sender.js";
 import type { LogTopics } from "../topics/log-topics.js";
+import type { Switchboard } from "../topics/switchboard.js";
 
 /** A feed, as the Store's Log sees it. */
 export interface LogFollower {
@@ -17,6 +18,7 @@ export interface LogFollower {
 /** The Store's Log, as a feed sees it. */
 export interface FollowedLog {
   readonly topics: LogTopics;
+  readonly switches: Switchboard;
   readonly ownFailure: Failure | undefined;
   addFollower(follower: LogFollower): void;
   sendDeadLetters(letters: readonly OutgoingLetter[]): Promise<(Failure | undefined)[]>;

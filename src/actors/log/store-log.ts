@@ -20,6 +20,8 @@ import { LogDecoder } from "../consumer/log-decoder.js";
 import type { LogCounters, PartitionReport } from "../consumer/partition-report.js";
 import { type ResumeOrder, resumePartition, type Resumption } from "../consumer/resume-partition.js";
 import { TopicConsumer } from "../consumer/topic-consumer.js";
+import { SourceControl } from "../controls/source-control.js";
+import { type Switch, Switchboard } from "../topics/switchboard.js";
 import { TopicView } from "../topics/topic-view.js";
 import { DeadLetterReader, type Letter } from "../dead-letters/dead-letter-reader.js";
 import { DeadLetterReplayer, type ReplayOutcome } from "../dead-letters/dead-letter-replayer.js";
@@ -83,6 +85,8 @@ export class StoreLog {
   readonly deadLetters: DeadLetterReader;
   readonly census: LetterCensus;
   readonly effects: StoreEffects | undefined;
+  readonly switches: Switchboard;
+  readonly sources: SourceControl[] = [];
   readonly #options: StoreLogOptions;
   readonly #counters: LogCounters = {
     accepted: 0,
@@ -112,6 +116,7 @@ export class StoreLog {
     this.topics = topics;
     this.#options = options;
     this.#acceptor = acceptor;
+    this.switches = new Switchboard(store.name, store.store.rows, environment);
     this.#refresher = chore({ kind: "topic", fields: { topic: settings.topic }, environment }, (signal) =>
       topics.keepFresh(signal),
     );
@@ -156,7 +161,10 @@ export class StoreLog {
     const definitions =
       recipe && store.exactlyOnce ? new Definitions(store.store.rows, recipe, decoder) : undefined;
     const consumed = { origin: "source", name, log, topic, group, fold, decoder, time, passMarker } as const;
-    const { view } = this.#addConsumer(consumed, definitions).context;
+    const own = this.switches.add("source", name);
+    const consumer = this.#addConsumer(consumed, definitions, own);
+    this.sources.push(new SourceControl(consumer, own));
+    const { view } = consumer.context;
     const timing = time ?? { latenessMs: 0, idleMs: undefined, keyed: false };
     network?.sources.push({ ...timing, name, store: this.name, rows: store.store.rows, view });
   }
@@ -170,6 +178,7 @@ export class StoreLog {
   async open(): Promise<Failure | undefined> {
     const topics = await this.topics.refresh();
     this.#refresher.start();
+    this.switches.start();
     this.effects?.start();
     return topics instanceof Failure ? topics : undefined;
   }
@@ -182,6 +191,7 @@ export class StoreLog {
   /** Finishes what was admitted, commits and leaves the groups. Stop the store-batch actor after it. */
   async stop(): Promise<void> {
     void this.#refresher.stop();
+    this.switches.stop();
     this.census.stop();
     await Promise.all([
       this.#acceptor.finishAdmitted(),
@@ -309,12 +319,13 @@ export class StoreLog {
     };
   }
 
-  #addConsumer(consumed: ConsumedTopic, definitions?: Definitions): TopicConsumer {
+  #addConsumer(consumed: ConsumedTopic, definitions?: Definitions, own?: Switch): TopicConsumer {
     const { store, window, settings, environment } = this.#options;
     const view = new TopicView(consumed.log, consumed.topic, consumed.group);
     const consumer = new TopicConsumer({
       consumed,
       definitions,
+      switch: own,
       groupsOnTopic: () =>
         this.#consumers
           .map(({ context }) => context.consumed)

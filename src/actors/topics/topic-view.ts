@@ -5,7 +5,7 @@ import { Failure } from "../../model/failure.js";
  * Lets concurrent callers share one call. Whoever asks while a call is under way gets the next one, so no answer
  * is older than its question.
  */
-function shared<T>(call: () => Promise<T>): () => Promise<T> {
+export function shared<T>(call: () => Promise<T>): () => Promise<T> {
   let current: Promise<T> | undefined;
   let next: Promise<T> | undefined;
   const start = (): Promise<T> => {

@@ -4,6 +4,7 @@ import type { BackfillProgress } from "../../actors/feeds/backfill.js";
 import type { FeedJson } from "../../service/feeds.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
 import { callServer, remoteCommand, type RemoteOptions, ServerRefusal, show } from "../remote.js";
+import { addSwitchCommands, controlPath } from "./switches.js";
 
 const RETRY_MS = 1000;
 const PROGRESS_MS = 1000;
@@ -15,6 +16,7 @@ export function addFeedCommand(program: Command): void {
   remoteCommand(feed, "list")
     .description("show each feed's backlog, its last publish and what blocks it")
     .action((options: RemoteOptions) => show(options, "/v1/actors/feeds", formatFeeds));
+  addSwitchCommands(feed, "feed");
   remoteCommand(feed, "backfill <name>")
     .description("emit the documents that were there before the feed; it goes on where it was interrupted")
     .option("--restart", "begin again, even if an earlier run did not finish")
@@ -31,7 +33,7 @@ async function backfill(
   name: string,
   options: RemoteOptions & { restart?: boolean },
 ): Promise<BackfillProgress> {
-  const path = `/v1/feeds/${encodeURIComponent(name)}/backfill`;
+  const path = controlPath("feed", name, "backfill");
   const tell = (line: string): unknown => process.stderr.write(`${printable(line)}\n`);
   let restart = options.restart === true;
   let toldAtMs = -Infinity;

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { troubleOf } from "../../service/partition-trouble.js";
 import type { PartitionJson } from "../../service/partitions.js";
 import { CommandError } from "../command-error.js";
 import { formatTable, print, printable } from "../output.js";
@@ -89,7 +90,7 @@ function formatList(answer: string): string {
   const { partitions } = JSON.parse(answer) as { partitions: PartitionJson[] };
   if (partitions.length === 0) return "No partition is known.";
   const table = formatTable(
-    ["STORE", "TOPIC", "PARTITION", "STATE", "COMMITTED", "END", "LAG", "IN FLIGHT"],
+    ["STORE", "TOPIC", "PARTITION", "STATE", "COMMITTED", "END", "LAG", "IN FLIGHT", "SOURCE"],
     partitions.map((entry) => [
       entry.store,
       entry.topic,
@@ -99,15 +100,9 @@ function formatList(answer: string): string {
       entry.end_offset,
       entry.lag,
       entry.in_flight,
+      entry.source,
     ]),
   );
   const troubles = partitions.flatMap((entry) => troubleOf(entry) ?? []).map(printable);
   return troubles.length === 0 ? table : `${table}\n\n${troubles.join("\n")}`;
-}
-
-function troubleOf({ topic, partition, stopped, blocked_by: blocker }: PartitionJson): string | undefined {
-  if (stopped) return `${topic}/${partition} has stopped. ${stopped.message}`;
-  if (!blocker?.failure) return undefined;
-  const record = `${blocker.offset === null ? "" : ` at offset ${blocker.offset}`}${blocker.uri ? ` (${blocker.uri})` : ""}`;
-  return `${topic}/${partition} waits${record}: ${blocker.failure.message}`;
 }

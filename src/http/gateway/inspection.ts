@@ -129,13 +129,23 @@ export async function relaysAtGateway(
 }
 
 /** Of several processes' states, the feed's is the last in this list. */
-const FEED_STATES = ["stopped", "passive", "waiting", "publishing", "blocked", "restarting", "failed"];
+const FEED_STATES = [
+  "stopped",
+  "passive",
+  "waiting",
+  "publishing",
+  "blocked",
+  "paused",
+  "restarting",
+  "failed",
+];
 
 function together(a: FeedJson, b: FeedJson): FeedJson {
   return {
     ...a,
     state: FEED_STATES.indexOf(b.state) > FEED_STATES.indexOf(a.state) ? b.state : a.state,
     partitions: [...a.partitions, ...b.partitions].sort((x, y) => x - y),
+    paused_at: a.paused_at ?? b.paused_at,
     backlog: Math.max(a.backlog, b.backlog),
     events: a.events + b.events,
     dead_letters: a.dead_letters + b.dead_letters,
@@ -147,7 +157,7 @@ function together(a: FeedJson, b: FeedJson): FeedJson {
 }
 
 /** Asks every process of the Stores, and joins the lists in their answers. Other members are the first one's. */
-async function joinAnswers(request: RouteRequest, gateway: Gateway, name?: string): Promise<Answer> {
+export async function joinAnswers(request: RouteRequest, gateway: Gateway, name?: string): Promise<Answer> {
   const found = await survey(request, gateway, name);
   if (!("replies" in found)) return found;
   const members = Object.entries(found.replies[0].json).map(([name, value]): [string, unknown] => [

@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { switchFeed } from "../../service/feeds.js";
+import { listSources, pauseSource, resumeSource, sourceShape, switchedShape } from "../../service/sources.js";
+import { sourcesAtGateway } from "../gateway/controls.js";
+import { defineRoute, type Route } from "../route.js";
+
+/** A gateway does not know which Store has the source or feed, and asks each in turn. */
+const byName = {
+  method: "POST",
+  scope: "admin",
+  params: z.object({ name: z.string() }),
+  forward: { store: () => undefined },
+} as const;
+
+/** What an operator does to a Sluice that runs. */
+export const controlRoutes: Route[] = [
+  defineRoute({
+    method: "GET",
+    path: "/v1/sources",
+    summary: "Every source: its state, its lag and what holds it back",
+    scope: "read",
+    answer: z.object({ sources: z.array(sourceShape) }),
+    handle: (_, services) => listSources(services),
+    handleAtGateway: sourcesAtGateway,
+  }),
+  defineRoute({
+    ...byName,
+    path: "/v1/sources/:name/pause",
+    summary: "Have every worker stop reading the source, until it is resumed",
+    answer: switchedShape,
+    handle: ({ params }, services) => pauseSource(services, params.name),
+  }),
+  defineRoute({
+    ...byName,
+    path: "/v1/sources/:name/resume",
+    summary: "End a source's pause",
+    answer: switchedShape,
+    handle: ({ params }, services) => resumeSource(services, params.name),
+  }),
+  defineRoute({
+    ...byName,
+    path: "/v1/feeds/:name/pause",
+    summary: "Have every worker stop publishing the feed. Its changes wait in the Store",
+    answer: switchedShape,
+    handle: ({ params }, services) => switchFeed(services, params.name, "paused"),
+  }),
+  defineRoute({
+    ...byName,
+    path: "/v1/feeds/:name/resume",
+    summary: "End a feed's pause",
+    answer: switchedShape,
+    handle: ({ params }, services) => switchFeed(services, params.name, "running"),
+  }),
+];
