@@ -31,12 +31,8 @@ function describe({ name, passed, at, error, differences = [], printed = [] }: V
       .slice(0, SHOWN_DIFFERENCES)
       .map(({ field, expected, actual }) => `${field}: expected ${show(expected)}, got ${show(actual)}`),
     ...(hidden > 0 ? [`… and ${hidden} more differences`] : []),
-    ...printed.map(printedLine),
+    // Lua's `print` parts its arguments with tabs.
+    ...printed.map((line) => `print: ${line.replaceAll("\t", "  ")}`),
   ];
   return [`${passed ? "PASS" : "FAIL"} ${name}`, ...details.map((line) => `  ${line}`)];
-}
-
-/** Lua's `print` parts its arguments with tabs. */
-export function printedLine(line: string): string {
-  return `print: ${line.replaceAll("\t", "  ")}`;
 }

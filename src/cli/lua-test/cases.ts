@@ -1,21 +1,43 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
-import { parseDocument } from "yaml";
+import { basename, dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { datetimeText } from "../../lua/bridge/datetime-text.js";
 import type { Dialect } from "../../model/document.js";
 import { parseRfc3339 } from "../../model/codec/rfc3339.js";
+import { EXPIRY } from "../../model/effects.js";
+import { time } from "../../testing/case-schema.js";
+import { CaseYaml, jsonObject, mapping, word } from "../../testing/case-yaml.js";
+import { START_MS } from "../../testing/virtual-clock.js";
 import { CommandError } from "../command-error.js";
 import { fileErrorReason } from "../../config/files.js";
 
-/** The documents are paths. */
+/** A document's JSON, or the path of the file that holds it. */
+export type Given = { readonly json: string } | { readonly path: string };
+
+export interface GivenTimer {
+  readonly name: string;
+  readonly atMs: number;
+  readonly program?: string | undefined;
+  readonly document?: string | undefined;
+}
+
+/** What a case leaves out is not checked. The texts are JSON. */
 export interface LuaCase {
   readonly name: string;
   readonly encoding: Dialect;
   readonly observedAt: ObservedAt;
-  readonly incoming: string;
-  readonly current?: string | undefined;
-  readonly expected?: string | undefined;
+  readonly uri?: string | undefined;
+  readonly incoming: Given;
+  readonly current?: Given | undefined;
+  readonly currentTimers?: readonly GivenTimer[];
+  /** Null for no document. */
+  readonly expected?: Given | null | undefined;
+  readonly refusal?: string | undefined;
+  /** A part of the message. */
+  readonly error?: string | undefined;
+  readonly messages?: readonly string[] | undefined;
+  readonly events?: readonly string[] | undefined;
+  readonly timers?: readonly GivenTimer[] | undefined;
 }
 
 export interface ObservedAt {
@@ -23,19 +45,58 @@ export interface ObservedAt {
   readonly observedAtText?: string;
 }
 
-const word = z.string({ error: "is required, as text" }).trim().min(1, "is empty");
+/** A mapping is the document itself, and text the path of its file. */
+const given = z.unknown().transform((value, context): Given => {
+  const isInline = value instanceof Map;
+  const { data, error } = (isInline ? jsonObject : word).safeParse(value);
+  if (data !== undefined) return isInline ? { json: data } : { path: data };
+  const message = (isInline && error?.issues[0]?.message) || "must be a document, or the path of one";
+  context.issues.push({ code: "custom", input: value, message });
+  return z.NEVER;
+});
 
-const caseFile = z.strictObject(
-  {
-    name: word,
-    encoding: word.toLowerCase().pipe(z.enum(["json", "bson"], "must be json or bson")),
-    observed_at: word,
-    current: z.string({ error: "must be a path" }).trim().optional(),
-    incoming: word,
-    expected: word,
-  },
-  { error: (issue) => (issue.code === "invalid_type" ? "it must be a mapping" : undefined) },
-);
+/** One with no name is the expiry. */
+const timer = mapping({
+  name: word.default(EXPIRY),
+  at: time,
+  program: word.optional(),
+  document: jsonObject.optional(),
+}).transform(({ at, ...rest }) => ({ ...rest, atMs: at }));
+
+const EFFECTS = ["expected", "messages", "events", "timers"] as const;
+
+const caseFile = mapping({
+  name: word.optional(),
+  encoding: word
+    .transform((text) => text.toLowerCase())
+    .pipe(z.enum(["json", "bson"], "must be json or bson"))
+    .default("json"),
+  observed_at: word.optional(),
+  uri: word.optional(),
+  current: z.preprocess((value) => (value === "" ? null : value), given.nullish()),
+  current_timers: z
+    .array(
+      timer.refine(
+        ({ name, program }) => (name === EXPIRY) === (program === undefined),
+        "needs both a name and a program, or for the expiry neither",
+      ),
+    )
+    .default([]),
+  incoming: given,
+  expected: given.nullish(),
+  refusal: z
+    .preprocess((value) => (typeof value === "string" ? new Map([["reason", value]]) : value), jsonObject)
+    .optional(),
+  error: word.optional(),
+  messages: z.array(jsonObject).optional(),
+  events: z.array(jsonObject).optional(),
+  timers: z.array(timer).optional(),
+}).superRefine((stated, context) => {
+  const succeeds = EFFECTS.some((key) => stated[key] !== undefined);
+  if ([succeeds, stated.refusal, stated.error].filter(Boolean).length === 1) return;
+  const message = `must expect either a \`refusal\`, or an \`error\`, or some of: ${EFFECTS.join(", ")}`;
+  context.addIssue({ code: "custom", message });
+});
 
 export function readFile(path: string): Buffer {
   try {
@@ -61,28 +122,32 @@ export function caseFilesAt(path: string): string[] {
   return files.sort().map((name) => join(path, name));
 }
 
-/** Paths in a case start at its own folder. */
-export function readCase(file: string): LuaCase {
-  // Every value is text, so that `name: 404` is a name.
-  const yaml = parseDocument(readFile(file).toString(), { schema: "failsafe" });
-  const [syntaxError] = yaml.errors;
-  if (syntaxError)
-    throw new CommandError(`${file} is not valid YAML at line ${syntaxError.linePos?.[0].line ?? 1}.`);
-  const parsed = caseFile.safeParse(yaml.toJS());
-  if (!parsed.success) {
-    const faults = parsed.error.issues.map(({ path, message }) => [...path.map(String), message].join(" "));
-    throw new CommandError(`${file}: ${faults.join("; ")}.`);
-  }
-  const { name, encoding, observed_at, current = "", incoming, expected } = parsed.data;
-  const near = (path: string): string => resolve(dirname(file), path);
-  return {
-    name,
-    encoding,
-    observedAt: parseObservedAt(observed_at),
-    current: ["", "~", "null"].includes(current) ? undefined : near(current),
-    incoming: near(incoming),
-    expected: near(expected),
-  };
+/** For each case of the file, the function that reads it. Paths in a case start at its own folder. */
+export function casesIn(file: string): (() => LuaCase)[] {
+  const near = (document: Given): Given =>
+    "path" in document ? { path: resolve(dirname(file), document.path) } : document;
+  const all = CaseYaml.allIn(readFile(file).toString());
+  if (all.length === 0) throw new CommandError(`${file} holds no case.`);
+  return all.map((yaml) => () => {
+    const {
+      name,
+      observed_at: at,
+      current,
+      current_timers: currentTimers,
+      incoming,
+      expected,
+      ...same
+    } = yaml.read(caseFile, file);
+    return {
+      ...same,
+      name: name ?? `${basename(file)}:${yaml.lineOf([])}`,
+      observedAt: at === undefined ? { observedAtMs: START_MS } : parseObservedAt(at),
+      current: current ? near(current) : undefined,
+      currentTimers,
+      incoming: near(incoming),
+      expected: expected && near(expected),
+    };
+  });
 }
 
 /** Sink's cases may go down to nanoseconds, and expect them back in JSON. */

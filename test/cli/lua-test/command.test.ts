@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -23,6 +23,42 @@ const FILES = {
   "bad/2.yaml": caseOf("typo", "xml", "json.json", "curent: x"),
   "bad/3.yaml": caseOf("lost", "json", "missing.json"),
   "bad/4.yaml": caseOf("fine", "json", "json.json"),
+  "pay.lua": `return function(account, payment, ctx)
+    local balance = account.balance - payment.amount
+    if balance < 0 then ctx.refuse("overdraft", { short = -balance }) end
+    if payment.to then ctx.send{ uri = payment.to, program = "pay", document = { amount = -payment.amount } } end
+    if balance > 0 then return { balance = balance } end
+    print("closing", ctx.key)
+    ctx.emit("closed", { key = ctx.key, value = { at = ctx.time } })
+    ctx.set_timer("survey", ctx.time + 1000, "ask", { n = 1 })
+    ctx.expire(ctx.time + 2000)
+    return sluice.DELETE
+  end`,
+  "effects.yaml": `${/^```yaml\n(name: pays[^]*?)^```/m.exec(readFileSync(new URL("../../../docs/testing.md", import.meta.url), "utf8"))[1]}---
+name: closes
+uri: sink://local/accounts/s:a
+observed_at: 1970-01-01T00:00:01Z
+current: { balance: 9007199254740993 }
+current_timers: [{ name: old, at: 5, program: p }]
+incoming: { amount: 9007199254740993 }
+expected: null
+messages: []
+events: [{ output: closed, key: a, value: { at: 1000 } }]
+timers: [{ at: 3000 }, { name: survey, at: "1970-01-01T00:00:02Z", document: { n: 1 } }]
+---
+{ name: raises, incoming: {}, error: attempt to index }
+---
+{ name: wrong effects, current: { balance: 1 }, incoming: { amount: 1, to: "sink://a/b/s:c" }, expected: {},
+  messages: [{ document: { amount: 1 } }], events: [], timers: [{ name: survey, at: 0 }, { at: 1893456002000 }] }
+---
+{ name: wrong reason, current: { balance: 0 }, incoming: { amount: 1 }, refusal: frozen }
+---
+{ name: not refused, current: { balance: 2 }, incoming: { amount: 1 }, refusal: frozen }
+---
+{ name: refused, current: { balance: 0 }, incoming: { amount: 1 }, error: overdraft }
+---
+{ name: expects nothing, incoming: {} }
+`,
 };
 
 const cwd = mkdtempSync(join(tmpdir(), "sluice-lua-"));
@@ -55,6 +91,33 @@ test("shows a difference by field, and goes on after a bad case", async () => {
     expect.stringMatching(/missing.json: it does not exist/),
     "PASS fine",
     "1 passed, 3 failed",
+    "",
+  ]);
+});
+
+test("judges inline documents, refusals, errors and effects", async () => {
+  const { stdout } = await luaTest("pay.lua --cases effects.yaml");
+  expect(stdout.split("\n")).toEqual([
+    "PASS pays the payee",
+    "PASS refuses an overdraft",
+    "PASS closes",
+    "  print: closing  a",
+    "PASS raises",
+    "FAIL wrong effects",
+    "  the result: expected {}, got nothing",
+    "  messages[0] document.amount: expected 1, got -1",
+    expect.stringMatching(/^ {2}events: expected nothing, got \{"output":"closed",/),
+    '  timers[0] at: expected "1970-01-01T00:00:00Z", got "2030-01-01T00:00:01Z"',
+    "  print: closing  test",
+    "FAIL wrong reason",
+    '  refusal reason: expected "frozen", got "overdraft"',
+    "FAIL not refused",
+    '  refusal: expected {"reason":"frozen"}, got the result {"balance":1}',
+    "FAIL refused",
+    '  The program refused: {"reason":"overdraft","details":{"short":1}}',
+    "FAIL effects.yaml",
+    expect.stringMatching(/line \d+: the case must expect either/),
+    "4 passed, 5 failed",
     "",
   ]);
 });
