@@ -13,7 +13,7 @@ steps:
     expect: { documents: { "sink://local/a/s:b": { n: 2 } } }`,
   });
   const [passing, failing] = await Promise.all([
-    runSluice(["test", shop, "--engine", "fengari"]),
+    runSluice(["test", shop]),
     runSluice(["test", "missing.yaml", "a.yaml"], { cwd }),
   ]);
   expect(failing).toMatchObject({
