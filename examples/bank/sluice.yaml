@@ -27,6 +27,7 @@ sources:
     uri: sink://primary/${BANK:-bank}/accounts/s:{value.customer_id}
     action: merge
     program: balance
+    on_delete: ignore
 
 feeds:
   balances:
