@@ -8,7 +8,7 @@ import { invalid } from "../../src/model/failure.js";
 import { MemoryCluster } from "../../test/fakes/memory-cluster.js";
 import { LIKE_EMBEDDED, LIKE_MONGODB, LIKE_SEARCH, MemoryStore } from "../../test/fakes/memory-store.js";
 import { SeededRandom } from "../../test/fakes/seeded-random.js";
-import { VirtualClock } from "../../test/fakes/virtual-clock.js";
+import { VirtualClock } from "../../src/testing/virtual-clock.js";
 import { History } from "./history.js";
 import { Network } from "./network.js";
 import { SimNode } from "./node.js";

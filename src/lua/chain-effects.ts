@@ -58,7 +58,8 @@ export class ChainEffects {
   answer(call: string, position: number, timeMs: number, lua: Engine, given: Arguments): number | Failure {
     const setting = this.#setting;
     if (call === "refuse") return refusalOf(given, this.#rules.dialect);
-    if (call === "time") lua.pushInteger(Math.floor(timeMs));
+    // A time does not fit fengari's integers, and is a whole float there.
+    if (call === "time") lua[lua.integerBits === 32 ? "pushFloat" : "pushInteger"](Math.floor(timeMs));
     else if (call === "key") pushKey(lua, this.#key);
     else if (!setting) return NO_SETTING;
     else if (call === "uri") pushText(lua, setting.address.uri);

@@ -27,11 +27,12 @@ export async function* runCases(file: string, options: CaseOptions = {}): AsyncG
   try {
     text = readFileSync(file, "utf8");
   } catch (error) {
-    return yield {
+    yield {
       name: basename(file),
       passed: false,
       error: `Cannot read ${file}: ${fileErrorReason(error)}.`,
     };
+    return;
   }
   const cases = CaseYaml.allIn(text);
   if (cases.length === 0) yield { name: basename(file), passed: false, error: `${file} holds no case.` };

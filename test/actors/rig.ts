@@ -12,7 +12,7 @@ import { interceptedStore } from "../fakes/intercepted-store.js";
 import { LIKE_MONGODB, MemoryStore } from "../fakes/memory-store.js";
 import { SeededRandom } from "../fakes/seeded-random.js";
 import { testLogger } from "../support/environment.js";
-import { VirtualClock } from "../fakes/virtual-clock.js";
+import { VirtualClock } from "../../src/testing/virtual-clock.js";
 
 export const lua = await instantLua();
 export const ADD = "return function(c, i) c = c or {} c.n = (c.n or 0) + i.n return c end";

@@ -26,6 +26,13 @@ test("runs timers, messages, outputs and feeds on three kinds of Store", async (
   ]);
 });
 
+test("runs on the engine that is asked for", async () => {
+  expect(await verdictsOf(join(shop, "shop.test.yaml"), { engine: "fengari" })).toMatchObject([
+    { passed: true },
+    { passed: false, differences: [{ actual: expect.stringContaining("32-bit integers") }] },
+  ]);
+});
+
 test("shows each kind of difference by its field, at its step", async () => {
   const verdict = await judge(`${ENV}steps:
   - produce: { accounts: [{ key: a, value: { balance: 1, id: 9007199254740993, tags: [x, y] } }], clicks: [{ value: {} }] }

@@ -3,7 +3,7 @@ import { fromCallback, fromPromise, setup } from "xstate";
 import { bugTally, chore, Supervised, untaken } from "../../../src/actors/supervision/supervised.js";
 import { sleep } from "../../../src/model/environment.js";
 import { SeededRandom } from "../../fakes/seeded-random.js";
-import { VirtualClock } from "../../fakes/virtual-clock.js";
+import { VirtualClock } from "../../../src/testing/virtual-clock.js";
 import { takeBugs, testLogger } from "../../support/environment.js";
 
 const bug = () => {
