@@ -2,6 +2,7 @@
 // row says `resolved`, the row does that job and the mark is spent. A document still keeps its latest few, so that
 // the usual one never costs a look at a row, and an older Sluice, which reads no such row, skips those replays too.
 
+import { LRUCache } from "lru-cache";
 import { Failure } from "../../model/failure.js";
 import { type Mark, type Marks, REPLAY_MARK } from "../../model/marks.js";
 import type { RowBatching } from "../../storage/batcher.js";
@@ -11,8 +12,8 @@ import { firstFailure, type MarkKeeper } from "./mark-keepers.js";
 import { type Claim, letterOf, type Task } from "./task.js";
 import { LETTER_ROW, type LetterRow } from "../ports/letter-row.js";
 
-/** Twice this many letters are remembered. Forgetting one costs a read. */
-const REMEMBERED = 20_000;
+/** Forgetting a letter costs a read. */
+const REMEMBERED = 30_000;
 const READS_PER_CYCLE = 1000;
 
 /** The keeper of `replay:` marks. */
@@ -22,8 +23,10 @@ export class ReplayMarks implements MarkKeeper {
   readonly #kept: number;
   readonly #done = new WeakSet<Claim>();
   /** A mark with no row is from before there were rows, and stays until it expires. */
-  #recent = new Map<string, "spent" | "no row">();
-  #older = new Map<string, "spent" | "no row">();
+  readonly #seen = new LRUCache<string, "spent" | "no row">({
+    maxSize: REMEMBERED,
+    sizeCalculation: () => 1,
+  });
 
   constructor(store: Store, batching: RowBatching, kept: number) {
     this.#table = new RowTable(store.rows, LETTER_ROW, batching);
@@ -41,12 +44,12 @@ export class ReplayMarks implements MarkKeeper {
   }
 
   isSpent({ name }: Mark): boolean {
-    return name.startsWith(REPLAY_MARK) && this.#seen(name.slice(REPLAY_MARK.length)) === "spent";
+    return name.startsWith(REPLAY_MARK) && this.#seen.get(name.slice(REPLAY_MARK.length)) === "spent";
   }
 
   isDone(claim: Claim): boolean {
     const id = letterOf(claim);
-    return id !== undefined && (this.#done.has(claim) || this.#seen(id) === "spent");
+    return id !== undefined && (this.#done.has(claim) || this.#seen.get(id) === "spent");
   }
 
   /** The letters of all but the latest marks, where their rows may tell something new. */
@@ -55,7 +58,7 @@ export class ReplayMarks implements MarkKeeper {
     return replays
       .slice(0, Math.max(0, replays.length - this.#kept))
       .map(({ name }) => name.slice(REPLAY_MARK.length))
-      .filter((id) => !this.#seen(id))
+      .filter((id) => !this.#seen.has(id))
       .slice(-READS_PER_CYCLE);
   }
 
@@ -63,14 +66,14 @@ export class ReplayMarks implements MarkKeeper {
   async #judgeMark(id: string): Promise<void> {
     const row = await this.#table.read(id);
     if (row instanceof Failure) return;
-    if (!row) return this.#remember(id, "no row");
+    if (!row) return void this.#seen.set(id, "no row");
     if (row.state.status !== "resolved") return;
     if (!this.#durableReads) {
       // A failover could undo what the read showed, but not an acknowledged rewrite.
       const outcome = await this.#table.write(id, row.state, row, { expiresAtMs: row.state.expires_at_ms });
       if (outcome.kind !== "committed") return;
     }
-    this.#remember(id, "spent");
+    this.#seen.set(id, "spent");
   }
 
   async #judgeClaim(claim: Claim): Promise<Failure | undefined> {
@@ -79,17 +82,5 @@ export class ReplayMarks implements MarkKeeper {
     if (row instanceof Failure) return new Failure(row.code, row.message, true);
     if (row?.state.status === "resolved") this.#done.add(claim);
     return undefined;
-  }
-
-  #seen(id: string): "spent" | "no row" | undefined {
-    return this.#recent.get(id) ?? this.#older.get(id);
-  }
-
-  #remember(id: string, verdict: "spent" | "no row"): void {
-    if (this.#recent.size >= REMEMBERED) {
-      this.#older = this.#recent;
-      this.#recent = new Map();
-    }
-    this.#recent.set(id, verdict);
   }
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Clock } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { KEY_MARK, type Mark, type Marks } from "../../model/marks.js";
@@ -7,8 +8,9 @@ import { type Binding, hasAnswer, isComplete, NAME_LENGTH, rowKeyIn } from "./bi
 import type { Bindings } from "./bindings.js";
 import type { OpenKey } from "./open-key.js";
 
-/** Twice this many bindings are remembered. Forgetting one costs a read. */
-const REMEMBERED = 20_000;
+/** Forgetting a binding costs a read. */
+const REMEMBERED_BYTES = 4_000_000;
+const ENTRY_BYTES = 130;
 const READS_PER_CYCLE = 1000;
 
 /** Which operations of an unfinished binding have their answer: one character each. */
@@ -25,8 +27,10 @@ export class KeyMarks implements MarkKeeper {
   readonly #clock: Clock;
   readonly #tryOf: (rowKey: string) => { readonly key: OpenKey | undefined } | undefined;
   readonly #reading = new Map<string, Promise<undefined>>();
-  #recent = new Map<string, Seen>();
-  #older = new Map<string, Seen>();
+  readonly #seen = new LRUCache<string, Seen>({
+    maxSize: REMEMBERED_BYTES,
+    sizeCalculation: (seen) => ENTRY_BYTES + (seen === "complete" ? 0 : seen.answered.length),
+  });
 
   /** `tryOf` gives this process's try of a key, which has no `key` until it has looked at the row. */
   constructor(
@@ -63,7 +67,7 @@ export class KeyMarks implements MarkKeeper {
     const open = this.#tryOf(rowKeyIn(name));
     // A try does not read its row again for this process's own commits, so they may drop only what it knows of.
     if (open && (!open.key || open.key.name === name)) return open.key?.isDone(index) ?? false;
-    const seen = this.#seen(name);
+    const seen = this.#seen.get(name);
     return seen === "complete" || seen?.answered[index] === "1";
   }
 
@@ -73,21 +77,15 @@ export class KeyMarks implements MarkKeeper {
 
   /** An expired binding, given as `undefined`, needs no marks either. */
   remember(name: string, binding: Binding | undefined): void {
-    if (this.#recent.size >= REMEMBERED)
-      [this.#older, this.#recent] = [this.#recent, new Map<string, Seen>()];
-    if (!binding || isComplete(binding)) return void this.#recent.set(name, "complete");
+    if (!binding || isComplete(binding)) return void this.#seen.set(name, "complete");
     const answered = binding.answers.map((_, index) => (hasAnswer(binding, index) ? "1" : "0")).join("");
-    this.#recent.set(name, { answered, seenAtMs: this.#clock.nowMs() });
-  }
-
-  #seen(name: string): Seen | undefined {
-    return this.#recent.get(name) ?? this.#older.get(name);
+    this.#seen.set(name, { answered, seenAtMs: this.#clock.nowMs() });
   }
 
   /** The row of a try that died stays unfinished, so the older a mark is, the less often its row is read. */
   #isWorthReading(mark: Mark): boolean {
     const name = bindingOf(mark);
-    const seen = this.#seen(name);
+    const seen = this.#seen.get(name);
     if (seen === "complete" || this.#tryOf(rowKeyIn(name)) || this.isSpent(mark)) return false;
     return !seen || this.#clock.nowMs() - seen.seenAtMs >= (seen.seenAtMs - mark.atMs) / 2;
   }
