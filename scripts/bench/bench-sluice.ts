@@ -1,3 +1,4 @@
+import { readdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type SluiceProcess, startSluice } from "../servers/sluice.js";
@@ -26,15 +27,14 @@ export async function launchSluice(
   dataset: Dataset | undefined,
   { role = "all", cores, store, config }: Setup = {},
 ): Promise<BenchSluice> {
-  const profile = `${name}-${++profiles}-${role}.cpuprofile`;
+  // Parts inherit Node's flags, so each launch has a folder, in which Node names a file for each process.
+  const folder = profileFolder && resolve(profileFolder, `${name}-${++profiles}-${role}-${process.pid}`);
   const spawnedMs = performance.now();
   const sluice = await startSluice({
     built: true,
     args: ["--role", role, ...(cores === undefined ? [] : ["--cores", String(cores)])],
     config: { programs: PROGRAMS, stores: { [STORE]: { storage: dataset?.storage, ...store } }, ...config },
-    nodeArgs: profileFolder
-      ? ["--cpu-prof", `--cpu-prof-dir=${resolve(profileFolder)}`, `--cpu-prof-name=${profile}`]
-      : [],
+    nodeArgs: folder ? ["--cpu-prof", `--cpu-prof-dir=${folder}`] : [],
   });
   const startUpMs = performance.now() - spawnedMs;
   onLaunch?.(sluice.pid!);
@@ -42,10 +42,12 @@ export async function launchSluice(
     async [Symbol.asyncDispose]() {
       const died = !sluice.running;
       // Only an orderly exit writes the profile.
-      if (profileFolder) await sluice.kill("SIGTERM");
+      if (folder) await sluice.kill("SIGTERM");
       await sluice.stop();
       if (died) console.error(`Sluice exited by itself. It printed:\n${sluice.output.slice(-4000)}`);
-      else if (profileFolder) console.error(await summariseProfile(join(profileFolder, profile), startUpMs));
+      else if (folder)
+        for (const file of await readdir(folder))
+          console.error(await summariseProfile(join(folder, file), startUpMs));
     },
   });
 }
