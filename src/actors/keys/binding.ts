@@ -7,6 +7,8 @@ import type { RowFormat } from "../../storage/row-table.js";
 
 /** What one row keeps of returned documents, and again of failures' messages. */
 const KEPT_BYTES = 1024 * 1024;
+/** The most that a row's text takes: its documents in base64, and its messages. */
+export const MAX_ROW_BYTES = Math.ceil((KEPT_BYTES * 4) / 3) + KEPT_BYTES;
 const ROW_KEY_LENGTH = 22;
 export const LIFE_BYTES = 6;
 /** Of `<row key>.<life>`. */

@@ -1,17 +1,27 @@
-import PQueue from "p-queue";
 import type { Environment } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
+import { type Account, Lease } from "../../model/memory-budget.js";
 import type { Result } from "../../model/operation.js";
 import { retry } from "../../model/retry.js";
 import type { RowBatching } from "../../storage/batcher.js";
 import { RowTable, type Versioned } from "../../storage/row-table.js";
 import type { Store } from "../../storage/store.js";
-import { type Binding, BINDING_FORMAT, isComplete, nameOf, rowKeyIn, withAnswers } from "./binding.js";
+import {
+  type Binding,
+  BINDING_FORMAT,
+  isComplete,
+  MAX_ROW_BYTES,
+  nameOf,
+  rowKeyIn,
+  withAnswers,
+} from "./binding.js";
 
 const RACE_TRIES = 10;
-/** A row can hold a few megabytes, and its size is not known before it is read. */
-const UNKNOWN_ROWS_AT_ONCE = 64;
+/** A row's size is not known before it is read, so room is taken for the largest: as the reply, as text and parsed. */
+const ANY_ROW_BYTES = 3 * MAX_ROW_BYTES;
+/** The row of an accepted request holds no document, only a receipt or a failure for each operation. */
+const ACCEPTED_ROW_BYTES = 256 * 1024;
 const RACED = unavailable("other tries of the idempotency key keep changing its row; repeat the request");
 
 export type StoredBinding = Versioned<Binding>;
@@ -24,12 +34,13 @@ export class Bindings {
   readonly #table: RowTable<Binding>;
   readonly #durableReads: boolean;
   readonly #environment: Environment;
-  readonly #unknownRows = new PQueue({ concurrency: UNKNOWN_ROWS_AT_ONCE });
+  readonly #account: Account;
 
-  constructor(store: Store, batching: RowBatching, environment: Environment) {
+  constructor(store: Store, batching: RowBatching, environment: Environment, account: Account) {
     this.#table = new RowTable(store.rows, BINDING_FORMAT, batching);
     this.#durableReads = store.traits.durableReads;
     this.#environment = environment;
+    this.#account = account;
   }
 
   /**
@@ -40,8 +51,8 @@ export class Bindings {
     // Most keys are new, so the insert goes first and spares the read.
     const inserted = await this.#write(rowKey, wanted, undefined);
     if (inserted !== RACED) return inserted;
-    return this.#untilUnraced(async () => {
-      const found = await this.#readUnknown(rowKey);
+    return this.#untilUnraced(ANY_ROW_BYTES, async () => {
+      const found = await this.#table.read(rowKey);
       if (found instanceof Failure) return found;
       if (!found || found.state.until_ms <= this.#environment.clock.nowMs())
         return this.#write(rowKey, wanted, found);
@@ -55,10 +66,14 @@ export class Bindings {
 
   /** `known` is an earlier state of the binding, if this process has one. */
   read(name: string, known?: StoredBinding): Promise<StoredBinding | undefined | Failure> {
-    return this.#amend(name, (state) => state, known);
+    // Nearly every keyed request reads its own row again. That has grown only if another try is racing it.
+    return this.#amend(name, (state) => state, known, known ? 0 : ANY_ROW_BYTES);
   }
 
-  /** Of several results for one operation, the first to reach the row is its answer for good. */
+  /**
+   * Of several results for one operation, the first to reach the row is its answer for good. Only a worker, which names
+   * an accepted copy, comes with no `known`.
+   */
   async answer(
     name: string,
     results: ReadonlyMap<number, Result>,
@@ -70,27 +85,24 @@ export class Bindings {
       const written = next === known.state ? known : await this.#write(rowKeyIn(name), next, known);
       if (written !== RACED) return written;
     }
-    return this.#amend(name, change, known);
+    return this.#amend(name, change, known, known ? ANY_ROW_BYTES : ACCEPTED_ROW_BYTES);
   }
 
   #amend(
     name: string,
     change: (state: Binding) => Binding,
     known: StoredBinding | undefined,
+    roomBytes: number,
   ): Promise<StoredBinding | undefined | Failure> {
     const rowKey = rowKeyIn(name);
-    return this.#untilUnraced(async () => {
-      const found = await (known ? this.#table.read(rowKey) : this.#readUnknown(rowKey));
+    return this.#untilUnraced(roomBytes, async () => {
+      const found = await this.#table.read(rowKey);
       if (found instanceof Failure) return found;
       if (!found || nameOf(rowKey, found.state) !== name) return undefined;
       const next = change(found.state);
       const durable = this.#durableReads || next.answered === (known?.state.answered ?? 0);
       return next === found.state && durable ? found : this.#write(rowKey, next, found);
     });
-  }
-
-  #readUnknown(rowKey: string): Promise<StoredBinding | undefined | Failure> {
-    return this.#unknownRows.add(() => this.#table.read(rowKey));
   }
 
   /** A lost acknowledgement counts as a lost race, since reading the row again settles both. */
@@ -108,11 +120,21 @@ export class Bindings {
     return outcome.kind === "rejected" ? unavailable(outcome.failure.message) : RACED;
   }
 
-  #untilUnraced<Value>(attempt: () => Promise<Value | Failure>): Promise<Value | Failure> {
-    return retry(this.#environment, attempt, {
-      firstMs: 1,
-      maxMs: 100,
-      onFailure: (failure, failures) => failure === RACED && failures < RACE_TRIES,
-    });
+  /** It holds `roomBytes` of the memory budget meanwhile. */
+  async #untilUnraced<Value>(
+    roomBytes: number,
+    attempt: () => Promise<Value | Failure>,
+  ): Promise<Value | Failure> {
+    const room = new Lease(this.#account, "caller");
+    if (!room.tryResize(roomBytes)) await room.wait(() => roomBytes);
+    try {
+      return await retry(this.#environment, attempt, {
+        firstMs: 1,
+        maxMs: 100,
+        onFailure: (failure, failures) => failure === RACED && failures < RACE_TRIES,
+      });
+    } finally {
+      room.release();
+    }
   }
 }

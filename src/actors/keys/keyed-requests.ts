@@ -7,6 +7,7 @@
 import { type Environment, sleep } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { KeyReused } from "../../model/idempotency-key.js";
+import type { Account } from "../../model/memory-budget.js";
 import { APPLIED, failed, type Result } from "../../model/operation.js";
 import type { RowBatching } from "../../storage/batcher.js";
 import type { Store } from "../../storage/store.js";
@@ -46,6 +47,8 @@ export interface KeyedRequestsOptions {
   readonly store: Store;
   readonly batching: RowBatching;
   readonly keepers: MarkKeepers;
+  /** For rows while they are read. A cycle waits for those while it holds room for its document. */
+  readonly account: Account;
   readonly settings: StoreSettings;
   readonly counters: StoreCounters;
   readonly environment: Environment;
@@ -68,9 +71,9 @@ export class KeyedRequests {
   readonly #tries = new Map<string, Try>();
 
   constructor(options: KeyedRequestsOptions) {
-    const { store, batching, keepers, environment } = options;
+    const { store, batching, keepers, account, environment } = options;
     this.#options = options;
-    this.#bindings = new Bindings(store, batching, environment);
+    this.#bindings = new Bindings(store, batching, environment, account);
     this.#marks = new KeyMarks(this.#bindings, environment.clock, (rowKey) => this.#tries.get(rowKey));
     keepers.add(this.#marks);
     keepers.add(new KeyCopies(this.#bindings, environment.clock));

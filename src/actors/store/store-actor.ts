@@ -184,6 +184,7 @@ export class StoreActor implements StorePort {
       store,
       batching: backend,
       keepers,
+      account: budget.open("keys"),
       settings,
       counters,
       environment,

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { KeyReused } from "../../../src/model/idempotency-key.js";
+import { MemoryBudget } from "../../../src/model/memory-budget.js";
 import { LIKE_MONGODB, LIKE_SEARCH } from "../../fakes/memory-store.js";
 import { range } from "../log-rig.js";
 import { add, brief, isCommit, OUTAGE, remove, Rig, upsert } from "../rig.js";
@@ -88,6 +89,28 @@ describe.each([
       results.map(({ document, documentDropped }) => documentDropped?.code ?? !!document);
     expect(has(await keyed(a, "K", request))).toEqual([true, true]);
     expect(has(await keyed(b, "K", request))).toEqual([true, "RESOURCE_EXHAUSTED"]);
+  });
+
+  test("repeats read no more rows at once than the memory budget has room for", async () => {
+    const rig = new Rig(traits);
+    rig.budget = new MemoryBudget(24 * 2 ** 20);
+    const [a, b] = [rig.node(), rig.node()];
+    const request = (n) => [add(`k${n}`, 1, RETURNING)];
+    for (const n of range(10)) await keyed(a, `K${n}`, request(n));
+    const rowsPerRead = [];
+    b.on(
+      ({ kind, table }) => kind === "getRows" && table === "keys",
+      async ({ perform }) => {
+        const rows = await perform();
+        rowsPerRead.push(rows.length);
+        return rows;
+      },
+      Infinity,
+    );
+    const repeats = await rig.settle(Promise.all(range(10).map((n) => tryKey(b, `K${n}`, request(n)))));
+    expect(repeats.map(([{ document }]) => rig.decode(document))).toEqual(range(10).map(() => ({ n: 1 })));
+    expect(Math.max(...rowsPerRead)).toBe(2);
+    expect(rig.budget.leasedBytes).toBe(0);
   });
 
   test("after a try that died, a repeat returns the document only if it still stands", async () => {
