@@ -42,12 +42,14 @@ const feed = section({
   watch: fields.optional(),
   markers: flag.default(FEED.markers),
   inject: z.record(text, text).optional(),
+  null_key: z.string().optional(),
+  flush: flag.default(false),
   ...topicKeys,
 }).superRefine((given, context) => {
   if ((given.to === undefined) === (given.topic === undefined))
     return context.addIssue({ code: "custom", message: "needs either `topic` or `to`, and not both" });
   for (const [key, value] of given.to ? Object.entries(given) : []) {
-    if (value !== undefined && (key === "inject" || Object.hasOwn(topicKeys, key)))
+    if (value !== undefined && (key === "inject" || key === "null_key" || Object.hasOwn(topicKeys, key)))
       context.addIssue({
         code: "custom",
         path: [key],

@@ -35,6 +35,7 @@ export function checkFormats(
   if (hasRegistry && !takes(source.format, "registry") && !takes(source.key_format, "registry"))
     refuse("registry", `${needs("", "registry")}, or such a \`key_format\``);
   for (const key of ["decimals", "timestamps", "non_finite"] as const) {
+    if (key === "decimals" && source.decimals === "exact" && source.format === "json") continue;
     if (source[key] !== undefined && !takes(source.format, "types")) refuse(key, needs("", "types"));
   }
 }

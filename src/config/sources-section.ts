@@ -44,10 +44,16 @@ const registry = section({
   error: "needs both username and password, or neither",
 });
 
+export const registrySection = z.preprocess(
+  (value) => (typeof value === "string" ? { url: value } : value),
+  registry,
+);
+
 const source = section({
   ...optionalKafkaKeys,
   topic: topicName,
   group: text.optional(),
+  afresh: flag.optional(),
   format: z.enum(FORMAT_NAMES).default("json"),
   uri: template.optional(),
   action: z.enum(ACTIONS).default("upsert"),
@@ -72,9 +78,7 @@ const source = section({
   decimals: z.enum(DECIMALS).optional(),
   timestamps: z.enum(TIMESTAMPS).optional(),
   non_finite: z.enum(NON_FINITE).optional(),
-  registry: z
-    .preprocess((value) => (typeof value === "string" ? { url: value } : value), registry)
-    .optional(),
+  registry: registrySection.optional(),
   unavailable_value: text
     .refine(
       (given) => !given.startsWith("hex:") || /^hex:([0-9a-f]{2})+$/i.test(given),

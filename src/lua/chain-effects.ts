@@ -1,7 +1,14 @@
 import type { Key } from "../model/address.js";
 import type { Document, DocumentRules } from "../model/document.js";
-import { dueBefore, type Outgoing, outgoingBytes, type Sender, type Timer } from "../model/effects.js";
-import { Failure, invalid } from "../model/failure.js";
+import {
+  dueBefore,
+  LOG_CLOCK,
+  type Outgoing,
+  outgoingBytes,
+  type Sender,
+  type Timer,
+} from "../model/effects.js";
+import { Failure, invalid, unavailable } from "../model/failure.js";
 import type { Arguments } from "./bridge/arguments.js";
 import { pushKey } from "./bridge/key.js";
 import type { ChainCursor } from "./chain-cursor.js";
@@ -11,6 +18,17 @@ import type { ChainOutput, ChainPause, ChainSetting } from "./merger.js";
 
 const NO_SETTING = invalid("this program runs where it can have no effects");
 const NO_TIMERS: readonly Timer[] = [];
+
+const MAX_REASON_LENGTH = 400;
+
+/** A time does not fit fengari's integers, and is a whole float there. */
+function pushTime(lua: Engine, timeMs: number): void {
+  lua[lua.integerBits === 32 ? "pushFloat" : "pushInteger"](Math.floor(timeMs));
+}
+
+function blockOf(reason: string): Failure {
+  return unavailable(reason.slice(0, MAX_REASON_LENGTH));
+}
 
 /** What the executions before some position have done. It is replaced whole, so a stop from outside leaves it sound. */
 interface Done {
@@ -58,8 +76,11 @@ export class ChainEffects {
   answer(call: string, position: number, timeMs: number, lua: Engine, given: Arguments): number | Failure {
     const setting = this.#setting;
     if (call === "refuse") return refusalOf(given, this.#rules.dialect);
-    // A time does not fit fengari's integers, and is a whole float there.
-    if (call === "time") lua[lua.integerBits === 32 ? "pushFloat" : "pushInteger"](Math.floor(timeMs));
+    if (call === "block") return blockOf(given.text(1) ?? "");
+    if (call === "stream_time") return this.#pushStreamTime(lua, position);
+    if (call === "replayed") lua.pushBoolean(this.#cursor.causeAt(position).replay !== undefined);
+    else if (call === "overtaken") lua.pushBoolean(this.#cursor.causeAt(position).replay === "overtaken");
+    else if (call === "time") pushTime(lua, timeMs);
     else if (call === "key") pushKey(lua, this.#key);
     else if (!setting) return NO_SETTING;
     else if (call === "uri") pushText(lua, setting.address.uri);
@@ -72,6 +93,15 @@ export class ChainEffects {
       );
       return this.#running.perform(call, given) ?? 0;
     }
+    return 1;
+  }
+
+  #pushStreamTime(lua: Engine, position: number): number | Failure {
+    const timeMs =
+      this.#setting?.streamTime?.(this.#cursor.causeAt(position).source ?? LOG_CLOCK) ?? -Infinity;
+    if (timeMs instanceof Failure) return timeMs;
+    if (timeMs === -Infinity) lua.pushNil();
+    else pushTime(lua, timeMs);
     return 1;
   }
 

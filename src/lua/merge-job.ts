@@ -98,6 +98,7 @@ export class MergeJob implements Job, Call<Outcome> {
     const outcome = sandbox.execute(step.program.source, inputs, this);
     if (outcome instanceof Interruption) return outcome;
     if (outcome instanceof Failure) {
+      if (outcome.retryable || step.program.mustApply) return void this.timeOut(outcome, true);
       const failure = blame(step.program, outcome);
       if (!this.#effects.bounce(this.position, step.observedAtMs, step.incoming, failure))
         (this.#failures ??= new Map()).set(this.position, failure);
@@ -120,8 +121,9 @@ export class MergeJob implements Job, Call<Outcome> {
 
   timeOut(failure: Failure, starved: boolean): void {
     const step = this.#cursor.at(this.position);
-    if (step !== undefined)
-      this.#timeout = { index: this.position, failure: blame(step.program, failure), starved };
+    if (step === undefined) return;
+    const waits = starved || step.program.mustApply === true;
+    this.#timeout = { index: this.position, failure: blame(step.program, failure), starved: waits };
   }
 
   settle(): void {

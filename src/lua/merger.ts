@@ -50,6 +50,8 @@ export interface ChainSetting {
   readonly roomBytes: number;
   /** It also pauses where timers must fire before a record. None does that is due later than this. */
   readonly firesUpToMs: number;
+  /** -Infinity until it has first moved. The failure says that it must be read first. */
+  readonly streamTime?: ((clock: string) => number | Failure) | undefined;
 }
 
 /** The effects of the executions that succeeded. */
@@ -74,11 +76,11 @@ export interface ChainResult {
   readonly pause?: ChainPause | undefined;
   /** By position. Each is certain to happen again on the same input. */
   readonly failures?: ReadonlyMap<number, Failure>;
-  /** The execution that the clock stopped, by its position. Those after it were not run. */
+  /** The execution that the clock stopped or that blocked, by its position. Those after it were not run. */
   readonly timeout?: {
     readonly index: number;
     readonly failure: Failure;
-    /** The process was short of CPU, so the stop says nothing about the script. */
+    /** It is to be run again, however often: the process was short of CPU, or the execution blocked. */
     readonly starved: boolean;
   };
 }

@@ -39,6 +39,8 @@ export interface Cause {
   readonly onFailure?: string | undefined;
   /** Of a keyed source's record: it first fires that source's timers, up to this long before its own time. */
   readonly latenessMs?: number | undefined;
+  /** Of a dead letter's replay. It is `overtaken` once a later record of the letter's partition has reached the document. */
+  readonly replay?: "plain" | "overtaken" | undefined;
 }
 
 export const NO_CAUSE: Cause = { source: undefined, hops: 0, senders: [] };
@@ -57,6 +59,7 @@ export type Event = readonly [
   key: string | null,
   value: string | null,
   headers: readonly (readonly [name: string, value: string])[],
+  timeMs?: number,
 ];
 /** Has the document looked at once that stream time has come. `sends`: a timer that fires then may send messages. */
 export type Wake = readonly [kind: "wake", clock: string, atMs: number, sends: boolean];
@@ -142,7 +145,7 @@ export interface EffectRules {
   /** A configured program. */
   program(name: string): Program | Failure;
   message(from: Sender, operation: SpeltOperation, onFailure: string | undefined): Message | Failure;
-  /** `fields` has the event's `key`, `value` and `headers`. */
+  /** `fields` has the event's `key`, `value`, `headers` and `time`. */
   event(from: Sender, output: string, fields: Document): Event | Failure;
   /** Tells the sender of a failed message, whose cause has `onFailure`. */
   bounce(at: Sender, document: Document | undefined, failure: Failure): Message | Failure;

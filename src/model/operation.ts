@@ -16,6 +16,8 @@ export interface Program {
   /** For messages only. Two programs are the same when their sources are. */
   readonly name: string;
   readonly source: string;
+  /** Nothing that it fails on becomes a dead letter. The operation waits, and holds back those behind it. */
+  readonly mustApply?: boolean;
 }
 
 interface Addressed {

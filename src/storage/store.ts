@@ -1,4 +1,4 @@
-import type { Address } from "../model/address.js";
+import type { Address, StorePath } from "../model/address.js";
 import type { Dialect, Document } from "../model/document.js";
 import type { Failure } from "../model/failure.js";
 import type { Listing, Oversized } from "./listing.js";
@@ -89,6 +89,9 @@ export interface ScanPage {
   readonly cursor: string | undefined;
 }
 
+/** An `opaque` object is kept, and never indexed. */
+export type FieldType = "integer" | "float" | "boolean" | "date" | "opaque";
+
 /**
  * A document store. No call rejects, each ends within the adapter's own time limit, and none is ever resent by
  * the adapter or its driver. The items of one call share a path, differ in key, and each get an outcome, in order.
@@ -109,12 +112,16 @@ export interface Store {
   scan(store: string, path: string, cursor: string | undefined, limit: number): Promise<ScanPage | Failure>;
   /** Under `delayedVisibility`: waits until no search finds a version of the document that has been removed. */
   untilUnsearchable?(address: Address): Promise<Failure | undefined>;
+  /** Where fields have types: makes a missing path with these. Its other text is never taken for a date. */
+  declarePath?(path: StorePath, fields: ReadonlyMap<string, FieldType>): Promise<Failure | undefined>;
+  /** Where an empty path is a thing of its own. Its documents' marks go with it, so delete those first. */
+  removePath?(path: StorePath): Promise<Failure | undefined>;
   ping(): Promise<Failure | undefined>;
   close(): Promise<void>;
 }
 
 export type Table =
-  "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys" | "letters" | "effects";
+  "sides" | "partitions" | "transactions" | "writers" | "feeds" | "keys" | "letters" | "sql" | "effects";
 
 export interface Row {
   readonly key: string;

@@ -309,6 +309,7 @@ export class Cycle implements Waiter {
       scope: this.#scope,
       effects: effects.journal instanceof Failure ? effects.journal : effects.journal.rules,
       maxFirings: this.#actor.maxFirings,
+      streamTime: effects.journal instanceof Failure ? undefined : effects.journal.streamTime,
       hash: rules.dialect === "json" ? hashAsJson : hashAsBson,
     });
     let step = folding.next();
@@ -375,6 +376,7 @@ export class Cycle implements Waiter {
   }
 
   #failAll(failure: Failure): CycleOutcome {
+    if (this.#run.some(mustWait)) return { kind: "retry", after: failure };
     const results = this.#run.map(() => failed(failure));
     return this.#answer(results, undefined);
   }
@@ -459,7 +461,7 @@ export class Cycle implements Waiter {
   async #condemn(base: Snapshot, failure: Failure): Promise<CycleOutcome> {
     this.#clearDoubt();
     const [task] = this.#run;
-    const refused = task && refusalOf(task, failure);
+    const refused = task && !mustWait(task) && refusalOf(task, failure);
     if (!refused) return this.#failAll(failure);
     const folded = await this.#fold(base, [refused]);
     invariant(folded.kind === "folded", "a refusal runs no script");
@@ -510,6 +512,11 @@ function refusalOf({ step, claim, observedAtMs, cause }: Task, failure: Failure)
     observedAtMs,
     cause: given && { ...given, latenessMs: undefined },
   };
+}
+
+/** A caller can be told of the failure, so only a logged task waits. */
+function mustWait({ step, logged }: Task): boolean {
+  return logged && "program" in step && step.program?.mustApply === true;
 }
 
 function isCertain(task: Task): boolean {

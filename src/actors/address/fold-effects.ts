@@ -42,6 +42,7 @@ export interface EffectsContext {
   /** Or why this Store has none. */
   readonly effects: EffectRules | Failure;
   readonly maxFirings: number;
+  readonly streamTime?: ChainSetting["streamTime"];
 }
 
 /** The clock stopped a timer's program because the process is short of CPU. */
@@ -85,9 +86,10 @@ export class FoldEffects {
   }
 
   setting(isOpaque: boolean, firesUpToMs = this.firesUpToMs): ChainSetting {
-    const { address, effects } = this.#context;
+    const { address, streamTime } = this.#context;
+    const effects = isOpaque ? IN_OPAQUE : this.#context.effects;
     const roomBytes = Math.max(0, RUN_EFFECT_BYTES - this.#bytes);
-    return { address, effects: isOpaque ? IN_OPAQUE : effects, timers: this.timers, roomBytes, firesUpToMs };
+    return { address, effects, timers: this.timers, roomBytes, firesUpToMs, streamTime };
   }
 
   absorb(output: ChainOutput | undefined): void {

@@ -1,7 +1,7 @@
 import type { ChainResult, MergeChain } from "../../lua/merger.js";
 import type { RowId } from "../../model/agenda.js";
 import type { Document } from "../../model/document.js";
-import { type Cause, dueBefore, type Due, firstDue } from "../../model/effects.js";
+import { type Cause, dueBefore, type Due, firstDue, NO_CAUSE } from "../../model/effects.js";
 import { Failure } from "../../model/failure.js";
 import { APPLIED, failed, type Merge } from "../../model/operation.js";
 import type { Working } from "../commit/document-committer.js";
@@ -165,7 +165,9 @@ class FoldState {
     }
     if (step.action === "merge") {
       const chain = (this.#chain ??= new PendingChain());
-      chain.addMerge(index, { program: step.program, incoming: step.document, observedAtMs, cause });
+      const replay = ledger?.replayOf(claim);
+      const merge = { program: step.program, incoming: step.document, observedAtMs };
+      chain.addMerge(index, { ...merge, cause: replay ? { ...(cause ?? NO_CAUSE), replay } : cause });
       if (claim?.kind === "transaction") (chain.sources ??= new Set()).add(claim.source);
       return undefined;
     }

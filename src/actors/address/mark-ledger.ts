@@ -1,6 +1,7 @@
 import type { StorePath } from "../../model/address.js";
 import type { StoreTraits } from "../../storage/store.js";
 import type { Document } from "../../model/document.js";
+import type { Cause } from "../../model/effects.js";
 import { Failure, overloaded, tooLarge, unavailable } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import {
@@ -16,10 +17,18 @@ import {
   type OpaqueMark,
 } from "../../model/marks.js";
 import { failed, type Result, type Sequence } from "../../model/operation.js";
+import { recordOfLetter } from "../../model/records/letter-id.js";
 import { isAfter, type WriterTag } from "../../model/records/writer-tag.js";
 import type { Once } from "../ports/store-port.js";
 import type { RowVerdicts } from "./mark-keepers.js";
-import type { Claim, KeyClaim, RecordClaim, Series, TransactionClaim } from "./task.js";
+import {
+  type Claim,
+  type KeyClaim,
+  letterOf,
+  type RecordClaim,
+  type Series,
+  type TransactionClaim,
+} from "./task.js";
 
 export const DUPLICATE: Result = { status: "APPLIED", duplicate: true };
 
@@ -144,6 +153,15 @@ export class MarkLedger {
     while (isCopy(series.onceAt(seen))) seen++;
     this.#move(this.#writerName(last, claim), last.sequence, last.rank);
     return seen;
+  }
+
+  /** How the claim stands, if it is a dead letter's replay. */
+  replayOf(claim: Claim | undefined): Cause["replay"] {
+    const letter = letterOf(claim);
+    if (letter === undefined) return undefined;
+    const record = recordOfLetter(letter);
+    const mark = record && this.#marks.get(LOG_MARK + record.markName + this.#context.scope);
+    return record && mark && mark.sequence > record.offset ? "overtaken" : "plain";
   }
 
   /** After an operation that was applied and returns this document. */

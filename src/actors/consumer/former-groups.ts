@@ -17,9 +17,10 @@ const readersSchema = z.object({ groups: z.array(z.string()) });
 
 /** Lists our group among the partition's readers, and gives those that came before it. */
 export async function enrol(
-  { store, consumed: { topic, group } }: ConsumerContext,
+  { store, consumed: { topic, group, afresh } }: ConsumerContext,
   { registry: { place } }: Standing,
 ): Promise<string[] | Failure> {
+  if (afresh) return [];
   const table = new RowTable(store.store.rows, {
     table: "partitions",
     name: "The row",
@@ -40,6 +41,7 @@ export async function stopByFormerGroup(
   standing: Standing,
   earlier: readonly string[],
 ): Promise<Stop | Failure | undefined> {
+  if (context.consumed.afresh) return undefined;
   const { registry, watermarks } = standing;
   const rows = await registry.ofAllGroups();
   if (rows instanceof Failure) return rows;

@@ -9,9 +9,13 @@ import type { StoreEffects } from "./store-effects.js";
  * which that gives, and for all that these send in turn. It fires those timers itself, so that it need not wait for the
  * process that keeps them. Gives the Stores that it has reached, or false when the vigil has ended.
  */
-export async function flushDeeply(origin: StoreEffects, vigil: Vigil): Promise<StoreEffects[] | false> {
+export async function flushDeeply(
+  origin: StoreEffects,
+  vigil: Vigil,
+  sources = origin.sources,
+): Promise<StoreEffects[] | false> {
   const wallMs = vigil.clock.nowMs();
-  const topics = origin.sources.map(({ name, view }) => [`the source ${name}`, view] as const);
+  const topics = sources.map(({ name, view }) => [`the source ${name}`, view] as const);
   if (!(await vigil.untilConsumed([...topics, [`the Log of Store ${origin.name}`, origin.logView]])))
     return false;
   for (let stores = [origin]; ;) {

@@ -32,6 +32,7 @@ const itemSchema: z.ZodType<Outgoing> = z.union([
     z.string().nullable(),
     z.string().nullable(),
     z.array(z.tuple([z.string(), z.string()])),
+    z.number().optional(),
   ]),
   z.tuple([z.literal("wake"), z.string(), z.number(), z.boolean()]),
 ]);

@@ -37,13 +37,9 @@ export class EventOutput implements Output {
     const event = this.#encoders[dialect].emitted(fields);
     if (event instanceof Failure) return event;
     const headers = event.headers.map(([name, text]) => [name, text.toString("base64")] as const);
-    return [
-      "event",
-      output,
-      event.key?.toString("base64") ?? null,
-      event.value?.toString("base64") ?? null,
-      headers,
-    ];
+    const [key, value] = [event.key?.toString("base64") ?? null, event.value?.toString("base64") ?? null];
+    const untimed = ["event", output, key, value, headers] as const;
+    return event.timeMs === undefined ? untimed : [...untimed, event.timeMs];
   }
 
   destination(own: Log): Destination {

@@ -56,9 +56,9 @@ export class Shipment {
     const isLog = parseLeg(leg).kind === "store";
     const writer = isLog ? relay : `${relay}.${this.legs.indexOf(leg)}`;
     const header = isLog ? WRITER_HEADER : EVENT_ID_HEADER;
-    const records = (this.#legs.get(leg) ?? []).map(({ by, key, value, headers }, rank) => {
+    const records = (this.#legs.get(leg) ?? []).map(({ by, key, value, headers, timeMs }, rank) => {
       headers[header] = writerTagText({ writer, sequence, rank });
-      return { partition: partitionOf(by, partitions), key, value, headers };
+      return { partition: partitionOf(by, partitions), key, value, headers, timeMs };
     });
     return { writer, sequence, header, records };
   }
@@ -77,10 +77,10 @@ export class Shipment {
   }
 
   /** Events with no key keep their order too, since those of one document share a partition. */
-  #addEvent([, output, keyText, value, named]: Event, sender: string): void {
+  #addEvent([, output, keyText, value, named, timeMs]: Event, sender: string): void {
     const key = fromBase64(keyText);
     const headers = Object.fromEntries(named.map(([name, text]) => [name, Buffer.from(text, "base64")]));
-    this.#add(outputLeg(output), { by: key ?? sender, key, value: fromBase64(value), headers });
+    this.#add(outputLeg(output), { by: key ?? sender, key, value: fromBase64(value), headers, timeMs });
     this.events++;
   }
 

@@ -93,7 +93,7 @@ export class StoreEffects implements EffectJournal, Station {
     this.logView = options.logView;
     this.layout = new LayoutRow(rows, environment, (layout) => this.#begin(layout));
     this.wakes = new WakeRows(rows);
-    this.times = new StreamTimes(rows);
+    this.times = new StreamTimes(rows, environment.clock);
     this.#options = options;
     this.#pending = new PendingCount(this.journal, environment.clock);
     this.#watcher = chore({ kind: "relay", fields: { store: this.name }, environment }, (signal) =>
@@ -108,6 +108,8 @@ export class StoreEffects implements EffectJournal, Station {
   get rules(): EffectRules {
     return this.#options.network.rules;
   }
+
+  readonly streamTime = (clock: string): number | Failure => this.times.recent(clock);
 
   get inUse(): boolean {
     return this.#outbox !== undefined;

@@ -106,7 +106,7 @@ export class FeedActor {
   }
 
   marker({ partition, hops }: Pick<Marker, "partition" | "hops">): void {
-    if (!this.#parts.settings.markers) return;
+    if (!this.#parts.settings.markers && !this.#parts.settings.flushed) return;
     const nowMs = this.#parts.environment.clock.elapsedMs();
     this.#markers.set(partition, Math.max(hops, this.#markers.get(partition) ?? 0));
     // An event goes to any partition downstream, so every marker should follow the events of them all.

@@ -1,13 +1,22 @@
 import { keyText, type Key } from "../../model/address.js";
 import { documentToBson } from "../../model/codec/bson-export.js";
 import * as Bson from "../../model/codec/bson-types.js";
-import { binaryData, BsonWalker, findElement, firstElement, int32At } from "../../model/codec/bson-walker.js";
+import { binaryData, BsonWalker, findElement, firstElement, int64At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { canBeId, idDocument, isUuid, isValueKey } from "../../model/document-id.js";
 import { withoutField } from "../../model/codec/document-rewrite.js";
 import type { Dialect, Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
-import type { Injectors, KeyEncoding, Slot, ValueEncoding } from "./injectors.js";
+import { fitsRfc3339, parseRfc3339 } from "../../model/codec/rfc3339.js";
+import { encodeNumber, integerOf } from "./event-numbers.js";
+import {
+  type Injectors,
+  isScalarEncoding,
+  type KeyEncoding,
+  type ScalarEncoding,
+  type Slot,
+  type ValueEncoding,
+} from "./injectors.js";
 import { valueToJson } from "../../model/codec/json-writer.js";
 import { toPlainJson } from "../../model/codec/plain-json.js";
 import { quote } from "../../model/quote.js";
@@ -17,18 +26,22 @@ export interface EventFormat {
   readonly valueEncoding: ValueEncoding;
   /** Without them, the key is the document's and the value holds every selected field. */
   readonly injectors?: Injectors | undefined;
+  /** The key of an event whose key field is null or missing. Without it, such a document is a dead letter. */
+  readonly nullKey?: string | undefined;
 }
 
 interface FeedEvent {
   readonly key: Buffer;
   readonly value: Buffer;
   readonly headers: Record<string, Buffer>;
+  readonly timeMs?: number;
 }
 
 interface EmittedEvent {
   readonly key: Buffer | null;
   readonly value: Buffer | null;
   readonly headers: [name: string, text: Buffer][];
+  readonly timeMs: number | undefined;
 }
 
 const scratch = new ByteWriter();
@@ -65,8 +78,11 @@ export class EventEncoder {
     if (slot === undefined) return this.documentKey(key);
     const value = fill(slot, selected);
     const what = typeof slot === "string" ? `the field ${quote(slot)}` : "the key";
+    const { nullKey } = this.#format;
     if (value.type === 0 || value.type === Bson.NULL)
-      return invalid(`${what} is the event's key, and has no value`);
+      return nullKey === undefined
+        ? invalid(`${what} is the event's key, and has no value`)
+        : Buffer.from(nullKey);
     return this.#encodeKey(value, this.#dialect, what);
   }
 
@@ -83,10 +99,18 @@ export class EventEncoder {
       if (text instanceof Failure) return text;
       headers.push([name, text]);
     }
-    return { key: eventKey, value, headers: Object.fromEntries(headers) };
+    const timeField = this.#format.injectors?.time;
+    const timeMs = timeField === undefined ? undefined : timeOf(fill(timeField, selected));
+    if (timeMs instanceof Failure) return timeMs;
+    return {
+      key: eventKey,
+      value,
+      headers: Object.fromEntries(headers),
+      ...(timeMs !== undefined && { timeMs }),
+    };
   }
 
-  /** The event of a `ctx.emit`, from a document of its `key`, `value` and `headers`. Each may be missing. */
+  /** The event of a `ctx.emit`, from a document of its `key`, `value`, `headers` and `time`. Each may be missing. */
   emitted(fields: Document): EmittedEvent | Failure {
     const part = (name: string): BsonWalker | undefined => {
       const element = fill(name, fields);
@@ -107,11 +131,17 @@ export class EventEncoder {
       if (text instanceof Failure) return text;
       if (text) headers.push([name, text]);
     }
-    return { key, value, headers };
+    const timeMs = timeOf(fill("time", fields));
+    return timeMs instanceof Failure ? timeMs : { key, value, headers, timeMs };
   }
 
   #field(element: BsonWalker, name: string): Buffer | Failure {
     const { valueEncoding } = this.#format;
+    if (isScalarEncoding(valueEncoding)) {
+      const encoded =
+        element.type === Bson.NULL ? Buffer.alloc(0) : encodeScalar(element, this.#dialect, valueEncoding);
+      return encoded ?? unfit(element, `the field ${quote(name)}`, `value_encoding: ${valueEncoding}`);
+    }
     if (element.type === Bson.OBJECT) return encodeObject(element.value(), this.#dialect, valueEncoding);
     if (valueEncoding === "bson")
       return invalid(`the field ${quote(name)} is a BSON event's value, so it must be an object`);
@@ -132,30 +162,44 @@ export class EventEncoder {
   }
 
   #encodeKey(element: BsonWalker, dialect: Dialect, what: string): Buffer | Failure {
-    const { type, bytes, valueStart } = element;
-    const unfit = (): Failure =>
-      invalid(
-        `${what} is of type ${Bson.typeName(type) ?? "number"}, which key_encoding: ${this.#format.keyEncoding} cannot hold`,
-      );
-    switch (this.#format.keyEncoding) {
-      case "json":
-        return spell(element, dialect, "json");
-      case "string":
-        return type === Bson.OBJECT || type === Bson.ARRAY ? unfit() : spell(element, dialect, "text");
-      case "bytes":
-        if (type === Bson.STRING) return Buffer.from(element.string());
-        if (type === Bson.BINARY) return binaryData(element);
-        return type === Bson.OBJECT_ID ? element.value() : unfit();
-      case "int64": {
-        if (type !== Bson.INT32 && type !== Bson.INT64) return unfit();
-        const encoded = Buffer.allocUnsafe(8);
-        encoded.writeBigInt64BE(
-          type === Bson.INT32 ? BigInt(int32At(bytes, valueStart)) : bytes.readBigInt64LE(valueStart),
-        );
-        return encoded;
-      }
-    }
+    const { keyEncoding } = this.#format;
+    if (keyEncoding === "json") return spell(element, dialect, "json");
+    return (
+      encodeScalar(element, dialect, keyEncoding) ?? unfit(element, what, `key_encoding: ${keyEncoding}`)
+    );
   }
+}
+
+function unfit({ type }: BsonWalker, what: string, setting: string): Failure {
+  return invalid(`${what} is of type ${Bson.typeName(type) ?? "number"}, which ${setting} cannot hold`);
+}
+
+/** Undefined for a value that the encoding cannot hold. */
+function encodeScalar(
+  element: BsonWalker,
+  dialect: Dialect,
+  encoding: ScalarEncoding,
+): Buffer | Failure | undefined {
+  const { type } = element;
+  if (encoding === "string")
+    return type === Bson.OBJECT || type === Bson.ARRAY ? undefined : spell(element, dialect, "text");
+  if (encoding !== "bytes") return encodeNumber(element, encoding);
+  if (type === Bson.STRING) return Buffer.from(element.string());
+  if (type === Bson.BINARY) return binaryData(element);
+  return type === Bson.OBJECT_ID ? element.value() : undefined;
+}
+
+/** Undefined for null. */
+function timeOf(element: BsonWalker): number | Failure | undefined {
+  const { type, bytes, valueStart } = element;
+  if (type === 0 || type === Bson.NULL) return undefined;
+  const text = type === Bson.STRING ? element.string() : "";
+  const given = type === Bson.DATETIME ? int64At(bytes, valueStart) : integerOf(element);
+  const ms = Number(given ?? parseRfc3339(text.replace(/(\.\d{3})\d+/, "$1")));
+  if (ms >= 0 && fitsRfc3339(ms)) return ms;
+  return invalid(
+    "an event's timestamp is a datetime, RFC 3339 text or milliseconds, from 1970 to the year 9999",
+  );
 }
 
 /** What goes in a slot, as the one element of a document of its own. */
@@ -185,6 +229,8 @@ export function convert(document: Document, dialect: Dialect, encoding: ValueEnc
 }
 
 function encodeObject(object: Document, dialect: Dialect, encoding: ValueEncoding): Buffer | Failure {
+  if (isScalarEncoding(encoding))
+    return invalid(`the value is an object, which value_encoding: ${encoding} cannot hold`);
   const converted = convert(object, dialect, encoding);
   if (converted instanceof Failure || encoding === "bson") return converted;
   return Buffer.from(valueToJson(converted, Bson.OBJECT, 0, encoding === "json" ? "json" : "bson"));

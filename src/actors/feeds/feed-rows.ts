@@ -70,6 +70,21 @@ export async function writeFeedRows(rows: Rows, writes: readonly RowWrite[]): Pr
   return undefined;
 }
 
+/** Removes the backlog of a feed that nothing runs any longer. Its epochs stay, for a later one of that name and topic. */
+export async function forgetFeed(rows: Rows, name: string): Promise<Failure | undefined> {
+  for (let full = true; full;) {
+    const page = await rows.list("feeds", `${CHANGES}${name}/`, undefined, ROWS_PER_PAGE);
+    if (page instanceof Failure) return page;
+    const failure = await writeFeedRows(
+      rows,
+      page.map(({ key }) => ({ key, value: undefined, expect: "any" })),
+    );
+    if (failure) return failure;
+    full = page.length === ROWS_PER_PAGE;
+  }
+  return writeFeedRows(rows, [{ key: `backfills/${name}`, value: undefined, expect: "any" }]);
+}
+
 /** The names of the feeds that have rows. It takes a call for each of them, and one more. */
 export async function feedsWithChanges(rows: Rows): Promise<Set<string> | Failure> {
   const names = new Set<string>();

@@ -31,6 +31,8 @@ export interface FeedSettings {
   readonly delayMs: number;
   readonly maxOutstanding: number;
   readonly markers: boolean;
+  /** A flush has it publish at once, whether or not markers go on, and a deep flush waits for that. */
+  readonly flushed?: boolean | undefined;
   /** After this long, a commit whose outcome nobody saw is taken to have landed or failed. */
   readonly graceMs: number;
 }

@@ -57,7 +57,10 @@ export interface StoreLogOptions {
 }
 
 /** A topic that other programs fill. */
-export type Source = Pick<ConsumedTopic, "name" | "log" | "topic" | "group" | "fold" | "decoder" | "time"> & {
+export type Source = Pick<
+  ConsumedTopic,
+  "name" | "log" | "topic" | "group" | "afresh" | "fold" | "decoder" | "time"
+> & {
   /** Without one, the decoder must be the same in every process, for good. */
   readonly recipe?: DecoderRecipe;
 };
@@ -155,12 +158,23 @@ export class StoreLog {
 
   /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
   addSource(source: Source): void {
-    const { name, log, topic, group, fold, decoder, recipe, time } = source;
+    const { name, log, topic, group, afresh, fold, decoder, recipe, time } = source;
     const { store, network } = this.#options;
     const passMarker = (marker: Marker): Promise<Failure | undefined> => forwardMarker(this.topics, marker);
     const definitions =
       recipe && store.exactlyOnce ? new Definitions(store.store.rows, recipe, decoder) : undefined;
-    const consumed = { origin: "source", name, log, topic, group, fold, decoder, time, passMarker } as const;
+    const consumed = {
+      origin: "source",
+      name,
+      log,
+      topic,
+      group,
+      afresh,
+      fold,
+      decoder,
+      time,
+      passMarker,
+    } as const;
     const own = this.switches.add("source", name);
     const consumer = this.#addConsumer(consumed, definitions, own);
     this.sources.push(new SourceControl(consumer, own));

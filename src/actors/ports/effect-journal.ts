@@ -31,6 +31,8 @@ export interface EffectJournal {
   readonly inUse: boolean;
   /** Why callers and sources must wait with their Merges: too many effects are pending. */
   readonly heldBack: Failure | undefined;
+  /** As it was stored a moment ago. A failure, which is retryable, says that it is being read. */
+  readonly streamTime: (clock: string) => number | Failure;
   /** Stores the effects durably. Only then may the commit be sent. */
   file(filing: Filing, lane: "caller" | "backlog"): Promise<Filed | NotFiled>;
 }

@@ -52,6 +52,8 @@ export interface ConsumedTopic {
   readonly log: Log;
   readonly topic: string;
   readonly group: string;
+  /** Its group is meant to apply the whole topic, whichever others have read it into this Store. */
+  readonly afresh?: boolean | undefined;
   readonly fold: boolean;
   readonly decoder: RecordDecoder;
   readonly time?: SourceTime | undefined;

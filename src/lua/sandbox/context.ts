@@ -38,7 +38,7 @@ local function expect_operation(name, given, fields)
 end
 
 local MESSAGE = fields_named("uri", "action", "program", "document", "on_failure")
-local EVENT = fields_named("key", "value", "headers")
+local EVENT = fields_named("key", "value", "headers", "time")
 local context = {}
 
 function context.send(message)
@@ -77,6 +77,11 @@ function context.refuse(reason, details)
   ask("refuse", reason, details)
 end
 
+function context.block(reason)
+  expect("ctx.block", "the reason", reason, "string")
+  ask("block", reason)
+end
+
 -- Entered as host functions, so that a tail call keeps the script's line.
 for name, body in raw_next, context do context[name] = host.wrap(body) end
 
@@ -93,7 +98,7 @@ exports.out = constant("out", {
   },
 })
 
-local FACTS = { uri = true, key = true, time = true }
+local FACTS = { uri = true, key = true, time = true, stream_time = true, replayed = true, overtaken = true }
 
 local ctx = constant("ctx", {
   __index = function(_, name)

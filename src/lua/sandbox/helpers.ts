@@ -1,4 +1,4 @@
-/** `json`, `utf8.upper` and `sink.v1`. A part of the prelude, whose locals it uses. */
+/** `json`, `utf8.upper`, `utf8.lower` and `sink.v1`. A part of the prelude, whose locals it uses. */
 export const HELPERS = String.raw`
 local function kind_of(value)
   if type(value) ~= "table" then return type(value) end
@@ -146,5 +146,10 @@ local json = publish("json.", {
 local utf8_upper = helper("utf8.upper", 1, function(name, text)
   expect(name, "the argument", text, "string")
   return host.upper(text) or fail("%s: the argument is not UTF-8", name)
+end)
+
+local utf8_lower = helper("utf8.lower", 1, function(name, text)
+  expect(name, "the argument", text, "string")
+  return host.lower(text) or fail("%s: the argument is not UTF-8", name)
 end)
 `;

@@ -173,7 +173,7 @@ local function tostring(...)
 end
 
 string.dump, string.rep, math.random, math.randomseed = nil
-utf8.upper = utf8_upper
+utf8.upper, utf8.lower = utf8_upper, utf8_lower
 
 local globals = {
   assert = assert, error = error, ipairs = ipairs, next = next, pairs = pairs, pcall = pcall, xpcall = xpcall,

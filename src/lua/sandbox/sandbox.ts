@@ -18,7 +18,7 @@ import { Budget, Interruption, type Mode, NEEDS_WATCHDOG, OVERRAN, STACK_OVERFLO
 import { type CacheCounts, ProgramCache } from "./program-cache.js";
 import { runPrelude } from "./run-prelude.js";
 import { crashed, describeError, MESSAGE_BYTES, NO_FUNCTION, withSubject } from "./script-error.js";
-import { upperCase } from "./upper-case.js";
+import { lowerCase, upperCase } from "./letter-case.js";
 
 /** The stack of a state at rest holds only its message handler. An execution's results follow. */
 const HANDLER = 1;
@@ -254,11 +254,11 @@ export class Sandbox implements WriterHost {
     if (this.#outOfMemory) return OVERRAN;
     if (stop !== undefined) {
       if (stop.code === "RESOURCE_EXHAUSTED") this.counts.limitsHit++;
-      const { code, message, grounds } = stop;
+      const { code, message, retryable, grounds } = stop;
       return new Failure(
         code,
-        describeError(message, this.#line, grounds ? "refused" : "was stopped"),
-        false,
+        describeError(message, this.#line, grounds ? "refused" : retryable ? "is blocked" : "was stopped"),
+        retryable,
         false,
         grounds,
       );
@@ -317,7 +317,7 @@ export class Sandbox implements WriterHost {
     }
     if (typeof answer === "number") return answer;
     const failure = answer ?? invalid("only a Merge's function has it");
-    return this.#halt(failure.grounds ? failure : withSubject(`${call}:`, failure));
+    return this.#halt(failure.grounds || failure.retryable ? failure : withSubject(`${call}:`, failure));
   }
 
   #halt(stop: Failure | Interruption): never {
@@ -332,6 +332,13 @@ export class Sandbox implements WriterHost {
     const effect = (act: () => unknown) => (): number => {
       act();
       return 0;
+    };
+    const recased = (change: (text: string) => string) => (): number => {
+      const { bytes, start, end } = lua.toBytes(1);
+      this.#willRead(end - start);
+      if (!isUtf8(bytes.subarray(start, end))) return 0;
+      Lua.pushText(lua, change(bytes.toString("utf8", start, end)));
+      return 1;
     };
     const callWrapped = (): number => {
       const count = lua.top();
@@ -360,13 +367,8 @@ export class Sandbox implements WriterHost {
         Lua.pushText(lua, this.#inputs?.now() ?? this.#halt(OVERRAN));
         return 1;
       },
-      upper: () => {
-        const { bytes, start, end } = lua.toBytes(1);
-        this.#willRead(end - start);
-        if (!isUtf8(bytes.subarray(start, end))) return 0;
-        Lua.pushText(lua, upperCase(bytes.toString("utf8", start, end)));
-        return 1;
-      },
+      upper: recased(upperCase),
+      lower: recased(lowerCase),
     };
   }
 }

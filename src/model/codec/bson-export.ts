@@ -11,9 +11,17 @@ import { quote } from "../quote.js";
 /** The most digits that a program prints for a double. */
 const DOUBLE_DIGITS = 17;
 
-/** The document as standard BSON, for the outside: without the additions of the `json` dialect. */
-export function documentToBson(document: Document, dialect: Dialect): Buffer | Failure {
-  return dialect === "bson" ? document : rewriteValues(document, standardValue);
+/** The document as standard BSON, for the outside: without the additions of the `json` dialect. If `exact`, no digit is lost to a double. */
+export function documentToBson(document: Document, dialect: Dialect, exact = false): Buffer | Failure {
+  return dialect === "bson" ? document : rewriteValues(document, exact ? exactValue : standardValue);
+}
+
+function exactValue(out: ByteWriter, element: BsonWalker): number | undefined {
+  const decimal = element.type === JSON_NUMBER ? exactDecimal(element.string()) : undefined;
+  if (decimal === undefined) return standardValue(out, element);
+  checkStandardName(element);
+  out.copy(decimal);
+  return DECIMAL128;
 }
 
 function standardValue(out: ByteWriter, element: BsonWalker): number | undefined {

@@ -88,6 +88,7 @@ export class Feeds {
         delayMs: feed.delay,
         maxOutstanding: feed.max_outstanding,
         markers: feed.markers,
+        flushed: feed.flush,
         graceMs: graceMs(planned.storage),
       };
       const journal = feeds.#journalOf(actor, environment);
@@ -154,7 +155,12 @@ function ontoTopic(name: string, feed: FeedConfig, log: Log, { log: own }: Plann
       feed.replication_factor ??
       (own?.driver === "kafka" && !feed.brokers ? own.replication_factor : undefined),
   };
-  return { kind: "topic", log, topic, format: { keyEncoding, valueEncoding, injectors } };
+  return {
+    kind: "topic",
+    log,
+    topic,
+    format: { keyEncoding, valueEncoding, injectors, nullKey: feed.null_key },
+  };
 }
 
 /**

@@ -19,6 +19,7 @@ import { buildDecoder, type SourceInputs } from "./source-decoder.js";
 const LEFT_OUT = new Set([
   ...Object.keys(kafkaKeys),
   "group",
+  "afresh",
   "fold",
   "registry",
   "lateness",

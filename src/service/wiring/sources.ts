@@ -59,6 +59,7 @@ export async function addSources(
       log: openBrokers ? await parts.backends.connect(openBrokers, inputs.key) : log.topics.log,
       topic: source.topic,
       group: sourceGroupOf(name, source),
+      afresh: source.afresh,
       fold: source.fold,
       time: timeOf(source),
       ...defined,

@@ -1,4 +1,4 @@
-import type { Address } from "../../model/address.js";
+import type { Address, StorePath } from "../../model/address.js";
 import { canBeId } from "../../model/document-id.js";
 import { NO_ID } from "../../model/document-rules.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
@@ -10,7 +10,7 @@ import { CollectionCheck } from "./collection-check.js";
 import { scanKeys } from "./collection-scan.js";
 import { DocumentCommits } from "./document-commits.js";
 import { loadDocuments } from "./document-reads.js";
-import { type Connection, MongoCall, type Namespace } from "./mongo-call.js";
+import { type Connection, DURABLE, MongoCall, type Namespace } from "./mongo-call.js";
 import { connect } from "./mongo-connect.js";
 import { MongoListing, type Reach } from "./mongo-listing.js";
 import { databaseProblem, namespaceOf } from "./mongo-names.js";
@@ -118,6 +118,15 @@ class MongoStore implements Store {
     const place = { store, path, segments: path.split("/").map((segment) => decodeURIComponent(segment)) };
     const call = this.#callOn(place);
     return call instanceof Failure ? call : scanKeys(call, place, cursor, limit);
+  }
+
+  async removePath(path: StorePath): Promise<Failure | undefined> {
+    const call = this.#callOn(path);
+    if (call instanceof Failure) return call;
+    return call.command({ drop: call.collection, writeConcern: DURABLE }).then(
+      () => undefined,
+      (error: unknown) => call.failureOf(error),
+    );
   }
 
   async ping(): Promise<Failure | undefined> {

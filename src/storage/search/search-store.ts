@@ -1,7 +1,8 @@
-import { type Address, escapeSegment, parsePath } from "../../model/address.js";
+import { type Address, escapeSegment, parsePath, type StorePath } from "../../model/address.js";
 import { Failure } from "../../model/failure.js";
 import type {
   CommitOutcome,
+  FieldType,
   LoadOutcome,
   Oversized,
   Rows,
@@ -14,6 +15,7 @@ import { searchTraits } from "../traits.js";
 import type { Native } from "../native.js";
 import { BulkSender } from "./bulk-sender.js";
 import { DocumentWriter } from "./document-writer.js";
+import { createIndex, deleteIndex } from "./index-admin.js";
 import { IndexCatalog } from "./index-catalog.js";
 import { scanIndex } from "./index-scan.js";
 import { MultiGet } from "./multi-get.js";
@@ -113,6 +115,14 @@ class SearchStore implements Store {
     return (
       this.check(address) ?? this.#writer.untilRefreshed(address.segments[0] as string, idOfKey(address.key))
     );
+  }
+
+  async declarePath(path: StorePath, fields: ReadonlyMap<string, FieldType>): Promise<Failure | undefined> {
+    return checkPath(path.segments) ?? createIndex(this.#cluster, path.segments[0] as string, fields);
+  }
+
+  async removePath(path: StorePath): Promise<Failure | undefined> {
+    return checkPath(path.segments) ?? deleteIndex(this.#cluster, path.segments[0] as string);
   }
 
   ping(): Promise<Failure | undefined> {

@@ -17,6 +17,8 @@ type ReadObject = (bytes: Buffer, rules: ReadRules) => Document | Failure;
 /** The JSON reader takes only objects, so any other value is wrapped in one. */
 const [BOX_START, BOX_END] = [Buffer.from('{"":'), Buffer.from("}")];
 const SAMPLE_RULES: ReadRules = { dialect: "json", maxDepth: 200, maxBytes: 16 * 1024 * 1024 };
+/** It has more digits than a double is sure to keep. */
+const LONG_NUMBER = /[\d.]{17}/;
 const WRAPPER = /[:[,]\s*\{\s*"\$(oid|date|binary|uuid|number(Int|Long|Double|Decimal))"\s*:/;
 
 function anyValue(readObject: ReadObject, bytes: Buffer, rules: ReadRules): Value | Failure {
@@ -33,8 +35,12 @@ function anyValue(readObject: ReadObject, bytes: Buffer, rules: ReadRules): Valu
 
 function plainObject(
   bytes: Buffer,
-  { dialect, maxDepth, maxBytes, borrowed }: ReadRules,
+  { dialect, maxDepth, maxBytes, borrowed, decimals }: ReadRules,
 ): Document | Failure {
+  if (decimals === "exact" && dialect === "bson" && LONG_NUMBER.test(bytes.toString("latin1"))) {
+    const plain = documentFromJson(bytes, "json", maxDepth, maxBytes);
+    return plain instanceof Failure ? plain : documentToBson(plain, "json", true);
+  }
   const document = documentFromPlainJson(bytes, dialect, maxDepth, maxBytes, borrowed);
   if (dialect === "json" || !(document instanceof Failure)) return document;
   // It may hold an integer past 64 bits, which the longer way makes a decimal128.

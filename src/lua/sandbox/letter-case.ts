@@ -12,3 +12,8 @@ export function upperCase(text: string): string {
     return upper.length === letter.length ? upper : letter;
   });
 }
+
+/** Likewise. JavaScript's own gives İ a second code point, and a Σ that ends a word another letter than elsewhere. */
+export function lowerCase(text: string): string {
+  return text.replaceAll("İ", "i").replaceAll("Σ", "σ").toLowerCase();
+}
