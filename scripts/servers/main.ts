@@ -8,6 +8,7 @@ import {
   installMongo,
   installOpenSearch,
 } from "./install.js";
+import { installMysql } from "./mysql.js";
 import { folderOf, PORTS, runningPid, SERVER_NAMES, type ServerName } from "./shared-servers.js";
 
 function command(name: string, description: string, action: (names: ServerName[]) => unknown): void {
@@ -35,6 +36,11 @@ command("fetch", "only download them", async (names) => {
     await INSTALLERS[name]().catch((error: Error) => program.error(`Cannot fetch ${name}: ${error.message}`));
   }
 });
+
+program
+  .command("oracle")
+  .description("fetch the MySQL that the tests of SQL compare views with")
+  .action(async () => void (await installMysql()));
 
 program
   .command("clients")

@@ -1,12 +1,14 @@
 import type { Config } from "../config/schema.js";
 import { sourceWarning, storeOfSource } from "../config/sources-section.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
+import type { LuaRuntime } from "../lua/lua-runtime.js";
 import { systemClock } from "../service/system-environment.js";
 import { prepareStorage } from "../service/wiring/drivers.js";
 import { prepareFeed } from "../service/wiring/feeds.js";
 import { chosenStores, plannedStores, type Role } from "../service/wiring/plan.js";
 import { checkOtherLibraries, loadPrograms, startLua } from "../service/wiring/programs.js";
 import { prepareSource } from "../service/wiring/sources.js";
+import { SqlFile } from "../service/wiring/sql-file.js";
 
 /** Does all that a start does short of opening anything. With no role, each Store is checked for the roles it suits. */
 export async function checkConfig(
@@ -43,5 +45,20 @@ export async function checkConfig(
   for (const [name, feed] of Object.entries(config.feeds)) {
     if (stores.includes(feed.from.store)) prepareFeed(config, name, feed, lua);
   }
+  if (config.sql) await checkSqlStreams(new SqlFile(config, config.sql), lua);
   return { stores, programs: [...programs.keys()], warnings };
+}
+
+/** Compiles the file's programs, and reads the schemas and certificates that its statements need. */
+export async function checkSqlStreams(file: SqlFile, lua: LuaRuntime): Promise<void> {
+  const { config, generated } = file.prepare(lua);
+  const programs = new Map(
+    generated.flatMap((one) => one.programs).map((program) => [program.name, program]),
+  );
+  for (const { planned, sources, feed } of generated) {
+    const { name } = planned.statement;
+    for (const [key, source] of Object.entries(config.sources))
+      if (sources.some((one) => one.name === key)) await prepareSource(config, key, source, programs, lua);
+    if (feed && config.feeds[name]) prepareFeed(config, name, config.feeds[name], lua);
+  }
 }

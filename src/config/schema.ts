@@ -11,6 +11,7 @@ import { luaSection } from "./lua-section.js";
 import { outputsSection } from "./outputs-section.js";
 import { gatewaySection, loggingSection, memorySection, shutdownSection } from "./process-sections.js";
 import { sourcesSection } from "./sources-section.js";
+import { sqlSection } from "./sql-section.js";
 import { metadataField, storesSection } from "./stores-section.js";
 import { streamFaults } from "./stream-rules.js";
 import { section, text } from "./values.js";
@@ -31,6 +32,7 @@ export const configSchema = section({
   sources: sourcesSection.default({}),
   feeds: feedsSection.default({}),
   outputs: outputsSection.default({}),
+  sql: sqlSection.optional(),
   metadata_field: metadataField.default(DEFAULT_METADATA_FIELD),
   programs: text.optional(),
   lua: luaSection.prefault({}),

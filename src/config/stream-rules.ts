@@ -6,6 +6,7 @@ import { kafkaKeys } from "./drivers/kafka.js";
 import { type FeedConfig, selectedNames } from "./feeds-section.js";
 import type { OutputConfig } from "./outputs-section.js";
 import { type SourceConfig, storeOfSource } from "./sources-section.js";
+import type { SqlConfig } from "./sql-section.js";
 import { groupOf, type StoreConfig, topicOf } from "./stores-section.js";
 
 // What sources and feeds ask of each other and of the Stores.
@@ -14,6 +15,8 @@ interface Streams {
   readonly stores: Readonly<Record<string, StoreConfig>>;
   readonly sources: Readonly<Record<string, SourceConfig>>;
   readonly feeds: Readonly<Record<string, FeedConfig>>;
+  readonly sql?: SqlConfig | undefined;
+  readonly lua?: { readonly engine: string };
   readonly outputs: Readonly<Record<string, OutputConfig>>;
 }
 
@@ -34,10 +37,22 @@ export function streamFaults(streams: Streams): { path: string[]; message: strin
         message,
       })),
     ),
+    ...[...sqlFaults(streams)].map(([key, message]) => ({ path: ["sql", key], message })),
     ...Object.entries(streams.outputs).flatMap(([name, output]) =>
       [...outputFaults(streams, output)].map(([key, message]) => ({ path: ["outputs", name, key], message })),
     ),
   ];
+}
+
+function* sqlFaults(streams: Streams): Generator<Fault, void, undefined> {
+  if (!streams.sql) return;
+  const { store, segments } = streams.sql.into;
+  const fault = pathFault(streams, store, segments) ?? logFault(streams, store);
+  if (fault) yield ["into", fault];
+  else if (streams.stores[store]?.exactly_once === false)
+    yield ["into", "names a Store with exactly_once: false, where no program can send a message"];
+  if (streams.lua?.engine === "fengari")
+    yield ["file", "needs lua.engine: wasm, whose integers have 64 bits"];
 }
 
 function* outputFaults({ stores }: Streams, output: OutputConfig): Generator<Fault, void, undefined> {

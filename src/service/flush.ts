@@ -2,6 +2,8 @@ import type { Unflushed } from "../actors/acceptance/flush.js";
 import type { StoreLog } from "../actors/log/store-log.js";
 import type { Caller } from "../actors/ports/store-port.js";
 import { flushDeeply } from "../actors/effects/deep-flush.js";
+import type { StoreEffects } from "../actors/effects/store-effects.js";
+import { owedBy } from "../actors/feeds/owed-changes.js";
 import { Vigil } from "../actors/topics/vigil.js";
 import { within } from "../model/environment.js";
 import { Failure, invalid } from "../model/failure.js";
@@ -30,7 +32,7 @@ export async function flush(
   });
 }
 
-/** Also waits for the Store's sources, its due timers, and all that these send in turn. */
+/** Also waits for the Store's sources, its due timers, all that these send in turn, and its SQL views and sinks. */
 export async function deepFlush(
   services: Services,
   store: string,
@@ -44,15 +46,27 @@ export async function deepFlush(
   const dueMs = clock.elapsedMs() + timeoutMs;
   const ended = new AbortController();
   const vigil = new Vigil(clock, ended.signal, caller);
-  let isFlushed = false;
+  const { sql, feeds = [] } = services.stores.get(store) ?? {};
+  const flushAll = async (effects: StoreEffects) => {
+    if ((sql && !(await sql.untilFilled(vigil))) || !(await flushDeeply(effects, vigil))) return false;
+    const owed = await Promise.all(
+      feeds.filter(({ settings }) => settings.flushed).map((feed) => owedBy(feed, vigil)),
+    );
+    vigil.waitsFor = `the markers in the Log of Store ${store}`;
+    // The markers of a plain flush have the feeds publish, and tell those who read them.
+    const flushed = await flush(services, store, Math.max(1, Math.ceil(dueMs - clock.elapsedMs())), caller);
+    if (flushed instanceof Failure) return flushed;
+    for (const untilPublished of owed) if (!(await untilPublished())) return false;
+    return flushed;
+  };
+  let outcome = false as Awaited<ReturnType<typeof flushAll>>;
   await within(
     clock,
     timeoutMs,
-    flushDeeply(log.effects, vigil).then((stores) => (isFlushed = stores !== false)),
+    flushAll(log.effects).then((done) => (outcome = done)),
   );
   ended.abort();
-  // The markers of a plain flush have the feeds publish, and tell those who read them.
-  if (isFlushed) return flush(services, store, Math.max(1, Math.ceil(dueMs - clock.elapsedMs())), caller);
+  if (outcome) return outcome;
   const cause =
     vigil.failure?.message ?? "`sluice partition list` and `sluice relay list` show what holds it back.";
   return new Failure(

@@ -7,6 +7,7 @@ import type { Environment } from "../model/environment.js";
 import { Failure } from "../model/failure.js";
 import { quote } from "../model/quote.js";
 import type { RequestContext } from "../model/wire/request-context.js";
+import type { SqlRunner } from "../sql/run/sql-runner.js";
 import type { Admission } from "./admission.js";
 import type { Health } from "./health.js";
 import type { Metrics } from "./metrics/metrics.js";
@@ -19,6 +20,8 @@ export interface ServedStore {
   /** Only with an embedded Log: those of its topics that callers may reach. */
   readonly topics: ReadonlyMap<string, LocalTopic> | undefined;
   readonly feeds: readonly Feed[];
+  /** Of the Store that `sql.into` names. */
+  readonly sql?: SqlRunner | undefined;
 }
 
 /**

@@ -16,6 +16,7 @@ import { namespaceOf } from "../storage/mongodb/mongo-names.js";
 import { checkKey, checkPath } from "../storage/search/search-names.js";
 import type { CommitOutcome, Store, StoreTraits, Write } from "../storage/store.js";
 import { embeddedTraits, mongoTraits, searchTraits } from "../storage/traits.js";
+import { offlineConfig } from "./offline-config.js";
 
 export interface Appended {
   readonly topic: string;
@@ -48,14 +49,16 @@ class RecordingCluster extends MemoryCluster {
 
 /** A Store in memory for each configured one, and a cluster for each embedded Log and each set of brokers. */
 export class MemoryBackends implements Backends {
+  readonly isolated = true;
+  /** As it runs. */
+  config: Config;
   readonly stores;
   readonly clusters: RecordingCluster[] = [];
   readonly #byBroker = new Map<string, RecordingCluster>();
-  readonly #config: Config;
   readonly #environment: Environment;
 
   constructor(config: Config, toOpen: readonly PlannedStore[], environment: Environment) {
-    this.#config = config;
+    this.config = config;
     this.#environment = environment;
     this.stores = toOpen.map((planned) => ({
       planned,
@@ -81,8 +84,12 @@ export class MemoryBackends implements Backends {
     );
   }
 
+  adapt(config: Config): Config {
+    return (this.config = offlineConfig(config));
+  }
+
   connect(_open: unknown, key: string): Promise<MemoryLog> {
-    const { sources, feeds, outputs } = this.#config;
+    const { sources, feeds, outputs } = this.config;
     const streams = Object.entries({ sources, feeds, outputs }).flatMap(([section, named]) =>
       Object.entries<{ brokers?: string[] | undefined }>(named).map(
         ([name, { brokers }]) => [`${section}.${name}`, brokers] as const,

@@ -89,7 +89,7 @@ export class OfflineSluice {
       environment,
     });
     const sluice = new OfflineSluice(
-      config,
+      backends.config,
       services,
       environment,
       backends,
@@ -207,7 +207,8 @@ export class OfflineSluice {
       before = this.#backends.progress;
       await this.#until(() => this.#backends.isConsumed, deadlineMs);
       const vigil = new Vigil(clock, new AbortController().signal);
-      for (const { log, feeds } of this.services.stores.values()) {
+      for (const { log, feeds, sql } of this.services.stores.values()) {
+        if (sql) await this.#driven(sql.untilFilled(vigil), deadlineMs, vigil);
         if (log?.effects) await this.#driven(flushDeeply(log.effects, vigil), deadlineMs, vigil);
         for (const feed of feeds)
           await this.#driven(

@@ -3,6 +3,7 @@ import { Failure, unavailable } from "../../model/failure.js";
 import { type ActorEntry, type ActorQuery, batchSizes, busiestFirst } from "../../service/actor-list.js";
 import type { RelaysJson } from "../../service/effects.js";
 import type { FeedJson } from "../../service/feeds.js";
+import type { StatementJson } from "../../service/sql.js";
 import type { PartitionJson } from "../../service/partitions.js";
 import { type Answer, Encoded, type RouteRequest } from "../message.js";
 import type { Gateway } from "./gateway.js";
@@ -111,6 +112,16 @@ export async function feedsAtGateway(request: RouteRequest, gateway: Gateway): P
     return { ...processes.reduce(together), process: undefined, processes };
   });
   return { ...joined, feeds };
+}
+
+/** One entry for each statement: that of the process which fills it, or else of one that runs it. */
+export async function statementsAtGateway(request: RouteRequest, gateway: Gateway): Promise<Answer> {
+  const joined = await joinAnswers(request, gateway);
+  if (!("statements" in joined)) return joined;
+  const best = new Map<string, StatementJson>();
+  for (const entry of joined.statements as StatementJson[])
+    if (entry.waits_for || (best.get(entry.name)?.state ?? "left") === "left") best.set(entry.name, entry);
+  return { ...joined, statements: [...best.values()] };
 }
 
 /** Every process reads the same of a Store, so one that could is enough. */

@@ -3,6 +3,7 @@ import { Failure } from "../../model/failure.js";
 import { ACTOR_KINDS } from "../../service/actor-list.js";
 import { listRelays, relaysShape } from "../../service/effects.js";
 import { feedShape, listFeeds } from "../../service/feeds.js";
+import { listStatements, statementShape } from "../../service/sql.js";
 import {
   addressShape,
   inspectAddress,
@@ -18,6 +19,7 @@ import {
   actorsAtGateway,
   addressAtGateway,
   feedsAtGateway,
+  statementsAtGateway,
   partitionsAtGateway,
   relaysAtGateway,
   storeAtGateway,
@@ -103,6 +105,15 @@ export const actorRoutes: Route[] = [
     answer: z.object({ feeds: z.array(feedShape) }),
     handle: (_, services) => listFeeds(services),
     handleAtGateway: feedsAtGateway,
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/sql",
+    summary: "Every SQL statement, and how far each that was added later is filled",
+    scope: "read",
+    answer: z.object({ statements: z.array(statementShape) }),
+    handle: (_, services) => listStatements(services),
+    handleAtGateway: statementsAtGateway,
   }),
   defineRoute({
     method: "GET",

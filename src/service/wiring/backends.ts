@@ -19,6 +19,10 @@ interface StoreBackends {
 /** Every Store, Log and Kafka connection that the process has open. */
 export interface Backends {
   readonly stores: readonly StoreBackends[];
+  /** They are stand-ins that no other process can reach, whatever the configuration says. */
+  readonly isolated?: boolean;
+  /** Stand-ins have their say on the configuration, once it has the streams of its SQL. */
+  adapt?(config: Config): Config;
   /** Opens a connection of a source's or a feed's own. `key` is its place in the configuration. */
   connect(open: OpenLog, key: string): Promise<Log>;
   close(): Promise<unknown>;

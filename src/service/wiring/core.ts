@@ -8,8 +8,10 @@ import type { ServedStore } from "../services.js";
 import type { PrintListener } from "../../lua/library/library-host.js";
 import type { Environment } from "../../model/environment.js";
 import { MemoryBudget } from "../../model/memory-budget.js";
+import type { Program } from "../../model/operation.js";
 import type { RequestContext, Target } from "../../model/wire/request-context.js";
 import type { Config } from "../../config/schema.js";
+import { unconfiguredProgram } from "../../sql/program-names.js";
 import { openBackends } from "./backends.js";
 import { openNetwork } from "./effects.js";
 import { Feeds } from "./feeds.js";
@@ -37,24 +39,33 @@ export interface Core {
 
 /** `open` gives the Stores and Logs. With fakes and a virtual clock, a whole configuration runs on no server. */
 export async function openCore(
-  config: Config,
+  given: Config,
   duty: Duty,
   metrics: Metrics,
   environment: Environment,
   open = openBackends,
   onPrint?: PrintListener,
 ): Promise<Core> {
-  const planned = plannedStores(config, duty);
-  const lua = await startLua(config, environment.clock, onPrint);
-  const libraries = loadLibraries(config);
-  const programs = loadPrograms(config, lua, libraries);
-  const toOpen = [...planned, ...feedTargets(config, duty, planned)];
-  const backends = await open(config, toOpen, environment);
+  const planned = plannedStores(given, duty);
+  const lua = await startLua(given, environment.clock, onPrint);
+  const libraries = loadLibraries(given);
+  const programs = loadPrograms(given, lua, libraries);
+  const openSql = given.sql && (await import("./sql.js")).prepareSql(given, given.sql, lua);
+  const backends = await open(given, [...planned, ...feedTargets(given, duty, planned)], environment);
+  const closeAndThrow = async (error: unknown): Promise<never> => {
+    await backends.close();
+    throw error;
+  };
+  const sql = await openSql?.(backends, duty, environment).catch(closeAndThrow);
+  const config = sql ? (backends.adapt?.(sql.config) ?? sql.config) : given;
+  for (const generated of sql?.programs ?? []) programs.set(generated.name, generated);
+  const program = (name: string): Program | undefined =>
+    programs.get(name) ?? (sql ? sql.catalog.program(name) : unconfiguredProgram(name));
 
   const targets = new Map<string, Target>();
   const requestContext: RequestContext = {
     target: (name) => targets.get(name),
-    program: (name) => programs.get(name),
+    program,
     limits: requestLimits(config),
     inlinePrograms: config.lua.inline_programs,
     link: (source) => linkIfFound(source, libraries),
@@ -66,12 +77,7 @@ export async function openCore(
   });
   const budget = new MemoryBudget(config.memory.budget);
   budget.count("records", () => window.bytes + window.readAheadBytes);
-  const network = await openNetwork(config, (name) => programs.get(name), backends, environment).catch(
-    async (error: unknown) => {
-      await backends.close();
-      throw error;
-    },
-  );
+  const network = await openNetwork(config, program, backends, environment).catch(closeAndThrow);
   const opened = new Map<string, OpenStore>();
   for (const { planned, store, log } of backends.stores) {
     const { name } = planned;
@@ -106,19 +112,21 @@ export async function openCore(
     feeds = await Feeds.open(config, lua, parts);
   } catch (error) {
     await Promise.all(allActors.map((actor) => actor.stop()));
-    await backends.close();
-    throw error;
+    return closeAndThrow(error);
   }
 
   // A Store that is open only because a feed writes to it takes no requests.
   const stores = new Map<string, ServedStore>();
-  for (const [name, { actor, log }] of opened) {
+  for (const [name, store] of opened) {
     if (!planned.some((served) => served.name === name)) continue;
-    stores.set(name, { actor, log, topics: localTopics.get(name), feeds: feeds.of(name) });
+    const { actor, log } = store;
+    const runner = sql?.runnerOf(store, feeds.of(name), budget);
+    stores.set(name, { actor, log, topics: localTopics.get(name), feeds: feeds.of(name), sql: runner });
     targets.set(name, targetOf(actor));
   }
   const actors = [...stores.values()].map(({ actor }) => actor);
   const logs = [...stores.values()].flatMap(({ log }) => log ?? []);
+  const runner = [...stores.values()].find((store) => store.sql)?.sql;
   sampleStores(metrics, allActors);
   sampleLogs(metrics, logs);
   sampleEffects(metrics, logs);
@@ -128,7 +136,10 @@ export async function openCore(
 
   let consumersStopped: Promise<unknown> | undefined;
   const stopConsuming = async (): Promise<void> => {
-    await (consumersStopped ??= Promise.all(allLogs.map((log) => log.stop())).then(() => feeds.stop()));
+    await (consumersStopped ??= Promise.all([
+      runner?.stopFilling(),
+      ...allLogs.map((log) => log.stop()),
+    ]).then(() => feeds.stop()));
   };
   return {
     stores,
@@ -144,6 +155,7 @@ export async function openCore(
     ],
     start() {
       feeds.start();
+      runner?.start(duty.role !== "engine");
       if (duty.role !== "engine") return logs.forEach((log) => log.consume());
       for (const { name } of planned.filter(({ log }) => log?.driver === "embedded")) {
         environment.logger.warn(
@@ -156,7 +168,11 @@ export async function openCore(
     async close() {
       await stopConsuming();
       await Promise.all(allActors.map((actor) => actor.stop()));
-      await Promise.all([feeds.settled(), ...allLogs.map(async ({ effects }) => effects?.settled())]);
+      await Promise.all([
+        runner?.stop(),
+        feeds.settled(),
+        ...allLogs.map(async ({ effects }) => effects?.settled()),
+      ]);
       await backends.close();
     },
   };

@@ -10,6 +10,13 @@ export interface Duty {
   readonly role: Role;
   /** None means all. */
   readonly stores: readonly string[];
+  /** The process is there to take a statement out of the SQL catalog, and adds none. */
+  readonly removal?: SqlRemoval | undefined;
+}
+
+export interface SqlRemoval {
+  readonly verb: "rebuild" | "drop";
+  readonly name: string;
 }
 
 export interface PlannedStore extends StoreConfig {
