@@ -1,4 +1,8 @@
+import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Message } from "kafkajs";
+import { PROGRAMS } from "./bench-sluice.js";
 import { STORE } from "./dataset.js";
 import { idOf } from "./documents.js";
 import type { Expectation, Job, JobRun } from "./measure-job.js";
@@ -62,5 +66,22 @@ function expectSums(dataset: MongoDataset, keys: readonly number[]): Expectation
 /** A source that does a `sumJob` with the `add` program. `id` is the placeholder that gives the user. */
 export function summingSource(id: "{key}" | "{value.user}"): JobRun["config"] {
   const uri = `sink://${STORE}/${MONGO_PATH}/s:${id}`;
-  return (reader) => ({ sources: { events: { ...reader, uri, action: "merge", program: "add" } } });
+  const source = { uri, action: "merge", program: "add", on_delete: "ignore" };
+  return (reader) => ({ sources: { events: { ...reader, ...source } } });
+}
+
+/** The same as `summingSource("{key}")`, by a route. That names this run's collection, so it is written to a folder. */
+export function routedSource(): { config: JobRun["config"] } & Disposable {
+  const programs = mkdtempSync(join(tmpdir(), "sluice-bench-route-"));
+  copyFileSync(join(PROGRAMS, "add.lua"), join(programs, "add.lua"));
+  writeFileSync(
+    join(programs, "by_key.lua"),
+    `return function(record, out)
+  out.send{ uri = sluice.uri("sink://${STORE}/${MONGO_PATH}", record.key), program = "add", document = record.value }
+end`,
+  );
+  return {
+    config: (reader) => ({ programs, sources: { events: { ...reader, store: STORE, route: "by_key" } } }),
+    [Symbol.dispose]: () => rmSync(programs, { recursive: true }),
+  };
 }

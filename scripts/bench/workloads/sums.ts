@@ -1,5 +1,5 @@
 import { jobBySluice, jobByStreams } from "../measure-job.js";
-import { summingSource, sumJob } from "../sum-job.js";
+import { routedSource, summingSource, sumJob } from "../sum-job.js";
 import { PARTITIONS } from "../topics.js";
 import { HOT, range, zipfKeys } from "../traffic.js";
 import { compared, type Settings, type Target, type Workload } from "../workload.js";
@@ -48,8 +48,28 @@ const twoWorkers: Workload = {
   },
 };
 
+function routeBesideTemplate(size: string, documents: number): Workload {
+  return {
+    name: `route-${size}`,
+    description: `the sum of sum-${size}, by a route that sends one operation`,
+    servers,
+    async run(settings) {
+      const job = sumJob(settings, (count) => zipfKeys(count, documents));
+      const template = await jobBySluice(settings, job, {
+        label: "a template",
+        config: summingSource("{key}"),
+      });
+      using source = routedSource();
+      const route = await jobBySluice(settings, job, { label: "a route", config: source.config });
+      return compared(template, route, { must: 0.7, goal: 0.9 });
+    },
+  };
+}
+
 export const sumWorkloads: Workload[] = [
   ...sumPerKey("1k", 1000, { must: 0.5, goal: 1.5 }),
   ...sumPerKey("100k", 100_000, { must: 1.2, goal: 3 }),
   twoWorkers,
+  routeBesideTemplate("1k", 1000),
+  routeBesideTemplate("100k", 100_000),
 ];
