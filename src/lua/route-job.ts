@@ -69,7 +69,7 @@ export class RouteJob implements Job, Call<boolean> {
   }
 
   pause(): void {
-    // Nothing is borrowed between records.
+    this.#batch.onTurn?.();
   }
 
   timeOut(failure: Failure, starved: boolean): void {

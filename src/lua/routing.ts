@@ -35,6 +35,8 @@ export interface RouteBatch {
   readonly outbox: Outbox;
   /** Each execution has this many times the time limit. */
   readonly timeLimits: number;
+  /** Called in each turn of the event loop in which Lua works on the batch. The watchdog may cut it short. */
+  readonly onTurn?: (() => void) | undefined;
 }
 
 export interface RouteResults {

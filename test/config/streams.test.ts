@@ -26,7 +26,31 @@ async function check(settings) {
   return checkConfig(parseConfig(yaml, join(folder, "sluice.yaml")), undefined, []);
 }
 
+const routed = (more) => source({ uri: undefined, route: "add", store: "primary", ...more });
+const merging = (more) => source({ action: "merge", program: "add", ...more });
+
+it("warns of a source that merges and does not say what a delete does", async () => {
+  expect((await check(merging({}))).warnings).toEqual([
+    expect.stringMatching(/^sources\.s: .*on_delete: ignore/),
+  ]);
+  for (const settings of [merging({ on_delete: "delete" }), source({}), routed({ format: "int32" })])
+    expect((await check(settings)).warnings).toEqual([]);
+});
+
 it.each([
+  [source({ uri: `${from}/s:{value.items.*.sku}` }), /sources\.s\.uri can never match.* use a `route`/],
+  [source({ uri: `${from}/s:{value.items[0].sku}` }), /can never match.*items\.0\.sku/],
+  [source({ uri: undefined }), /uri is required, unless the source has a `route`/],
+  [source({ format: "int32" }), /format is int32.* needs a `route`/],
+  [source({ where: "record.value >" }), /^sources\.s\.where: /],
+  [source({ where: 'require("rules").keep(record)' }), /^sources\.s\.where: .*no lib\/rules\.lua/],
+  [source({ time: "{value.at}" }), /time needs `action: merge` or a `route`/],
+  [merging({ time: "value.at" }), /time must be one placeholder/],
+  [merging({ idle: "1m" }), /idle needs `time`/],
+  [routed({ store: undefined }), /route needs a `store`/],
+  [routed({ store: "primry" }), /store names a Store that is not configured/],
+  [routed({ route: "ad" }), /sources\.s\.route: the `programs` folder has no ad\.lua/],
+  [routed({ where: "true" }), /where cannot go with `route`/],
   [feed({ where: "doc.n >" }), /feeds\.f\.where: /],
   [feed({ select: { a: "doc.a", b: "return 1" } }), /^feeds\.f\.select\.b: /],
   [feed({ select: "a" }), /line \d+: feeds\.f\.select must be a list of fields, or a mapping/],

@@ -88,13 +88,6 @@ export class PartitionTenure implements Tenure {
     this.#tracker = this.#inFlight.tracker;
     this.#bundles = new Bundles(settings.bundleMaxRecords);
     this.#intake = new Intake(context, this.#place, this.#wake);
-    this.#routes = new RouteIntake({
-      context,
-      partition,
-      share: this.#inFlight.share,
-      signal,
-      wake: this.#wake,
-    });
     this.#backlog = new Backlog(context, assignment, start.offset, {
       arrived: this.#wake,
       outOfRange: (position, watermarks) => this.#mustStop(stopAt(position, watermarks)),
@@ -121,6 +114,9 @@ export class PartitionTenure implements Tenure {
         committedOffset: () => this.committedOffset,
         wake: this.#wake,
       });
+    const { share } = this.#inFlight;
+    const reservation = this.#reservation;
+    this.#routes = new RouteIntake({ context, partition, share, reservation, signal, wake: this.#wake });
   }
 
   get committedOffset(): number {
@@ -220,8 +216,9 @@ export class PartitionTenure implements Tenure {
     const turn = this.#context.store.expectsCallers ? TURN_BESIDE_CALLERS : TURN;
     const limitBytes = share.bytes + turn.bytes;
     for (let taken = 0, head = this.#backlog.next; head; taken++, head = this.#backlog.next) {
+      if (taken > 0) this.#routes.isFolding = this.#inFlight.joined - joined >= taken * FOLDING_SHARE;
       if (taken === turn.records || share.bytes >= limitBytes) {
-        if (this.#inFlight.joined - joined >= taken * FOLDING_SHARE) this.#context.store.expectMore();
+        if (this.#routes.isFolding) this.#context.store.expectMore();
         this.#wake();
         return true;
       }
@@ -245,6 +242,7 @@ export class PartitionTenure implements Tenure {
       if (taken === 0 || !this.#backlog.next) this.#witness.saw(records.at(index));
       this.#taken++;
     }
+    this.#routes.isFolding = false;
     return true;
   }
 

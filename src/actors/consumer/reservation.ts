@@ -5,6 +5,9 @@
 // So all who ever take an offset agree on its definition, and a tenure whose version of the row still stands knows
 // that nobody else relies on what it has reserved: at a clean stop it gives back what it did not take.
 // Only fetched offsets are reserved, so that a mended definition takes every record that was not yet in hand.
+//
+// A definition does not decide whether a route runs out of time. So the row also lists the records that were **given
+// up** for a limit of Lua, before their dead letters are sent, and nobody applies those afterwards.
 
 import { z } from "zod";
 import { Failure, unavailable } from "../../model/failure.js";
@@ -22,9 +25,14 @@ const reservedSchema = z.object({
   spans: z.array(z.object({ from: offset, definition: z.string(), since_ms: z.number() })),
   /** No record from this offset on has been taken. */
   reserved: offset,
+  /** In offset order. */
+  given_up: z.array(offset).optional(),
 });
 
 type Reserved = z.infer<typeof reservedSchema>;
+
+/** So many that were given up may wait for their offset's commit. Older ones stay while there is room, for a rewind. */
+const MAX_GIVEN_UP = 1000;
 
 const NOTHING_RESERVED: Reserved = { spans: [], reserved: 0 };
 
@@ -32,6 +40,12 @@ const NOTHING_RESERVED: Reserved = { spans: [], reserved: 0 };
 export interface DecodedRange {
   readonly end: number;
   readonly decoder: RecordDecoder;
+}
+
+export interface GivingUp {
+  readonly offsets: readonly number[];
+  /** They had so much time that no earlier tenure can have finished them. */
+  readonly hadLong: boolean;
 }
 
 export interface ReservationParts {
@@ -54,10 +68,11 @@ export class Reservation {
   readonly #key: string;
   /** The row as our last write left it. */
   #held: Versioned<Reserved> | undefined;
-  /** Others may have taken the offsets below it. */
   #inherited = 0;
   #ranges: readonly DecodedRange[] = [];
   #wanted = 0;
+  #givenUp: ReadonlySet<number> = new Set();
+  #givingUp: GivingUp | undefined;
   #givenBackFrom: number | undefined;
   #busy = false;
   #failure: Failure | undefined;
@@ -80,6 +95,24 @@ export class Reservation {
     return this.#failure;
   }
 
+  /** Others may have taken the offsets below it. */
+  get inherited(): number {
+    return this.#inherited;
+  }
+
+  isGivenUp(offset: number): boolean {
+    return this.#givenUp.has(offset);
+  }
+
+  /** Ask again at each `wake`, until they are given up or turn out to be inherited. */
+  giveUp(records: GivingUp): void {
+    const [committed, first = 0] = [this.#parts.committedOffset(), records.offsets[0]];
+    const earlier = [...this.#givenUp].filter((offset) => offset >= committed && offset < first);
+    if (this.#givingUp || earlier.length >= MAX_GIVEN_UP) return;
+    this.#givingUp = records;
+    this.#work();
+  }
+
   /** Undefined until the offset is reserved. */
   rangeAt(offset: number): DecodedRange | undefined {
     return this.#ranges.find(({ end }) => offset < end);
@@ -99,7 +132,7 @@ export class Reservation {
 
   get #isShort(): boolean {
     const ended = this.#givenBackFrom !== undefined || this.#parts.signal.aborted;
-    return !ended && this.#wanted > (this.#ranges.at(-1)?.end ?? 0);
+    return !ended && (this.#givingUp !== undefined || this.#wanted > (this.#ranges.at(-1)?.end ?? 0));
   }
 
   #work(): void {
@@ -128,7 +161,8 @@ export class Reservation {
     if (last instanceof Failure) return last;
     const before = last?.state ?? NOTHING_RESERVED;
     if (!this.#held) this.#inherited = before.reserved;
-    const next = this.#extended(before);
+    const givingUp = this.#givingUp;
+    const next = { ...this.#extended(before), given_up: this.#withGivenUp(before, givingUp) };
     const ranges = await this.#rangesOf(next);
     if (ranges instanceof Failure) return ranges;
     if (!this.#isShort) return undefined;
@@ -137,7 +171,17 @@ export class Reservation {
     if (saved instanceof Failure) return unavailable(`The offsets could not be reserved. ${saved.message}`);
     this.#held = saved;
     this.#ranges = ranges;
+    this.#givenUp = new Set(next.given_up);
+    if (givingUp) this.#givingUp = undefined;
     return undefined;
+  }
+
+  #withGivenUp({ given_up: listed }: Reserved, more: GivingUp | undefined): number[] | undefined {
+    if (!more) return listed;
+    const added = more.offsets.filter((offset) => more.hadLong || offset >= this.#inherited);
+    const all = [...new Set([...(listed ?? []), ...added])].sort((a, b) => a - b);
+    const committed = this.#parts.committedOffset();
+    return all.filter((offset, index) => offset >= committed || index >= all.length - MAX_GIVEN_UP);
   }
 
   #extended({ spans, reserved }: Reserved): Reserved {
@@ -170,6 +214,6 @@ export class Reservation {
     const reserved = Math.max(untaken, this.#inherited);
     if (!held || reserved >= held.state.reserved) return;
     const spans = held.state.spans.filter(({ from }) => from < reserved);
-    await this.#table.write(this.#key, { spans, reserved }, held);
+    await this.#table.write(this.#key, { ...held.state, spans, reserved }, held);
   }
 }

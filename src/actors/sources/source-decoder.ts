@@ -29,7 +29,7 @@ export interface SourceSettings {
   readonly program: Program | undefined;
   readonly readers: RecordReaders;
   readonly time?: TimeField | undefined;
-  /** A tombstone, or Debezium's delete, changes nothing. */
+  /** A null record, or Debezium's delete, changes nothing. */
   readonly ignoresDeletes?: boolean;
 }
 

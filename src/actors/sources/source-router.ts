@@ -76,6 +76,7 @@ export class SourceRouter implements Router {
       inputs: reads.map(inputOf),
       outbox: operations,
       timeLimits: request.timeLimits,
+      onTurn: request.onTurn,
     });
     if (starved && ends.length === 0) return starved;
     this.#maxRecords = 2 * (ends.length < reads.length ? ends.length : this.#maxRecords);

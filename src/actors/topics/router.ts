@@ -39,6 +39,8 @@ export interface RouteRequest {
   readonly timeLimits: number;
   /** Asked when the batch's turn has come. */
   mayStart(): boolean;
+  /** Called in each turn of the event loop in which Lua works on the batch. */
+  readonly onTurn?: (() => void) | undefined;
 }
 
 /** Runs a source's Lua over its records. */

@@ -13,16 +13,19 @@ const out = new ByteWriter(16 * 1024);
 export class Arguments {
   readonly #lua: Engine;
   readonly #writerFor: (out: ByteWriter) => ResultWriter;
+  readonly #base: number;
 
-  constructor(lua: Engine, writerFor: (out: ByteWriter) => ResultWriter) {
+  /** They lie on the stack after the index `base`. */
+  constructor(lua: Engine, writerFor: (out: ByteWriter) => ResultWriter, base: number) {
+    this.#base = base;
     this.#lua = lua;
     this.#writerFor = writerFor;
   }
 
-  /** Positions count from 1, after the call's name. */
+  /** Positions count from 1. */
   text(position: number): string | undefined {
     if (!this.#has(position)) return undefined;
-    const { bytes, start, end } = this.#lua.toBytes(position + 1);
+    const { bytes, start, end } = this.#lua.toBytes(this.#base + position);
     const text = bytes.toString("utf8", start, end);
     if (text.includes("\ufffd") && !isUtf8(bytes.subarray(start, end)))
       throw new BadInput("has a name that is not UTF-8");
@@ -30,13 +33,13 @@ export class Arguments {
   }
 
   number(position: number): number | undefined {
-    return this.#has(position) ? this.#lua.toNumber(position + 1) : undefined;
+    return this.#has(position) ? this.#lua.toNumber(this.#base + position) : undefined;
   }
 
   document(position: number): Document | undefined {
     if (!this.#has(position)) return undefined;
     out.reset();
-    if (this.#writerFor(out).document(position + 1, undefined) !== Bson.OBJECT)
+    if (this.#writerFor(out).document(this.#base + position, undefined) !== Bson.OBJECT)
       throw new BadInput("must be an object");
     return out.take();
   }
@@ -46,7 +49,7 @@ export class Arguments {
     if (!this.#has(position)) return undefined;
     out.reset();
     const start = out.open();
-    this.#writerFor(out).field(position + 1, name);
+    this.#writerFor(out).field(this.#base + position, name);
     out.close(start);
     return out.take();
   }
@@ -62,6 +65,6 @@ export class Arguments {
   }
 
   #has(position: number): boolean {
-    return this.#lua.type(position + 1) > NIL;
+    return this.#lua.type(this.#base + position) > NIL;
   }
 }

@@ -89,10 +89,9 @@ local OPERATION = fields_named("uri", "action", "program", "document")
 
 exports.out = constant("out", {
   __index = {
-    send = host.wrap(function(operation)
+    -- The host takes a plain, sound operation itself, and leaves any other to this.
+    send = host.wrap_send(function(operation)
       expect_operation("out.send", operation, OPERATION)
-      -- So that the checks of 10,000 operations do not use up the instructions of a route.
-      host.refund(150)
       ask("out.send", operation.uri, operation.action, operation.program, operation.document)
     end),
   },

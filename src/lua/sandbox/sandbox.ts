@@ -7,6 +7,7 @@ import { Arguments } from "../bridge/arguments.js";
 import type { Inputs } from "../bridge/inputs.js";
 import { NumberPatcher } from "../bridge/number-patcher.js";
 import type { Origin } from "../bridge/origin.js";
+import { spreadOperation } from "../bridge/plain-operation.js";
 import { ResultWriter, type WriterHost } from "../bridge/result-writer.js";
 import { KEPT_SLOT, Slot } from "../bridge/slots.js";
 import { TableLoader } from "../bridge/table-loader.js";
@@ -297,8 +298,7 @@ export class Sandbox implements WriterHost {
   }
 
   /** A writer that has thrown leaves the tables' origins half changed, so no fault here may be caught by the script. */
-  #ask(): number {
-    const call = Lua.toText(this.lua, 1);
+  #ask(call: string, base: number): number {
     const inputs = this.#inputs;
     let answer: number | Failure | undefined;
     try {
@@ -307,7 +307,7 @@ export class Sandbox implements WriterHost {
         this.#running?.answer?.(
           call,
           this.lua,
-          new Arguments(this.lua, (out) => this.writer(out, inputs)),
+          new Arguments(this.lua, (out) => this.writer(out, inputs), base),
           inputs,
         );
     } catch (error) {
@@ -348,12 +348,14 @@ export class Sandbox implements WriterHost {
       lua.call(count, Lua.ALL_RESULTS);
       return lua.top() - count;
     };
+    const sendOrCallWrapped = (): number =>
+      spreadOperation(lua, this.#loader) ? this.#ask("out.send", lua.top() - 4) : callWrapped();
     return {
       changed: effect(() => (this.#librariesChanged = true)),
       raised_at: effect(() => (this.#line = lua.toNumber(1))),
       overflowed: effect(() => (this.#stop ??= STACK_OVERFLOW)),
       refund: effect(() => this.#budget.refund(lua.toNumber(1))),
-      ask: () => this.#ask(),
+      ask: () => this.#ask(Lua.toText(lua, 1), 1),
       need_watchdog: () => this.#halt(NEEDS_WATCHDOG),
       caught: effect(() => {
         if (lua.toBoolean(1)) this.#outOfMemory = true;
@@ -361,6 +363,10 @@ export class Sandbox implements WriterHost {
       }),
       wrap: () => {
         lua.pushFunction(callWrapped, 1);
+        return 1;
+      },
+      wrap_send: () => {
+        lua.pushFunction(sendOrCallWrapped, 1);
         return 1;
       },
       now: () => {
