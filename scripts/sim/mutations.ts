@@ -111,6 +111,30 @@ export const MUTATIONS: readonly Mutation[] = [
     put: "untaken",
   },
   {
+    name: "rank",
+    file: "src/model/marks.ts",
+    find: /rank > mark\.rank/,
+    put: "false",
+  },
+  {
+    name: "failure-rank",
+    file: "src/actors/address/mark-ledger.ts",
+    find: / \|\| \(found\.rank \?\? 0\) - rank/,
+    put: "",
+  },
+  {
+    name: "given-up",
+    file: "src/actors/consumer/route-intake.ts",
+    find: /yielded\.kind === "bad" \? yielded : GIVEN_UP/,
+    put: "yielded",
+  },
+  {
+    name: "inherited-time",
+    file: "src/actors/consumer/route-intake.ts",
+    find: /INHERITED_TIME_LIMITS = 5/,
+    put: "INHERITED_TIME_LIMITS = 1",
+  },
+  {
     name: "former-group",
     file: "src/actors/consumer/partition-starter.ts",
     find: /await stopByFormerGroup\(this\.#context, standing, earlierGroups\)/,

@@ -13,6 +13,7 @@ import {
 } from "./workloads/documents.js";
 import { feeds } from "./workloads/feeds.js";
 import { flushes } from "./workloads/flushes.js";
+import { routes } from "./workloads/routes.js";
 import { sources } from "./workloads/sources.js";
 import { keyedAcceptance, keyedWrites } from "./workloads/keys.js";
 import { opaqueTransactions, strictTransactions } from "./workloads/transactions.js";
@@ -32,6 +33,7 @@ const WITH_MARKS: readonly WorkloadFactory[] = [
   writers,
   replays,
   sources,
+  routes,
   keyedWrites,
   keyedAcceptance,
 ];
