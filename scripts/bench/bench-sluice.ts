@@ -15,6 +15,8 @@ export interface Setup {
   /** More keys for the Store's entry, and for the top of the config. What neither sets is at its default. */
   readonly store?: object;
   readonly config?: object;
+  /** It leaves its groups at the end, so that a successor need not wait for its session to time out. */
+  readonly orderly?: boolean;
 }
 
 export type BenchSluice = SluiceProcess & AsyncDisposable & { readonly pid: number };
@@ -25,7 +27,7 @@ let profiles = 0;
 export async function launchSluice(
   { name, profileFolder, onLaunch }: Settings,
   dataset: Dataset | undefined,
-  { role = "all", cores, store, config }: Setup = {},
+  { role = "all", cores, store, config, orderly }: Setup = {},
 ): Promise<BenchSluice> {
   // Parts inherit Node's flags, so each launch has a folder, in which Node names a file for each process.
   const folder = profileFolder && resolve(profileFolder, `${name}-${++profiles}-${role}-${process.pid}`);
@@ -42,7 +44,7 @@ export async function launchSluice(
     async [Symbol.asyncDispose]() {
       const died = !sluice.running;
       // Only an orderly exit writes the profile.
-      if (folder) await sluice.kill("SIGTERM");
+      if (orderly || folder) await sluice.kill("SIGTERM");
       await sluice.stop();
       if (died) console.error(`Sluice exited by itself. It printed:\n${sluice.output.slice(-4000)}`);
       else if (folder)

@@ -7,6 +7,7 @@ import type { Outcome, Workload } from "./workload.js";
 import { callersFirst } from "./workloads/callers-first.js";
 import { coresWorkload } from "./workloads/cores.js";
 import { cpuWorkload } from "./workloads/cpu.js";
+import { effectWorkloads } from "./workloads/effects.js";
 import { exportWorkload } from "./workloads/export.js";
 import { grpcWorkloads } from "./workloads/grpc.js";
 import { kafkaWorkloads } from "./workloads/kafka.js";
@@ -24,6 +25,7 @@ const WORKLOADS: readonly Workload[] = [
   ...kafkaWorkloads,
   callersFirst,
   ...sumWorkloads,
+  ...effectWorkloads,
   ...searchWorkloads,
   ...producerWorkloads,
   ...keyWorkloads,

@@ -7,8 +7,8 @@ import { Topic } from "./topics.js";
 import type { Shape } from "./traffic.js";
 import type { Measurement, Settings } from "./workload.js";
 
-export async function flush(sluice: BenchSluice): Promise<void> {
-  const { status, text } = await sluice.post("/v1/flush", { store: STORE, timeout_ms: 280_000 });
+export async function flush(sluice: BenchSluice, { deep = false } = {}): Promise<void> {
+  const { status, text } = await sluice.post("/v1/flush", { store: STORE, deep, timeout_ms: 280_000 });
   if (status !== 200) throw new Error(`The flush answered ${status}: ${text}`);
 }
 

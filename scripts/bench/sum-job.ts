@@ -20,12 +20,12 @@ const amountAt = (index: number): number => 1 + (index % 9);
 
 /**
  * Events of about 50 bytes, `{ user, n, at, kind }`. Each user's document must hold the sum of their `n`.
- * Events that are not keyed by user go round the partitions.
+ * Events that are not keyed by user go round the partitions. `reaches` gives the documents that must hold one user's sum.
  */
 export function sumJob(
   { records: warmUp }: Pick<Settings, "records">,
   drawKeys: (count: number) => number[],
-  { keyed = true } = {},
+  { keyed = true, reaches = (key: number) => [key] } = {},
 ): Job {
   const records = warmUp * EVENTS_PER_RECORD;
   const keys = drawKeys(warmUp + records);
@@ -37,17 +37,23 @@ export function sumJob(
       const value = `{"user":"${user}","n":${amountAt(index)},"at":${FIRST_EVENT_MS + index},"kind":"buy"}`;
       return keyed ? { key: user, value } : { partition: index % PARTITIONS, value };
     },
-    expect: (dataset, count) => expectSums(dataset, keys.slice(0, count)),
+    expect: (dataset, count) => expectSums(dataset, keys.slice(0, count), reaches),
   };
 }
 
-function expectSums(dataset: MongoDataset, keys: readonly number[]): Expectation {
+function expectSums(
+  dataset: MongoDataset,
+  keys: readonly number[],
+  reaches: (key: number) => number[],
+): Expectation {
   const sums = new Map<number, number>();
-  keys.forEach((key, index) => sums.set(key, (sums.get(key) ?? 0) + amountAt(index)));
+  keys.forEach((user, index) => {
+    for (const key of reaches(user)) sums.set(key, (sums.get(key) ?? 0) + amountAt(index));
+  });
   for (const [key, sum] of sums) dataset.ledger.set([key], sum);
 
   const totalOf = (some: Iterable<number>) => [...some].reduce((total, key) => total + sums.get(key)!, 0);
-  const tail = [...new Set(keys.slice(-TAIL))];
+  const tail = [...new Set(keys.slice(-TAIL).flatMap(reaches))];
   const [tailTotal, total] = [totalOf(tail), totalOf(sums.keys())];
   // A sum that is too high stops the clock too, so that the check can name the document.
   async function holds(least: number, $match: object): Promise<boolean> {
@@ -63,10 +69,10 @@ function expectSums(dataset: MongoDataset, keys: readonly number[]): Expectation
   };
 }
 
-/** A source that does a `sumJob` with the `add` program. `id` is the placeholder that gives the user. */
-export function summingSource(id: "{key}" | "{value.user}"): JobRun["config"] {
+/** A source that does a `sumJob` with a program that adds. `id` is the placeholder that gives the user. */
+export function summingSource(id: "{key}" | "{value.user}", program = "add"): JobRun["config"] {
   const uri = `sink://${STORE}/${MONGO_PATH}/s:${id}`;
-  const source = { uri, action: "merge", program: "add", on_delete: "ignore" };
+  const source = { uri, action: "merge", program, on_delete: "ignore" };
   return (reader) => ({ sources: { events: { ...reader, ...source } } });
 }
 

@@ -63,9 +63,11 @@ export function ratio(
   subject: Measurement,
   baseline: Measurement,
   target: Target = {},
-  of: "rate" | "p99Ms" | "peakMiB" | "cpuUs" = "rate",
+  of: "rate" | "p50Ms" | "p99Ms" | "peakMiB" | "cpuUs" = "rate",
 ): Figure {
-  const what = { rate: "", p99Ms: "p99 of ", peakMiB: "memory of ", cpuUs: "CPU of " }[of];
+  const what = { rate: "", p50Ms: "median of ", p99Ms: "p99 of ", peakMiB: "memory of ", cpuUs: "CPU of " }[
+    of
+  ];
   const value = (subject[of] ?? NaN) / (baseline[of] ?? NaN);
   return { label: `${what}${subject.label} ÷ ${baseline.label}`, value, unit: "×", ...target };
 }

@@ -11,6 +11,7 @@ import { metadata } from "./metadata.js";
 import { failures, marks } from "./one-document.js";
 import { documentSize, requestSize } from "./sizes.js";
 import { soak } from "./soak.js";
+import { timers } from "./timers.js";
 import { capChecks } from "./under-cap.js";
 
 interface Options {
@@ -28,9 +29,9 @@ const options = program
   .description("Checks that memory and the cost of an operation do not grow with the size of the work")
   .argument(
     "[checks...]",
-    "addresses, backlog, document-size, request-size, metadata, replays, receipts, idle-feeds, failures, marks, cap-mongodb, cap-search, contention or soak; by default all",
+    "addresses, backlog, document-size, request-size, metadata, replays, receipts, idle-feeds, timers, failures, marks, cap-mongodb, cap-search, contention or soak; by default all",
   )
-  .option("--addresses <count>", "the larger number of addresses", size, 1_000_000)
+  .option("--addresses <count>", "the larger number of addresses, and of timers", size, 1_000_000)
   .option("--records <count>", "the longer backlog", size, 2_000_000)
   .option(
     "--duration <seconds>",
@@ -58,6 +59,7 @@ const all = [
   replays(options.letters),
   receipts(options.letters),
   idleFeeds,
+  timers(options.addresses),
   failures,
   marks,
   ...capChecks,

@@ -1,12 +1,9 @@
-import { createHistogram } from "node:perf_hooks";
 import { setTimeout as delay } from "node:timers/promises";
-import { waitFor } from "../../servers/wait-for.js";
 import { launchSluice } from "../bench-sluice.js";
-import { percentiles } from "../closed-loop.js";
-import { idOf } from "../documents.js";
 import { ACCEPTED, connectCallers, merging } from "../http-callers.js";
 import { measureAcceptance } from "../measure-acceptance.js";
 import { drainByConnect, drainBySluice } from "../measure-drain.js";
+import { quietLag } from "../measure-quiet.js";
 import { openMongo } from "../mongo-dataset.js";
 import { cpuUs, peakMiB } from "../process-usage.js";
 import { Topic } from "../topics.js";
@@ -16,7 +13,6 @@ import { compared, type Target, type Workload } from "../workload.js";
 const servers = ["kafka", "mongodb8"] as const;
 const ZIPF_DOCUMENTS = 100_000;
 const MERGED_DOCUMENTS = 10_000;
-const QUIET_GAP_MS = 20;
 
 function againstConnect(
   name: string,
@@ -69,20 +65,7 @@ const quiet: Workload = {
     await using sluice = await launchSluice(settings, dataset, { store: { log: topic.log } });
     await topic.untilMembers(topic.log.group, 1);
     using callers = await connectCallers(sluice.port, dataset, [[0]], merging(ACCEPTED));
-    const isApplied = () =>
-      dataset.collection.findOne({ _id: idOf(0), n: dataset.ledger.get(0) }, { readConcern: "majority" });
-
-    const latenciesUs = createHistogram();
-    for (const phaseMs of [settings.warmUpMs, settings.durationMs]) {
-      latenciesUs.reset();
-      for (const endMs = performance.now() + phaseMs; performance.now() < endMs;) {
-        await callers[0]!();
-        const acceptedMs = performance.now();
-        await waitFor("the write to be applied", isApplied, { intervalMs: 0 });
-        latenciesUs.record(Math.ceil((performance.now() - acceptedMs) * 1000));
-        await delay(QUIET_GAP_MS);
-      }
-    }
+    const lag = await quietLag(settings, "accepted to applied", callers[0]!, dataset, 0);
     await dataset.check();
 
     await delay(settings.warmUpMs);
@@ -90,9 +73,7 @@ const quiet: Workload = {
     await delay(settings.durationMs);
     const idleShare = (cpuUs([sluice.pid]) - before) / (settings.durationMs * 1000);
     return {
-      measurements: [
-        { label: "accepted to applied", ...percentiles(latenciesUs), peakMiB: peakMiB([sluice.pid]) },
-      ],
+      measurements: [{ ...lag, peakMiB: peakMiB([sluice.pid]) }],
       figures: [{ label: "idle CPU", value: idleShare * 100, unit: "% of a core" }],
     };
   },
