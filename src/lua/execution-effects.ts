@@ -1,7 +1,7 @@
 import { firstElement } from "../model/codec/bson-walker.js";
 import { valueToJson } from "../model/codec/json-writer.js";
 import { fitsRfc3339 } from "../model/codec/rfc3339.js";
-import { checkIncoming } from "../model/document-rules.js";
+import { prepareMergeInput } from "../model/document-rules.js";
 import type { Dialect, Document } from "../model/document.js";
 import {
   type EffectRules,
@@ -102,11 +102,12 @@ export class ExecutionEffects {
     if (!(atMs >= 0 && fitsRfc3339(atMs)))
       return invalid(`the time is ${atMs}, but must be milliseconds since 1970, up to the year 9999`);
     const found = program === undefined ? undefined : this.#rules.program(program);
-    const failure =
-      found instanceof Failure ? found : document && checkIncoming(document, address.key, rules);
+    if (found instanceof Failure) return found;
+    const input = document && prepareMergeInput(document, address.key, rules);
+    if (input instanceof Failure) return input;
     // A timer that does not move time on could fire for ever, so it counts as a hop.
     const cause = atMs <= timeMs ? nextHop(own, address.uri) : { ...NO_CAUSE, source: own.source };
-    return failure ?? { name, atMs, program, document, cause };
+    return { name, atMs, program, document: input, cause };
   }
 }
 

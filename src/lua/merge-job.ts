@@ -3,7 +3,7 @@ import { tooBig } from "../model/codec/bad-input.js";
 import * as Bson from "../model/codec/bson-types.js";
 import { findElement, int32At } from "../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../model/codec/byte-writer.js";
-import { checkIncoming } from "../model/document-rules.js";
+import { checkMergeResult } from "../model/document-rules.js";
 import { writeIdElement } from "../model/document-id.js";
 import type { DocumentRules } from "../model/document.js";
 import { Failure, invalid } from "../model/failure.js";
@@ -186,18 +186,21 @@ function notAnObject(found: string): Failure {
   return invalid(`must return one object, but returned ${found}`);
 }
 
-/** Checks the top-level fields, and puts `_id` first. One that is stored keeps its width, since it cannot change. */
+/** Checks the top-level fields, and in BSON puts `_id` first. One that is stored keeps its form, since it cannot change. */
 function obeyRules(
   out: ByteWriter,
   current: Buffer | undefined,
   key: Key,
   rules: DocumentRules,
 ): Failure | undefined {
-  const failure = checkIncoming(out.bytes.subarray(0, out.length), key, rules);
-  if (failure !== undefined || rules.dialect === "json") return failure;
+  const result = checkMergeResult(out.bytes.subarray(0, out.length), key, rules);
+  if (result instanceof Failure) return result;
+  if (result.length < out.length) out.length = result.copy(out.bytes);
+  if (rules.dialect === "json") return undefined;
   const stored = current && findElement(current, "_id");
   const given = findElement(out.bytes, "_id");
-  if (given?.start === 4 && given.type === stored?.type) return undefined;
+  if (given?.start === 4 && stored?.bytes.compare(out.bytes, 4, given.end, stored.start, stored.end) === 0)
+    return undefined;
   DRAFT.reset();
   DRAFT.copy(out.bytes, 4, given?.start ?? out.length - 1);
   if (given !== undefined) DRAFT.copy(out.bytes, given.end, out.length - 1);

@@ -44,13 +44,14 @@ export function preparePut(
 /** What a Merge's program is given. It is not stored, so it may have any field: the rules hold for the result. */
 export function prepareMergeInput(document: Document, key: Key, rules: DocumentRules): Document | Failure {
   if (rules.dialect === "bson" && !canBeId(key)) return NO_ID;
-  return checkSize(document, rules) ?? withoutOwnKey(document, key, rules);
+  return checkSize(document, rules) ?? document;
 }
 
-/** Why what comes in from Lua cannot be stored: its size, a reserved field, or an `_id` that is not the key. */
-export function checkIncoming(document: Document, key: Key, rules: DocumentRules): Failure | undefined {
+/** A Merge's result, or why it cannot be stored: its size, a reserved field, or an `_id` that is not the key. */
+export function checkMergeResult(result: Document, key: Key, rules: DocumentRules): Document | Failure {
+  const document = withoutOwnKey(result, key, rules);
   const id = checkFields(document, key, rules);
-  return id instanceof Failure ? id : undefined;
+  return id instanceof Failure ? id : document;
 }
 
 /** A Store that reserves the name `_id` keeps the key beside the document, so one that only repeats it loses nothing. */

@@ -136,6 +136,17 @@ describe.each(LUA_ENGINES)("values on %s", async (engine) => {
     expect(await run("return {_id = 'data'}")).toBe('{"_id":"data"}');
   });
 
+  test("an input may have any name, and where _id is reserved a result loses one that is its key", async () => {
+    const given = { rules: { reservedFields: ["__sink", "_id", "_index"] }, current: object(PAD) };
+    const hit = { ...given, incoming: '{"_id":"k","_index":"x","n":1}' };
+    expect(await run("return {id = i._id}", hit)).toBe('{"id":"k"}');
+    expect(await run("i._index = nil return i", hit)).toBe('{"n":1}');
+    expect(await run("c._id = 'k' return c", given)).toBe(given.current);
+    expect(await run("c._id = 'other' return c", given)).toMatch(/"_id" is "other"/);
+    for (const body of ["return i", "for k, v in pairs(i) do c[k] = v end return c"])
+      expect(await run(body, hit)).toMatch(/"_index" is reserved/);
+  });
+
   test("size and depth are limits", async () => {
     const rules = { maxBytes: 200, maxDepth: 3 };
     const current = object(PAD, '"a":{"b":{}}');

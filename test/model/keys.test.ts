@@ -6,7 +6,7 @@ import { BsonWalker } from "../../src/model/codec/bson-walker.js";
 import { documentFromJson } from "../../src/model/codec/json-reader.js";
 import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { canBeId, keyOfId, VALUE_TYPE } from "../../src/model/document-id.js";
-import { prepareMergeInput, preparePut } from "../../src/model/document-rules.js";
+import { checkMergeResult, prepareMergeInput, preparePut } from "../../src/model/document-rules.js";
 import { Failure } from "../../src/model/failure.js";
 import { UriTemplate } from "../../src/model/uri-template.js";
 import { bsonDocument, fuzz, good, messageOf } from "./arbitraries.js";
@@ -119,7 +119,7 @@ describe("an _id that the address is made of", () => {
     const { key } = good(expand(`${form}:{value._id}`, `{"_id":${id}}`));
     expect(put(id, key, rulesOf("bson"))).toBe(`{"_id":${stored},"n":1}`);
     expect(put(id, key, search)).toBe('{"n":1}');
-    expect(put(id, key, search, prepareMergeInput)).toBe('{"n":1}');
+    expect(put(id, key, search, checkMergeResult)).toBe('{"n":1}');
     expect(put(id, key, rulesOf("json"))).toBe(`{"n":1,"_id":${id}}`);
   });
 

@@ -70,6 +70,12 @@ describe("a value", () => {
     expect(line).toEqual(expected instanceof RegExp ? expect.stringMatching(expected) : expected);
   });
 
+  it("may hold its key as an _id in another spelling", async () => {
+    const hex = "65f000000000000000000001";
+    const line = await decoder({ uri: "oid:{key.id}", dialect: "bson" })({ id: hex }, { _id: hex, n: 1 });
+    expect(line.split(" ")[2]).toBe(`{"_id":{"$oid":"${hex}"},"n":1}`);
+  });
+
   it("is read for a delete only where the address needs it", async () => {
     expect(await decoder({ action: "delete" })("k", "not JSON")).toBe("delete s:k");
     expect(await decoder({ action: "delete", uri: "i:{value.id}" })("k", { id: 4 })).toBe("delete i:4");

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { parseAddress } from "../../../src/model/address.js";
 import { documentToBson } from "../../../src/model/codec/bson-export.js";
 import { validateBson } from "../../../src/model/codec/bson-validator.js";
-import { checkIncoming, preparePut } from "../../../src/model/document-rules.js";
+import { checkMergeResult, preparePut } from "../../../src/model/document-rules.js";
 import type { Dialect } from "../../../src/model/document.js";
 import { Failure } from "../../../src/model/failure.js";
 import { documentFromJson } from "../../../src/model/codec/json-reader.js";
@@ -226,7 +226,9 @@ describe("a Store's rules", () => {
   test("reserved names count only at the top, and size counts the _id", () => {
     expect(put("s:a", '{"a":{"__sink":1},"__sinks":1}', "json")).toBe('{"a":{"__sink":1},"__sinks":1}');
     expect(
-      messageOf(checkIncoming(read('{"__sink":1}', "json"), { kind: "int64", value: 1n }, rulesOf("json"))),
+      messageOf(
+        checkMergeResult(read('{"__sink":1}', "json"), { kind: "int64", value: 1n }, rulesOf("json")),
+      ),
     ).toContain("reserved");
     expect(put("s:a", `{"a":"${"x".repeat(4080)}"}`)).toContain("4096 bytes");
   });

@@ -2,7 +2,7 @@ import { deepStrictEqual } from "node:assert";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parseAddress } from "../../../src/model/address.js";
-import { checkIncoming, preparePut } from "../../../src/model/document-rules.js";
+import { preparePut } from "../../../src/model/document-rules.js";
 import { Failure } from "../../../src/model/failure.js";
 import { documentFromJson } from "../../../src/model/codec/json-reader.js";
 import {
@@ -42,8 +42,7 @@ function operations(dialect) {
       const common = { action, address, returnDocument: false };
       if (action === "delete") return common;
       if (given instanceof Failure) return given;
-      if (action === "merge")
-        return checkIncoming(given, address.key, roomy(dialect)) ?? { ...common, document: given, program };
+      if (action === "merge") return { ...common, document: given, program };
       const document = preparePut(given, address.key, roomy(dialect));
       return document instanceof Failure ? document : { ...common, document };
     })
