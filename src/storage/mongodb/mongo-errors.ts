@@ -32,6 +32,8 @@ export const CONFLICT = { kind: "conflict" } as const;
 const DUPLICATE_KEY = 11000;
 /** What our statements raise on purpose when their condition fails. */
 const CONVERSION_FAILURE = 241;
+/** On `_id`, an overwrite raises it when the collection's collation has found the document of another key. */
+const IMMUTABLE_FIELD = 66;
 const WRITE_CONFLICT = 112;
 
 const TOO_LARGE = new Set([
@@ -59,7 +61,7 @@ const BAD_DOCUMENT = new Set([
   56, // EmptyFieldName
   57, // DottedFieldName
   61, // ShardKeyNotFound
-  66, // ImmutableField
+  IMMUTABLE_FIELD,
   121, // DocumentValidationFailure
   263, // OperationNotSupportedInTransaction
   378, // NonConformantBSON
@@ -95,6 +97,10 @@ export function judgeItem(error: ItemError): Verdict {
   const details = error.errInfo?.details === undefined ? "" : ` ${JSON.stringify(error.errInfo.details)}`;
   const text = oneLine(`${error.errmsg || "no reason given"}${details}`, code);
   if (code === DUPLICATE_KEY) return { kind: "duplicate", failure: uniqueIndexViolation(text) };
+  if (code === IMMUTABLE_FIELD && text.includes("'_id'")) {
+    const message = `A unique index refused the document: its key equals another under the collection's collation: ${text}`;
+    return { kind: "rejected", failure: invalid(message) };
+  }
   if (TOO_LARGE.has(code))
     return { kind: "rejected", failure: tooLarge(`MongoDB refused the document: ${text}`) };
   if (BAD_DOCUMENT.has(code) || BAD_NAME.has(code)) {

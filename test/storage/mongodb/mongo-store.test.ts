@@ -311,7 +311,7 @@ for (const server of ["mongodb8", "mongodb7"] as const) {
         expect(await load(key("s:A"))).toBeUndefined();
         expect(told(await commit(insert(key("s:a"), {})))).toBe("conflict");
         for (const write of [insert, overwrite]) {
-          expect(told(await commit(write(key("s:A"), {})))).toMatch(/^rejected: .*(collation|immutable)/);
+          expect(told(await commit(write(key("s:A"), {})))).toMatch(/^rejected: A unique index.*collation/);
         }
         await collection().updateOne({ _id: "a" }, { $set: { name: "X" } });
         expect(told(await commit(replace(key("s:a"), stored, {})))).toBe("conflict");
