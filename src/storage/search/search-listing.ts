@@ -2,7 +2,7 @@
 // it be asked for the ids with a prefix. So a listing takes the walk of `index-scan.ts`, and picks the keys itself.
 
 import { escapeSegment, type StorePath } from "../../model/address.js";
-import { Failure, tooLarge, unavailable } from "../../model/failure.js";
+import { Failure, invalid, tooLarge, unavailable } from "../../model/failure.js";
 import {
   isOversized,
   type Listed,
@@ -106,7 +106,10 @@ export class SearchListing implements Listing {
   /** Undefined where there is no such index. */
   async #layoutOf({ segments }: StorePath): Promise<IndexLayout | undefined | Failure> {
     const layout = checkPath(segments) ?? (await this.#catalog.confirmed(segments[0] as string));
-    if (layout instanceof Failure || layout.kind === "index") return layout;
+    if (layout instanceof Failure) return layout;
+    if ([segments[0], layout.kind === "index" ? layout.index : ""].some((name) => name?.startsWith(".")))
+      return invalid("an index whose name starts with a dot is taken for the system's, and is not listed");
+    if (layout.kind === "index") return layout;
     return layout.kind === "missing" ? undefined : layout.refusal.failure;
   }
 

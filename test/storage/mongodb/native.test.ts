@@ -101,6 +101,8 @@ describeOn(["mongodb8"], "native commands on MongoDB", () => {
     [{ $set: { x: 1 } }, { ...a, x: 1 }],
     [{ x: "$n" }, { _id: "a", x: "$n" }],
     [{}, { _id: "a" }],
+    [[{ $set: { old: "$$ROOT", text: { $literal: "$$ROOT" } } }], { ...a, old: a, text: "$$ROOT" }],
+    [[{ $project: { old: ["$$CURRENT"] } }], { _id: "a", old: [a] }],
     [[{ $project: { n: 1 } }], { _id: "a", n: 1 }],
     [[{ $project: { next: 0 } }], { _id: "a", n: 1 }],
     [[{ $replaceWith: { _id: "$_id", __sink2: 1 } }], { _id: "a", __sink2: 1 }],
@@ -168,6 +170,7 @@ describeOn(["mongodb8"], "native commands on MongoDB", () => {
       { __sink: {} },
       { $no: {} },
       [{ $unset: ["__sink"] }],
+      [{ $set: { x: "$$ROOT.__sink.marks" } }],
       [{ $match: {} }],
     ];
     const writes = [
@@ -177,6 +180,10 @@ describeOn(["mongodb8"], "native commands on MongoDB", () => {
           { q: {}, u: { $set: { n: 0 } } },
           { q: {}, u },
         ],
+      })),
+      ...[{ "__sink.marks": "m2" }, { $and: [{ __sink: 1 }] }].map((q) => ({
+        update: "",
+        updates: [{ q, u: { $set: { n: 0 } }, upsert: true }],
       })),
       ...[{ drop: "" }, { insert: "", documents: [{ __sink: 1 }] }, { delete: "", deletes: [{ limit: 0 }] }],
       ...[{ distinct: "", key: "__sink.marks" }, { explain: { aggregate: "", pipeline: [{ $out: "x" }] } }],

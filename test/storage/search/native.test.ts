@@ -160,7 +160,14 @@ describeOnBoth("native commands", (cluster, store) => {
       command(index, { docs: [{ _index: alias, _id: "k" }] }, "POST _mget"),
       command(index, [{ delete: { _id: "a" } }, { delete: { _index: rows, _id: "k" } }], "POST _bulk"),
       command(index, { __sink: {} }, "PUT _doc/a"),
-      command(index, { script: "ctx._source.clear(); return;" }, "POST _update/a"),
+      ...[
+        "return;",
+        "/* it's */ return; /* it's */",
+        "def a = '\n'; return; a = '\n'",
+        "sluiceKept = null",
+      ].map((rest) => command(index, { script: `ctx._source.clear(); ${rest}` }, "POST _update/a")),
+      command(index, [{ index: { _id: "a", op_type: "create", opType: "index" } }, {}], "POST _bulk"),
+      command(index, { sort: ["__sink.state.keyword"] }, "POST _search"),
       ...[
         { dest: { index: rows } },
         { source: { index, remote: { host: cluster.endpoint } } },
@@ -179,6 +186,7 @@ describeOnBoth("native commands", (cluster, store) => {
     expect(await store().native.query(command(index, lookup), PAGE)).toMatchObject({
       code: "INVALID_ARGUMENT",
     });
+    expect(await store().listing.count(at(".tasks", "s:k"))).toMatchObject({ code: "INVALID_ARGUMENT" });
     expect(await cluster.allIds(index)).toEqual(["a", "b", "gone"]);
   });
 });

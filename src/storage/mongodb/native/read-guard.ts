@@ -49,7 +49,16 @@ export function namesOwnField(field: string): Failure {
 export function guardFilter(filter: unknown, field: string): Tree | Failure {
   if (filter !== undefined && filter !== null && !isTree(filter))
     return invalid("A filter must be a document");
+  if (filtersBy(filter, field)) return namesOwnField(field);
   return new Map([...(filter ?? []), ...Object.entries(notFlagged(field))]);
+}
+
+/** An upsert copies what its filter asks for into the new document, and so could make up marks. */
+function filtersBy(filter: unknown, field: string): boolean {
+  if (Array.isArray(filter)) return filter.some((clause) => filtersBy(clause, field));
+  const names = ([name, value]: [string, unknown]): boolean =>
+    isOwnPath(name, field) || (["$and", "$or", "$nor"].includes(name) && filtersBy(value, field));
+  return isTree(filter) && [...filter].some(names);
 }
 
 /** The projection of a find comes before the field is removed, so it may not compute anything from it. */

@@ -12,6 +12,7 @@ const OPERATORS = new Set([
   ...["$set", "$setOnInsert", "$unset", "$rename", "$inc", "$mul", "$min", "$max", "$currentDate", "$bit"],
   ...["$addToSet", "$push", "$pop", "$pull", "$pullAll"],
 ]);
+const ROOTS = ["$$ROOT", "$$CURRENT"];
 
 export function checkDocument(document: unknown, field: string): Failure | undefined {
   if (!isTree(document)) return invalid("A document to write must be an object");
@@ -50,21 +51,23 @@ function checkOperators(update: Tree, field: string): Failure | undefined {
 function guardStage(stage: unknown, field: string): Tree | Failure {
   if (!isTree(stage) || stage.size !== 1) return invalid("A stage must be a document with one field");
   const name = nameOf(stage);
-  const spec = stage.get(name);
-  const targets = isTree(spec) ? [...spec.keys()] : name === "$unset" ? [spec].flat() : [];
+  const given = stage.get(name);
+  const targets = isTree(given) ? [...given.keys()] : name === "$unset" ? [given].flat() : [];
+  const paths = [`$${field}`, ...ROOTS.map((root) => `${root}.${field}`)];
   if (
     targets.some((path) => isOwnPath(String(path), field)) ||
-    mentions(spec, (text) => isOwnPath(text, `$${field}`))
+    mentions(given, (text) => paths.some((path) => isOwnPath(text, path)))
   )
     return namesOwnField(field);
+  const spec = withCleanRoots(given, field);
   switch (name) {
     case "$set":
     case "$addFields":
     case "$unset":
-      return stage;
+      return stage.set(name, spec);
     case "$project":
       if (isTree(spec) && spec.size > 0 && !excludes(spec)) spec.set(field, true);
-      return stage;
+      return stage.set(name, spec);
     case "$replaceWith":
       return replacing(spec, field);
     case "$replaceRoot":
@@ -74,6 +77,14 @@ function guardStage(stage: unknown, field: string): Tree | Failure {
     default:
       return invalid(`The stage ${quote(name)} is not allowed in an update`);
   }
+}
+
+/** A copy of the whole document would otherwise put the metadata among the user's fields. */
+function withCleanRoots(expression: unknown, field: string): unknown {
+  if (ROOTS.includes(expression as string)) return tree({ $unsetField: { field, input: expression } });
+  if (Array.isArray(expression)) return expression.map((item) => withCleanRoots(item, field));
+  if (!isTree(expression) || expression.has("$literal")) return expression;
+  return new Map(Array.from(expression, ([name, value]) => [name, withCleanRoots(value, field)]));
 }
 
 /** `$mergeObjects` takes a null for an empty document, so what is no document is left for the server to refuse. */

@@ -44,8 +44,12 @@ export class IndexReach {
   addSearch(body: JsonObject | undefined): Failure | undefined {
     const parts = [...(body ?? [])].filter(([name]) => name !== "_source").map(([, part]) => part);
     const owns = (value: Json): boolean => typeof value === "string" && isOwnPath(value, this.#field);
+    if (listOf(body?.get("sort")).some(owns)) return namesOwnField(this.#field);
     for (const object of objectsIn(parts)) {
-      const names = [...object.keys(), ...listOf(object.get("field")), ...listOf(object.get("fields"))];
+      const names = [
+        ...object.keys(),
+        ...["field", "fields", "sort"].flatMap((name) => listOf(object.get(name))),
+      ];
       if (names.some(owns)) return namesOwnField(this.#field);
     }
     return this.addLookups(body);

@@ -42,8 +42,8 @@ export function guardUpdate(body: JsonObject | undefined, field: string): Failur
   const text = script.get("source");
   if (typeof text !== "string" || (script.get("lang") ?? "painless") !== "painless")
     return invalid("A script that writes must be Painless, with its source in the request");
-  if (text.includes(field)) return namesOwnField(field);
-  if (/\breturn\b/.test(text.replace(/"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/g, "")))
+  if (text.includes(field) || text.includes("sluiceKept")) return namesOwnField(field);
+  if (/\breturn\b/.test(codeOf(text)))
     return invalid(
       "A script that writes cannot use return, which would skip the step that keeps Sluice's metadata",
     );
@@ -53,6 +53,11 @@ export function guardUpdate(body: JsonObject | undefined, field: string): Failur
     `ctx._source.remove(${name}); if (sluiceKept != null) { ctx._source.put(${name}, sluiceKept) }`;
   body.set("script", script.set("source", wrapped));
   return undefined;
+}
+
+/** Without its strings. A slash may open a comment or a pattern, in which a quote opens none, so all after it counts. */
+function codeOf(script: string): string {
+  return script.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(\/.*)/gs, " $1");
 }
 
 /** A script could send a document to any index, and a copy would replace what is there. */
@@ -85,6 +90,8 @@ export function guardBulk(
     if (index === undefined || source === undefined)
       return invalid(`Item ${item + 1} of the bulk lacks its index or its source`);
     if (options.has("pipeline")) return invalid("A pipeline is not allowed");
+    // The cluster obeys whichever spelling comes last.
+    if (options.has("opType")) return invalid("Spell opType as op_type");
     const refusal = verb === "update" ? guardUpdate(source, field) : checkDocument(source, field);
     if (refusal) return refusal;
     named(index);
@@ -102,7 +109,7 @@ export function guardBulk(
 }
 
 export function creates(options: JsonObject): boolean {
-  return textOf(options.get("op_type") ?? options.get("opType")) === "create";
+  return textOf(options.get("op_type")) === "create";
 }
 
 /**
