@@ -22,6 +22,8 @@ export interface Method extends Work {
 const WINDOW_BYTES = 256 * 1024;
 /** What a call usually takes on its socket beside its request. Left out, it would add up to look like a stalled one. */
 const HEADER_BYTES = 256;
+/** An answer of less takes no more than its stream does, and those are limited in number. */
+const UNCOUNTED_BYTES = 1024;
 const NO_BYTES = Buffer.alloc(0);
 
 const NO_ROOM = overloaded(
@@ -78,6 +80,7 @@ export class ServedCall implements GatewayCall, Caller, Transfer {
   #next = 0;
   #queuedBytes = 0;
   #windowBytes = 0;
+  #heldBytes = 0;
   /** Set when the last frame has been queued. */
   #status: Status | undefined;
 
@@ -175,10 +178,17 @@ export class ServedCall implements GatewayCall, Caller, Transfer {
     this.#connections.end(this);
     this.#conclude(ending instanceof Failure ? statusOf(ending, this.#method.name) : ending);
     this.#pump();
-    const unsent = this.#queuedBytes + this.#windowBytes;
-    if (!this.#connection || unsent < WINDOW_BYTES / 4) return;
+    // The call lives until its reader has taken the status. Only frames that are still to be encoded need the request.
+    if (this.#next < this.#frames.length) this.#heldBytes = this.bytes.length;
+    this.bytes = NO_BYTES;
+    const unsent = this.#unsent();
+    if (!this.#connection || unsent < UNCOUNTED_BYTES) return;
     this.unsentBytes = unsent;
     this.#connections.begin(this, this.#connection);
+  }
+
+  #unsent(): number {
+    return this.#queuedBytes + this.#windowBytes + this.#heldBytes;
   }
 
   #conclude(ending: Status): void {
@@ -201,7 +211,7 @@ export class ServedCall implements GatewayCall, Caller, Transfer {
       this.#status = statusOf(this.#bug(error), this.#method.name);
       this.#next = frames.length;
     }
-    if (this.unsentBytes !== undefined) this.unsentBytes = this.#queuedBytes + this.#windowBytes;
+    if (this.unsentBytes !== undefined) this.unsentBytes = this.#unsent();
     if (this.left || !this.#status || this.#next < frames.length) return;
     // The status follows the frames that HTTP/2 still holds.
     this.left = true;

@@ -50,8 +50,8 @@ export function grpcClient(address) {
 }
 
 /** A call on a connection of its own, for clients that misbehave. It sends `message`, but for its last `held` bytes. */
-export function rawCall({ grpcAddress }, name, message, held = 0) {
-  const session = connect(`http://${grpcAddress}`).on("error", () => undefined);
+export function rawCall({ grpcAddress }, name, message, held = 0, settings = {}) {
+  const session = connect(`http://${grpcAddress}`, { settings }).on("error", () => undefined);
   onTestFinished(() => session.destroy());
   const headers = { ":method": "POST", ":path": SINK[name].path, "content-type": "application/grpc" };
   const stream = session.request(headers).on("error", () => undefined);

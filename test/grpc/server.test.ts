@@ -172,6 +172,17 @@ describe("a client that stalls", () => {
     expect((await sluice.call("Write", writing(add("b")))).code).toBe("OK");
   });
 
+  it("in reading a small answer is counted too, and so is a request that its answer holds", async () => {
+    const sluice = await serveGrpc({ limits });
+    const shut = { initialWindowSize: 0 };
+    await sluice.call("Write", writing(put("a", { pad: "x".repeat(30_000) })));
+    rawCall(sluice, "Read", { operations: [at("a")] }, 0, shut);
+    await expect.poll(() => held(sluice)).toBeGreaterThan(30_000);
+    const returned = Array(12).fill({ ...add("a"), returnDocument: true });
+    rawCall(sluice, "Write", writing(...returned, put("b", { pad: "x".repeat(MIB) })), 0, shut);
+    await expect.poll(() => held(sluice)).toBeGreaterThan(MIB);
+  });
+
   it("in sending is counted, and is ended after http.transfer_timeout", async () => {
     const sluice = await serveGrpc({ limits, http: { transfer_timeout: "2s" } });
     const large = rawCall(sluice, "Write", writing(put("a", { pad: "x".repeat(MIB) })), 1);
