@@ -1,5 +1,7 @@
 import type { NamedProgram, PreparedOperation } from "../../client/prepared-operation.js";
 import { type Address, escapeSegment, keySegment, parseAddress, SCHEME } from "../../model/address.js";
+import * as Bson from "../../model/codec/bson-types.js";
+import { BsonWalker, findElement } from "../../model/codec/bson-walker.js";
 import type { Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
@@ -76,9 +78,31 @@ function placeHit(row: Document, to: Recipe["template"]): Placed | Failure {
 function placeMongoRow(value: Document, template: UriTemplate, plain: boolean): Placed | Failure {
   const address = template.expand({ value });
   if (address instanceof Failure) return address;
-  const idIsKey = template.placeholders.some(({ names }) => names[0] === "_id");
-  const text = plain ? asPlainJson(value, idIsKey) : documentToJson(value, "bson");
+  const paths = template.placeholders.map(({ names }) => names).filter(([name]) => name === "_id");
+  const id = plain && paths.length > 0 ? findElement(value, "_id") : undefined;
+  const lost = id && leftOut(id, [], paths);
+  if (lost)
+    return invalid(
+      `The address lacks ${quote(lost.join("."))}, and plain JSON has no _id to keep it in. Add it to --uri, or use id:{value._id}`,
+    );
+  const text = plain ? asPlainJson(value, id !== undefined) : documentToJson(value, "bson");
   return text instanceof Failure ? text : { address, document: Buffer.from(text) };
+}
+
+type Names = readonly string[];
+
+/** A part of the field that none of the paths names. Rows that differ only there would overwrite each other. */
+function leftOut(field: BsonWalker, above: Names, paths: readonly Names[]): Names | undefined {
+  const own = [...above, field.name()];
+  const through = paths.filter((names) => names[above.length] === field.name());
+  if (through.length === 0) return own;
+  if (through.some(({ length }) => length === own.length)) return undefined;
+  if (field.type !== Bson.OBJECT && field.type !== Bson.ARRAY) return undefined;
+  for (const member = new BsonWalker(field.bytes, field.valueStart); member.next();) {
+    const lost = leftOut(member, own, through);
+    if (lost) return lost;
+  }
+  return undefined;
 }
 
 function addressOf(json: Buffer, value: Document, template: UriTemplate): Address | Failure {

@@ -57,6 +57,13 @@ describe("mongoexport", () => {
     ]);
   });
 
+  test("a compound _id leaves the document only when the address holds all of it", async () => {
+    const into = (key) =>
+      operationsOf('{"_id":{"a":1,"b":{"c":2}},"n":3}', { from: "mongoexport", uri: `${INDEX.to}/${key}` });
+    expect(await into("s:{value._id.a}-{value._id.b.c}")).toEqual([[`${INDEX.to}/s:1-2`, '{"n":3}']]);
+    expect(await into("i:{value._id.a}")).toEqual([expect.stringContaining('lacks "_id.b"')]);
+  });
+
   test("a cell of CSV may be a whole object, and columns the items of an array", async () => {
     expect((await operationsOf("people.whole.csv", MONGODB)).map(([, text]) => text)).toEqual([
       `{"_id":{"$oid":"${ONE}"},"addr":{"city":"Lyon","zip":"01000"},"tags":["a","b"]}`,
