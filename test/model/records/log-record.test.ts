@@ -142,7 +142,7 @@ describe("another producer's record", () => {
   ])("is refused: %j under %j", (value, key, cause) => expect(messageOf(read(value, key))).toContain(cause));
 
   it.each([
-    ['{"version":3,"action":"teleport"}', {}, "format version 3"],
+    ['{"version":4,"action":"teleport"}', {}, "format version 4"],
     ["[]", {}, "JSON object"],
     ['{"action":"delete","uri":"sink://json/a/s:other"}', {}, "the record's key"],
     ['{"action":"upsert","document":{},"return_document":true}', {}, "return_document"],
