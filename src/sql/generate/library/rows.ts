@@ -94,19 +94,22 @@ local function hand_on(ctx, readers, state, row)
 end
 
 -- Gives a stored row to the readers that have nothing of it, so it may be run any number of times.
+-- It forgets those that have gone, or each rebuild would add to a row that never changes.
 local function fill(ctx, readers, document, load)
   local state, is_changed = document.__sql or {}, false
   check_edition(ctx, state, readers.edition)
-  local gave = state.gave or {}
+  local gave, memory = state.gave or NOTHING, {}
   for _, reader in ipairs(readers) do
-    if not gave[reader.id] then
-      local kept = settle(ctx, readers, reader, nil, pcall(function() return offer(reader, load(document), ctx.key) end))
-      if kept then gave[reader.id], is_changed = kept, true end
-    end
+    memory[reader.id] = gave[reader.id]
+      or settle(ctx, readers, reader, nil, pcall(function() return offer(reader, load(document), ctx.key) end))
+    if memory[reader.id] and not gave[reader.id] then is_changed = true end
+  end
+  for id in pairs(gave) do
+    if not memory[id] then is_changed = true end
   end
   if not is_changed then return sluice.KEEP end
-  state.gave, state.edition = gave, readers.edition
-  document.__sql = state
+  state.gave, state.edition = next(memory) and memory, next(memory) and readers.edition
+  document.__sql = next(state) and state
   return document
 end
 `;
