@@ -4,7 +4,7 @@ import { parseConfig } from "../../src/config/load.js";
 import { documentToJson } from "../../src/model/codec/json-writer.js";
 import { Failure } from "../../src/model/failure.js";
 import { partitionOf } from "../../src/model/records/partitioner.js";
-import { listLetters, replay } from "../../src/service/dead-letters.js";
+import { listLetters, replay, selectionShape } from "../../src/service/dead-letters.js";
 import { deepFlush } from "../../src/service/flush.js";
 import { Metrics } from "../../src/service/metrics/metrics.js";
 import { listPartitions } from "../../src/service/partitions.js";
@@ -189,6 +189,13 @@ export class SqlRig {
   async blockers() {
     const { partitions } = await this.clock.settle(listPartitions(this.services, "db"));
     return partitions.flatMap(({ blocked_by: blocker }) => blocker?.failure?.message ?? []);
+  }
+
+  async replayOne(position) {
+    await this.clock.settle(
+      replay(this.services, "db", selectionShape.parse({ positions: [position] }), STAYS),
+    );
+    await this.flush();
   }
 
   async replayAll() {

@@ -123,6 +123,34 @@ describe("a source", () => {
     expect([rig.rows("v"), await rig.letters()]).toEqual([{ "s:long": { notes: "long", n: 5 } }, []]);
   });
 
+  it("filters a change by what the row has of a column that was not sent", async () => {
+    const filter = `ingestfilter = "notes <> 'draft' and n < length(notes)"`;
+    const rig = await started(table("n int, notes varchar", `, valueencoding = "debezium", ${filter}`));
+    const change = (id, n, notes = "__debezium_unavailable_value") => [
+      { id },
+      { op: "u", before: null, after: { id, n, notes }, source: {} },
+    ];
+    const long = "x".repeat(50);
+    await rig.apply("t", change("a", 1, "four"), change("b", 1, long), change("c", 1, "draft"));
+    await rig.apply("t", change("a", 2), change("a", 5), change("b", 40));
+    expect([rig.rows("t"), await rig.letters()]).toEqual([
+      { "s:a": { id: "a", n: 2, notes: "four" }, "s:b": { id: "b", n: 40, notes: long } },
+      [],
+    ]);
+  });
+
+  it("keeps the later of two records whose letters are replayed backwards", async () => {
+    const rig = await started(table("n int"));
+    rig.store.reject = (document) => (document.includes("\x10n\0") ? invalid("not yet") : undefined);
+    await rig.apply("t", rowOf("a", { n: 1 }));
+    await rig.apply("t", rowOf("a", { n: 2 }));
+    rig.store.reject = undefined;
+    const letters = await rig.letters();
+    expect(letters).toHaveLength(2);
+    for (const { position } of letters.toReversed()) await rig.replayOne(position);
+    expect(rig.rows("t")["s:a"].n).toBe(2);
+  });
+
   it("expires rows, while views keep what they gave", async () => {
     const rig = await started(
       table("n int", ', retentiontime = "1m"') + view("select count(*) c, sum(n) n from t"),
@@ -215,6 +243,33 @@ describe("a view", () => {
       { "s:[]": { x: 0.2 } },
       [expect.stringContaining("beyond 1e290")],
     ]);
+  });
+
+  it("reckons with whole doubles as doubles in a Store of JSON", async () => {
+    const rig = await started(
+      table("x double") +
+        view("select id, x from t") +
+        view("select x * x square from v", "w") +
+        view("select sum(x) total, max(x) * max(x) square from t", "u"),
+      { traits: LIKE_EMBEDDED },
+    );
+    await rig.apply("t", ...["a", "b", "c"].map((id) => rowOf(id, { x: 5e18 })));
+    await rig.apply("t", ["c", null]);
+    expect([rig.rows("w")["s:a"], rig.rows("u")]).toEqual([
+      { square: 5e18 * 5e18 },
+      { "s:[]": { total: 1e19, square: 5e18 * 5e18 } },
+    ]);
+  });
+
+  it("leaves nothing of its former self in a row when it is rebuilt", async () => {
+    const sql = table("n int") + view("select sum(n) n from t");
+    const rig = await started(sql);
+    await rig.apply("t", rowOf("a", { n: 1 }));
+    await rig.stop();
+    await rig.command("rebuild", "v", sql);
+    expect(Object.keys(JSON.parse(rig.json("t", "s:a")).__sql.gave)).toEqual(["v#3"]);
+    await rig.command("rebuild", "v", sql.replace("from t", "from t where n > 1"));
+    expect(rig.json("t", "s:a")).not.toContain("__sql");
   });
 
   it("finds its extremes among many values, short and long", async () => {

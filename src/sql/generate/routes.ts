@@ -13,8 +13,8 @@ import { entry, type Lines, luaString, member } from "./lua-text.js";
 import { readerCode } from "./reader-code.js";
 
 /** Debezium sends a placeholder for a long column that an update did not change. The row keeps what it has of it. */
-export function keepsUnsent({ encodings: { value } }: Source): boolean {
-  return value?.format === "debezium" || value?.format === "connect";
+export function keepsUnsent({ encodings: { value }, key }: Source): boolean {
+  return key.length > 0 && (value?.format === "debezium" || value?.format === "connect");
 }
 
 export function tableRoute(plan: Plan, planned: Planned, source: Source): Lines {
@@ -35,11 +35,7 @@ export function tableRoute(plan: Plan, planned: Planned, source: Source): Lines 
     "end",
     "",
     `local function read_rest(record, value, row${keeps ? ", unsent" : ""})`,
-    rest.flatMap((one): Lines => {
-      if (!keeps) return readCode(source, one);
-      const isUnsent = `${selectorCode(source, one.selector)} == ${luaString(DEFAULT_PLACEHOLDER)}`;
-      return [`if ${isUnsent} then ${member("unsent", one.name)} = true else`, readCode(source, one), "end"];
-    }),
+    rest.flatMap((one) => sentCode(source, one)),
     "end",
     "",
     "return function(record, out)",
@@ -51,9 +47,9 @@ export function tableRoute(plan: Plan, planned: Planned, source: Source): Lines 
         "return send(out, row, {})",
       ],
       "end",
+      keeps && "local unsent = {}",
       ...filterCode(source),
       ...keys.filter((key) => !early.includes(key)).flatMap((key) => readCode(source, key)),
-      keeps && "local unsent = {}",
       `local is_read, fault = pcall(read_rest, record, value, row${keeps ? ", unsent" : ""})`,
       `if is_read then return send(out, row, { row = row${keeps ? ", unsent = unsent" : ""} }) end`,
       "-- The row makes the dead letter, since only it knows whether a later record has replaced this one.",
@@ -102,15 +98,23 @@ function filteredColumns({ filter, columns }: Source): SourceColumn[] {
   return columns.filter(({ name }) => nodes.some((node) => node.op === "column" && node.name === name));
 }
 
-/** It comes first, so that a record which it drops may be of any shape. */
+/** It comes first, so that a record which it drops may be of any shape. If it lacks a column, the row applies it. */
 function filterCode(source: Source): Lines {
   const { filter } = source;
   if (!filter) return [];
+  const isWhole = keepsUnsent(source) ? "not next(unsent) and " : "";
   return [
-    ...filteredColumns(source).flatMap((one) => readCode(source, one)),
+    ...filteredColumns(source).flatMap((one) => sentCode(source, one)),
     doing(`source ${source.name}`, filter),
-    `if not ${conditionCode(filter.expression)} then return end`,
+    `if ${isWhole}not ${conditionCode(filter.expression)} then return end`,
   ];
+}
+
+/** Reads the column, or notes in `unsent` that the record has only its placeholder. */
+function sentCode(source: Source, one: SourceColumn): Lines {
+  if (!keepsUnsent(source) || source.key.includes(one.name)) return readCode(source, one);
+  const isUnsent = `${selectorCode(source, one.selector)} == ${luaString(DEFAULT_PLACEHOLDER)}`;
+  return [`if ${isUnsent} then ${member("unsent", one.name)} = true else`, readCode(source, one), "end"];
 }
 
 function readCode(source: Source, one: SourceColumn, selected = selectorCode(source, one.selector)): Lines {

@@ -2,7 +2,7 @@
 
 import type { Source } from "../check/statements.js";
 import type { Plan, Planned } from "../plan.js";
-import { loadedCode, storedCode, unpacked } from "./expression-code.js";
+import { conditionCode, doing, loadedCode, storedCode, unpacked } from "./expression-code.js";
 import { entry, type Lines, luaString, member } from "./lua-text.js";
 import { readersCode } from "./reader-code.js";
 import { keepsUnsent } from "./routes.js";
@@ -40,7 +40,7 @@ export function rowProgram(plan: Plan, planned: Planned): Lines {
   ];
 }
 
-function unsentCode({ name, columns, key }: Source): Lines {
+function unsentCode({ name, columns, key, filter }: Source): Lines {
   const kept = columns.filter((column) => !key.includes(column.name));
   return [
     "local unsent = incoming.unsent or NOTHING",
@@ -50,6 +50,8 @@ function unsentCode({ name, columns, key }: Source): Lines {
       ({ name, type }) =>
         `if ${member("unsent", name)} then ${member("row", name)} = ${loadedCode(type, member("current", name))} end`,
     ),
+    filter && doing(`source ${name}`, filter),
+    filter && `if next(unsent) and not ${conditionCode(filter.expression)} then return sluice.KEEP end`,
   ];
 }
 
