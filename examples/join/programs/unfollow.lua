@@ -1,0 +1,4 @@
+return function(brand, product)
+  brand.followers[product.sku] = nil
+  return brand
+end
