@@ -31,6 +31,7 @@ const answerSchema = z.union([
     duplicate: z.literal(true).optional(),
     /** In base64. */
     document: z.string().optional(),
+    added_id: z.literal(true).optional(),
     document_failure: z.union([failureSchema, z.literal("not_kept")]).optional(),
   }),
 ]);
@@ -93,11 +94,12 @@ export function answerAt(binding: Binding, index: number): Result | undefined {
   if (Array.isArray(answer))
     return { status: "ACCEPTED", receipt: `${binding.prefixes[answer[0]]}${answer[1]}` };
   if ("failure" in answer) return failed(new Failure(...answer.failure, false, false, answer.grounds));
-  const { duplicate, document, document_failure: left } = answer;
+  const { duplicate, document, added_id: addedId, document_failure: left } = answer;
   return {
     status: "APPLIED",
     ...(duplicate && { duplicate }),
     ...(document !== undefined && { document: Buffer.from(document, "base64") }),
+    ...(addedId && { addedId }),
     ...(left && { documentDropped: left === "not_kept" ? NOT_KEPT : new Failure(...left) }),
   };
 }
@@ -134,10 +136,10 @@ function storedAnswer(result: Result, binding: Binding): Answer {
     const known = binding.prefixes.indexOf(prefix);
     return [known === -1 ? binding.prefixes.push(prefix) - 1 : known, Number(result.receipt.slice(cut))];
   }
-  const { duplicate, document, documentDropped: left } = result;
+  const { duplicate, document, addedId, documentDropped: left } = result;
   if (left instanceof Failure) return { duplicate, document_failure: [left.code, left.message] };
   if (left || (document && binding.document_bytes + document.length > KEPT_BYTES))
     return { duplicate, document_failure: "not_kept" };
   binding.document_bytes += document?.length ?? 0;
-  return duplicate || document ? { duplicate, document: document?.toString("base64") } : 1;
+  return duplicate || document ? { duplicate, document: document?.toString("base64"), added_id: addedId } : 1;
 }
