@@ -53,8 +53,10 @@ export class LogRig extends Rig {
     window = new IngestWindow(),
     faults = undefined,
     limits = {},
+    before = undefined,
   } = {}) {
     const node = this.node();
+    before?.(node);
     const driver = new MemoryLog(this.cluster);
     driver.faults = faults;
     const requestContext = {

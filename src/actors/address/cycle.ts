@@ -200,14 +200,14 @@ export class Cycle implements Waiter {
       action === "merge"
         ? paths.has(address.path)
         : action === "delete"
-          ? journal.inUse
+          ? journal.mayBeInUse
           : action === "tick" || action === "fence",
     );
   }
 
   #lacksTombstone(base: Snapshot, { needsTombstone, filing }: Folded): boolean {
     const { journal, paths } = this.#services.effects;
-    if (base.tombstone || !needsTombstone || journal instanceof Failure || !(filing ?? journal.inUse))
+    if (base.tombstone || !needsTombstone || journal instanceof Failure || !(filing ?? journal.mayBeInUse))
       return false;
     if (paths.size >= MAX_EFFECT_PATHS) paths.clear();
     paths.add(this.#actor.address.path);

@@ -94,7 +94,7 @@ export class PartitionTenure implements Tenure {
     });
     this.#witness = new WitnessKeeper(start.registry, start.markName, environment.clock, signal);
     this.#committer = new OffsetCommitter(assignment, start.offset, view, environment, signal, {
-      prepare: (offset) => this.#inFlight.times?.store(offset),
+      prepare: (offset) => this.#inFlight.times?.store(offset, context.store.effects?.mayBeInUse ?? false),
       committed: () => {
         this.#witness.committed().catch(environment.crash);
         this.#wake();

@@ -7,7 +7,7 @@ import { type PartitionTime, progressKey, progressTable } from "../topics/progre
 
 /** Behind a stuck record they pile up. Past this many, the newest one moves on instead. */
 const MAX_CHECKPOINTS = 256;
-/** Where a partition with no lag stands at the wall clock, the row only matters during a backlog. */
+/** Where a partition with no lag stands at the wall clock, the row matters only once the Store has timers. */
 const STORE_EVERY_MS = 1000;
 
 interface Checkpoint extends PartitionTime {
@@ -49,12 +49,12 @@ export class PartitionTimes {
   }
 
   /** Before that offset is committed. So a partition that shows no lag has its row up to date. */
-  async store(offset: number): Promise<Failure | undefined> {
+  async store(offset: number, mayHaveTimers: boolean): Promise<Failure | undefined> {
     const count = this.#checkpoints.findLastIndex(({ end }) => end <= offset) + 1;
     const latest = this.#checkpoints[count - 1];
     const nowMs = this.#clock.elapsedMs();
-    if (!latest || (this.#time.idleMs === undefined && nowMs - this.#storedAtMs < STORE_EVERY_MS))
-      return undefined;
+    const canWait = !mayHaveTimers && this.#time.idleMs === undefined;
+    if (!latest || (canWait && nowMs - this.#storedAtMs < STORE_EVERY_MS)) return undefined;
     const before = this.#stored ?? (await this.#table.read(this.#key));
     if (before instanceof Failure) return before;
     const state = {

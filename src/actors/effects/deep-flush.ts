@@ -5,6 +5,12 @@ import { settle } from "./settle.js";
 import type { StoreEffects } from "./store-effects.js";
 
 /**
+ * Another sweep may fire a timer, and file the wake that this leads to, behind one of the flush's looks. And a timer that
+ * cannot send may still become a dead letter. So one pass that finds nothing due is confirmed by another.
+ */
+const QUIET_PASSES = 2;
+
+/**
  * Waits for the Store's sources as far as they reach now, for its Log, for the timers that are due by the stream times
  * which that gives, and for all that these send in turn. It fires those timers itself, so that it need not wait for the
  * process that keeps them. Gives the Stores that it has reached, or false when the vigil has ended.
@@ -18,25 +24,31 @@ export async function flushDeeply(
   const topics = sources.map(({ name, view }) => [`the source ${name}`, view] as const);
   if (!(await vigil.untilConsumed([...topics, [`the Log of Store ${origin.name}`, origin.logView]])))
     return false;
-  for (let stores = [origin]; ;) {
+  // Each stream time is read once, or a source that goes on would keep giving the flush more timers.
+  const aims = new Map<StoreEffects, Map<string, number>>();
+  for (let stores = [origin], quietPasses = 0; ;) {
     const reached = await settle(stores, (name) => origin.network.of(name), vigil);
     if (!reached) return false;
     stores = reached;
     let woke = false;
     for (const store of stores) {
+      const own = aims.get(store) ?? new Map<string, number>();
+      aims.set(store, own);
       const swept = await vigil.until(`the timers of Store ${store.name}`, () =>
-        sweepDue(store, wallMs, vigil),
+        sweepDue(store, wallMs, own, vigil),
       );
       if (!swept) return false;
       woke ||= swept.woke;
     }
-    if (!woke) return !vigil.signal.aborted && stores;
+    quietPasses = woke ? 0 : quietPasses + 1;
+    if (quietPasses === QUIET_PASSES) return !vigil.signal.aborted && stores;
   }
 }
 
 async function sweepDue(
   store: StoreEffects,
   wallMs: number,
+  aims: Map<string, number>,
   vigil: Vigil,
 ): Promise<{ woke: boolean } | Failure> {
   const layout = await store.layout.read();
@@ -44,6 +56,6 @@ async function sweepDue(
   const heads = await store.wakes.heads();
   if (heads instanceof Failure) return heads;
   const clocks = new Map(heads.filter(({ atMs }) => atMs <= wallMs).map(({ clock, atMs }) => [clock, atMs]));
-  const woke = await sweep(store.sweepParts(layout), { clocks, wallMs }, vigil);
+  const woke = await sweep(store.sweepParts(layout), { clocks, wallMs, aims }, vigil);
   return woke instanceof Failure ? woke : { woke };
 }

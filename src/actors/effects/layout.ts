@@ -5,6 +5,8 @@ import { RowTable } from "../../storage/row-table.js";
 import type { Rows } from "../../storage/store.js";
 
 const KEY = "layout";
+/** Another process may make the row at any time, so a look that has found none is believed only this long. */
+const ABSENCE_HOLDS_MS = 2000;
 
 const layoutSchema = z.object({
   /** Sets these relays' tags apart from those of another Store, or of this one before its rows were wiped. */
@@ -23,6 +25,7 @@ export class LayoutRow {
   readonly #environment: Environment;
   readonly #onKnown: (layout: Layout) => void;
   #making: Promise<Layout | Failure> | undefined;
+  #absentAtMs = -Infinity;
 
   constructor(rows: Rows, environment: Environment, onKnown: (layout: Layout) => void) {
     this.#table = new RowTable(rows, { table: "effects", name: "The row", schemas: { 1: layoutSchema } });
@@ -30,10 +33,17 @@ export class LayoutRow {
     this.#onKnown = onKnown;
   }
 
+  /** False too for a process that has only just started, or whose looks have failed. */
+  get isAbsent(): boolean {
+    return !this.known && this.#environment.clock.elapsedMs() - this.#absentAtMs < ABSENCE_HOLDS_MS;
+  }
+
   /** Undefined when the Store has never had an effect. */
   async read(): Promise<Layout | undefined | Failure> {
     if (this.known) return this.known;
+    const startMs = this.#environment.clock.elapsedMs();
     const row = await this.#table.read(KEY);
+    this.#absentAtMs = row ? -Infinity : startMs;
     if (!row || row instanceof Failure) return row;
     // A search Store can show a write that a failover then undoes. One that it has acknowledged stays.
     const confirmed = await this.#table.save(KEY, row.state, row);

@@ -55,6 +55,12 @@ export async function settle<S extends Station>(
   }
 }
 
+/** Waits for the effects that are in the journal now, and not for what they lead to. False when the vigil has ended. */
+export async function relayed(station: Station, vigil: Vigil): Promise<boolean> {
+  const look = await vigil.until(`the journal of Store ${station.name}`, () => lookAt(station, undefined));
+  return look && untilRelayed(station, look, vigil);
+}
+
 /** The journal first and the relays second, since that is the way in which a message moves. */
 async function lookAt({ journal }: Station, before: Look | undefined): Promise<Look | Failure> {
   const look: Look = { lastKeys: new Map(), sequences: new Map(), stores: new Set(), deepest: 0 };

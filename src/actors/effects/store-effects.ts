@@ -16,7 +16,7 @@ import { type Layout, LayoutRow } from "./layout.js";
 import { Outbox } from "./outbox.js";
 import { PendingCount } from "./pending-count.js";
 import { type Destination, Relay, type RelayReport } from "./relay.js";
-import { settle, type Station } from "./settle.js";
+import { relayed, settle, type Station } from "./settle.js";
 import type { Shipment } from "./shipment.js";
 
 const LAYOUT_POLL_MS = 1000;
@@ -115,6 +115,10 @@ export class StoreEffects implements EffectJournal, Station {
     return this.#outbox !== undefined;
   }
 
+  get mayBeInUse(): boolean {
+    return !this.layout.isAbsent;
+  }
+
   get heldBack(): Failure | undefined {
     const { items } = this.#pending;
     const most = this.rules.limits.maxPendingEffects;
@@ -181,6 +185,7 @@ export class StoreEffects implements EffectJournal, Station {
         const origins = [...new Set([this, ...others.flatMap((name) => network.of(name) ?? [])])];
         return (await settle(origins, (name) => network.of(name), vigil)) !== false;
       },
+      relayed: (vigil) => relayed(this, vigil),
       ticked: (documents) => (this.#counters.wakes += documents),
     };
   }

@@ -29,6 +29,8 @@ export interface EffectJournal {
   readonly rules: EffectRules;
   /** The Store is known to have had an effect. */
   readonly inUse: boolean;
+  /** It is not known to have had none, so a tombstone may hold timers. */
+  readonly mayBeInUse: boolean;
   /** Why callers and sources must wait with their Merges: too many effects are pending. */
   readonly heldBack: Failure | undefined;
   /** As it was stored a moment ago. A failure, which is retryable, says that it is being read. */

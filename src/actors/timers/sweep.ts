@@ -4,6 +4,9 @@
 //
 // A timer's messages must arrive before a later timer fires, as a minute's total must reach its hour. Waiting after
 // each timer would make a replay crawl. So timers that cannot send fire together, and so do those of one path.
+//
+// A wake row is removed only when what its timers sent has arrived. Another sweep or a deep flush knows of a timer by
+// that row alone, and would otherwise go on as if the timer had never been.
 
 import { parseAddress } from "../../model/address.js";
 import { LOG_CLOCK } from "../../model/effects.js";
@@ -16,6 +19,8 @@ import { pathOf, type WakeRow, type WakeRows } from "./wake-rows.js";
 
 const ROWS_PER_PAGE = 1000;
 const DOCUMENTS_PER_GROUP = 4000;
+/** Late records can set timers in the past without end. After this many such groups in a row, later timers get a turn. */
+const MAX_STEPS_BACK = 8;
 
 export interface SweepParts {
   readonly store: Pick<StorePort, "name" | "tick">;
@@ -27,6 +32,8 @@ export interface SweepParts {
   source(name: string): TimedSource | undefined;
   /** Waits for this Store, and for those named. False when the vigil has ended. */
   settle(stores: readonly string[], vigil: Vigil): Promise<boolean>;
+  /** Waits only until the effects in this Store's journal have been passed on. */
+  relayed(vigil: Vigil): Promise<boolean>;
   ticked(documents: number): void;
 }
 
@@ -34,21 +41,25 @@ export interface SweepOrder {
   /** The clocks to move, each with the time below which that is not worth a wait. */
   readonly clocks: ReadonlyMap<string, number>;
   readonly wallMs: number;
+  /** How far to move each clock. The sweep adds those that it reads, so that the next with this map goes no further. */
+  readonly aims?: Map<string, number>;
 }
 
-/** Says whether it woke any document. One clock's failure holds no other back. */
+/** Says whether it woke any document, whose timers may have set more that are due. One clock's failure holds no other back. */
 export async function sweep(
   parts: SweepParts,
-  { clocks, wallMs }: SweepOrder,
+  { clocks, wallMs, aims = new Map() }: SweepOrder,
   vigil: Vigil,
 ): Promise<boolean | Failure> {
-  const aims = await Promise.all(
-    [...clocks.keys()].map(async (clock) => [clock, await aimOf(parts, clock, wallMs, vigil)] as const),
+  let failure: Failure | undefined;
+  await Promise.all(
+    [...clocks.keys()].map(async (clock) => {
+      const aim = aims.get(clock) ?? (await aimOf(parts, clock, wallMs, vigil));
+      if (aim instanceof Failure) failure ??= aim;
+      else aims.set(clock, aim);
+    }),
   );
-  let failure = aims.map(([, aim]) => aim).find((aim) => aim instanceof Failure);
-  const worthwhile = aims.filter(
-    (aim): aim is [string, number] => typeof aim[1] === "number" && aim[1] >= (clocks.get(aim[0]) ?? 0),
-  );
+  const worthwhile = [...aims].filter(([clock, aimMs]) => aimMs >= (clocks.get(clock) ?? Infinity));
   const stores = worthwhile.flatMap(([clock]) => parts.source(clock)?.store ?? []);
   if (worthwhile.length === 0 || !(await parts.settle(stores, vigil))) return failure ?? false;
   let woke = false;
@@ -82,21 +93,21 @@ async function fireUpTo(
   aimMs: number,
   vigil: Vigil,
 ): Promise<boolean | Failure> {
-  // A document that is woken too soon files another wake, which takes a moment to reach its row.
-  for (let woke = false, mayBeRefiled = false; !vigil.signal.aborted;) {
-    const page = await parts.wakes.front(clock, ROWS_PER_PAGE);
+  for (let woke = false, reachedMs = 0, stepsBack = 0; ; woke = true) {
+    const page = await parts.wakes.front(clock, ROWS_PER_PAGE, stepsBack < MAX_STEPS_BACK ? 0 : reachedMs);
     if (page instanceof Failure) return page;
     const { rows, upToMs } = nextGroup(page, aimMs);
-    if (rows.length === 0 && !mayBeRefiled) return (await parts.times.raise(clock, aimMs)) ?? woke;
-    const failure = await wake(parts, rows, upToMs);
-    if (failure) return failure;
-    woke = true;
-    mayBeRefiled ||= upToMs < aimMs;
-    if (rows.length > 0 && !rows[0]?.sends) continue;
-    if (!(await parts.settle([], vigil))) break;
-    mayBeRefiled = false;
+    const failure = rows.length > 0 ? await wake(parts, rows, upToMs, vigil) : undefined;
+    if (failure !== undefined) return failure;
+    const isLast = upToMs === aimMs && rows.length < ROWS_PER_PAGE && !isDue(page[rows.length], aimMs);
+    if (isLast) return (await parts.times.raise(clock, aimMs)) ?? (woke || rows.length > 0);
+    stepsBack = upToMs > reachedMs ? 0 : stepsBack + 1;
+    reachedMs = Math.max(reachedMs, upToMs);
   }
-  return false;
+}
+
+function isDue(row: WakeRow | undefined, aimMs: number): boolean {
+  return row !== undefined && row.atMs <= aimMs;
 }
 
 /** The first rows that may be woken together, and the time up to which their documents' timers may then fire. */
@@ -115,12 +126,13 @@ export function nextGroup(page: readonly WakeRow[], aimMs: number): { rows: Wake
   return { rows, upToMs: page.length < ROWS_PER_PAGE ? aimMs : (rows.at(-1)?.atMs ?? aimMs) };
 }
 
-/** Removes each row whose documents have all been looked at. */
+/** Removes each row whose documents have all been looked at. False when the vigil has ended. */
 async function wake(
   parts: SweepParts,
   rows: readonly WakeRow[],
   upToMs: number,
-): Promise<Failure | undefined> {
+  vigil: Vigil,
+): Promise<Failure | false | undefined> {
   const tick = async (uri: string, clock: string): Promise<Failure | undefined> => {
     const address = parseAddress(uri);
     const failure = address instanceof Failure ? address : await parts.store.tick(address, clock, upToMs);
@@ -133,5 +145,7 @@ async function wake(
   );
   const done = rows.filter((_, index) => !failures[index]);
   parts.ticked(done.reduce((sum, { uris }) => sum + uris.length, 0));
+  // A document that was woken too soon has filed another wake, which this waits for too.
+  if (!(await (rows[0]?.sends ? parts.settle([], vigil) : parts.relayed(vigil)))) return false;
   return (await parts.wakes.remove(done)) ?? failures.find(Boolean);
 }

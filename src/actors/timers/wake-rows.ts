@@ -37,6 +37,10 @@ function clockPrefix(clock: string): string {
   return `${PREFIX}${clock}/`;
 }
 
+function timePrefix(clock: string, atMs: number): string {
+  return clockPrefix(clock) + atMs.toString(36).padStart(TIME_DIGITS, "0");
+}
+
 export function pathOf(uri: string | undefined): string | undefined {
   return uri?.slice(0, uri.lastIndexOf("/"));
 }
@@ -55,7 +59,7 @@ export class WakeRows {
     const filling = new Map<string, string[]>();
     const rows: WakeRow[] = [];
     for (const { uri, clock, atMs, sends } of wakes) {
-      const prefix = clockPrefix(clock) + atMs.toString(36).padStart(TIME_DIGITS, "0");
+      const prefix = timePrefix(clock, atMs);
       const group = `${prefix} ${sends} ${pathOf(uri)}`;
       let uris = filling.get(group);
       if (!uris || uris.length >= WAKES_PER_ROW) {
@@ -77,9 +81,9 @@ export class WakeRows {
     return this.#write(rows.map(({ key }) => ({ key, value: undefined, expect: "any" })));
   }
 
-  /** The clock's earliest. */
-  front(clock: string, limit: number): Promise<WakeRow[] | Failure> {
-    return this.#list(clockPrefix(clock), limit, undefined);
+  /** The clock's earliest, from that time on. */
+  front(clock: string, limit: number, fromMs = 0): Promise<WakeRow[] | Failure> {
+    return this.#list(clockPrefix(clock), limit, timePrefix(clock, Math.floor(fromMs)));
   }
 
   /** The earliest row of each clock that has any. */
