@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import { instantLua } from "../../test/fakes/instant-lua.js";
 import { simulate } from "./simulate.js";
+import { hasEffects } from "./world.js";
 
 const MAX_COMPLAINTS = 20;
 
@@ -9,16 +10,17 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-const { seed, runs, marks, trace } = new Command("npm run sim --")
+const { seed, runs, marks, effects, trace } = new Command("npm run sim --")
   .description(
     "Runs the real actors as several nodes on a virtual clock, under faults, and checks the guarantees",
   )
   .option("--seed <n>", "the first seed", wholeNumber, 1)
   .option("--runs <n>", "how many seeds, counting up", wholeNumber, 100)
   .option("--no-marks", "run with exactly_once: false, which must fail")
+  .option("--effects", "skip the seeds that have no messages, events and timers")
   .option("--trace", "print every event")
   .parse()
-  .opts<{ seed: number; runs: number; marks: boolean; trace?: true }>();
+  .opts<{ seed: number; runs: number; marks: boolean; effects?: true; trace?: true }>();
 
 const lua = await instantLua();
 const paths = new Map<string, { times: number; seeds: number }>();
@@ -38,6 +40,7 @@ function fail(complaints: readonly unknown[]): never {
 process.on("uncaughtException", (error) => fail([error]));
 
 for (; current < seed + runs; current++) {
+  if (effects && !hasEffects(current)) continue;
   const outcome = await simulate({ seed: current, lua, marks, print: trace && console.log });
   if (outcome.violations.length > 0) fail(outcome.violations);
   for (const [path, times] of outcome.paths) {

@@ -39,15 +39,20 @@ async function mutant({ file, find, put }: Mutation): Promise<string> {
   return program;
 }
 
-function run(program: string, seed: number, runs: number): SpawnSyncReturns<string> {
-  const args = [program, "--seed", String(seed), "--runs", String(runs)];
+function run(program: string, seed: number, runs: number, ...more: string[]): SpawnSyncReturns<string> {
+  const args = [program, "--seed", String(seed), "--runs", String(runs), ...more];
   return spawnSync(process.execPath, args, { encoding: "utf8" });
 }
 
 const intact = await simulator();
 
 async function complaintAbout(mutation: Mutation): Promise<string | undefined> {
-  const { status, stderr } = run(await mutant(mutation), 1, seeds);
+  const { status, stderr } = run(
+    await mutant(mutation),
+    1,
+    seeds,
+    ...(mutation.effects ? ["--effects"] : []),
+  );
   if (status === 0) return undefined;
   const seed = /^Seed (\d+) failed/m.exec(stderr)?.[1];
   if (!seed) throw new Error(`the simulator itself failed:\n${stderr}`);

@@ -4,6 +4,8 @@ export interface Mutation {
   /** It must match exactly once, so that a change of the source cannot quietly disarm the mutation. */
   readonly find: RegExp;
   readonly put: string;
+  /** Only the seeds with messages, events and timers can notice it. */
+  readonly effects?: true;
 }
 
 /** Each takes one safety mechanism out of a copy of the source. */
@@ -163,5 +165,89 @@ export const MUTATIONS: readonly Mutation[] = [
     file: "src/actors/feeds/topic-audit.ts",
     find: /stamp\.epoch >= \(epochs\[stamp\.partition\] \?\? 0\)/,
     put: "true",
+  },
+  {
+    name: "relay-mark",
+    file: "src/actors/address/mark-ledger.ts",
+    find: /return seen !== undefined && /,
+    put: 'return !tag.writer.startsWith("~") && seen !== undefined && ',
+    effects: true,
+  },
+  {
+    name: "relay-fence",
+    file: "src/actors/address/fold.ts",
+    find: /if \(sameRow\(sent, after\)\)/,
+    put: "if (false)",
+    effects: true,
+  },
+  {
+    name: "chain-walk",
+    file: "src/actors/effects/settle-row.ts",
+    find: /latest\.stamp > id\.stamp/,
+    put: "false",
+    effects: true,
+  },
+  {
+    name: "known-rows",
+    file: "src/actors/effects/relay.ts",
+    find: /knownSinceMs = knownBefore\.get\(key\)/,
+    put: "knownSinceMs = this.#known.get(key)",
+    effects: true,
+  },
+  {
+    name: "held-up-senders",
+    file: "src/actors/effects/relay.ts",
+    find: /heldUp\.has\(uri\)/,
+    put: "false",
+    effects: true,
+  },
+  {
+    name: "confirmed-takeover",
+    file: "src/actors/effects/relay.ts",
+    find: /const held = await this\.#table\.save\(/,
+    put: "const held = found ?? await this.#table.save(",
+    effects: true,
+  },
+  {
+    name: "stale-marks",
+    file: "src/actors/commit/document-loader.ts",
+    find: /areStaleMarks\(own, tombstone\)/,
+    put: "false",
+    effects: true,
+  },
+  {
+    name: "effects-tombstone",
+    file: "src/actors/address/cycle.ts",
+    find: /if \(base\.tombstone \|\| !needsTombstone/,
+    put: "if (true || !needsTombstone",
+    effects: true,
+  },
+  {
+    name: "refiled-wake",
+    file: "src/actors/address/fold.ts",
+    find: /this\.effects\.heard\(tick\);/,
+    put: "",
+    effects: true,
+  },
+  {
+    name: "settling-rounds",
+    file: "src/actors/effects/settle.ts",
+    find: /deepest < rounds/,
+    put: "rounds > 0",
+    effects: true,
+  },
+  {
+    name: "settled-sweep",
+    file: "src/actors/timers/sweep.ts",
+    find: / \|\| !\(await parts\.settle\(stores, vigil\)\)/,
+    put: "",
+    effects: true,
+  },
+  {
+    name: "kept-wake",
+    file: "src/actors/timers/sweep.ts",
+    find: /if \(!\(await \(rows\[0\]\?\.sends/,
+    put: "if (false && !(await (rows[0]?.sends",
+    effects: true,
   },
 ];

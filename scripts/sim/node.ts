@@ -7,10 +7,12 @@ import { sleep, type Environment, type Logger } from "../../src/model/environmen
 import { Failure } from "../../src/model/failure.js";
 import { DEFAULT_REQUEST_LIMITS, type RequestContext } from "../../src/model/wire/request-context.js";
 import { MemoryLog } from "../../test/fakes/memory-log.js";
+import { effectNetwork, programNamed } from "./effects/network.js";
 import { NodeClock } from "./node-clock.js";
 import { STORE } from "./operations.js";
 import type { World } from "./world.js";
 
+export const MAX_SKEW_MS = 500;
 const STARVED = new Failure("RESOURCE_EXHAUSTED", "the script got no CPU");
 
 /** One Sluice process: the real actors, over the world's fake Store and Log. */
@@ -29,7 +31,7 @@ export class SimNode {
   constructor(world: World, name: string) {
     const { random } = world;
     this.#world = world;
-    this.clock = new NodeClock(world.clock, random.between(-500, 500));
+    this.clock = new NodeClock(world.clock, random.between(-MAX_SKEW_MS, MAX_SKEW_MS));
     const environment = (this.environment = { clock: this.clock, random, logger: loggerOf(world, name) });
     this.log = new MemoryLog(world.cluster, environment);
     this.log.faults = () => world.network.logFault();
@@ -51,7 +53,7 @@ export class SimNode {
     const target = { rules: actor.rules, check: store.check.bind(store) };
     const requestContext: RequestContext = {
       target: (asked) => (asked === STORE ? target : undefined),
-      program: () => undefined,
+      program: programNamed,
       limits: DEFAULT_REQUEST_LIMITS,
       inlinePrograms: true,
     };
@@ -63,6 +65,7 @@ export class SimNode {
       merger,
       requestContext,
       window,
+      network: world.hasEffects ? effectNetwork(environment) : undefined,
       settings,
       environment,
     });

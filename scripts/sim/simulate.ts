@@ -11,6 +11,7 @@ import {
   replays,
   synchronousWrites,
 } from "./workloads/documents.js";
+import { effects } from "./workloads/effects.js";
 import { feeds } from "./workloads/feeds.js";
 import { flushes } from "./workloads/flushes.js";
 import { routes } from "./workloads/routes.js";
@@ -50,8 +51,7 @@ export interface Outcome {
 export async function simulate(options: WorldOptions): Promise<Outcome> {
   const world = new World(options);
   const { clock, random } = world;
-  const optional = [...AT_TIMES, ...(options.marks ? WITH_MARKS : [])].filter(() => random.chance(0.5));
-  const workloads = [...ALWAYS, ...optional].map((create) => create(world));
+  const workloads = workloadsOf(world, options.marks).map((create) => create(world));
   for (let place = random.between(2, 3); place > 0; place--) world.startNode(place - 1);
 
   let running = true;
@@ -78,6 +78,13 @@ export async function simulate(options: WorldOptions): Promise<Outcome> {
   return { violations: world.violations, paths: world.paths, digest: world.digest };
 }
 
+function workloadsOf({ random, hasEffects }: World, marks: boolean): WorkloadFactory[] {
+  const optional = [...AT_TIMES, ...(marks ? WITH_MARKS : [])];
+  // Effects are work enough for a seed, so few others run beside them.
+  if (hasEffects) return [effects, ...[...ALWAYS, ...optional].filter(() => random.chance(0.05))];
+  return [...ALWAYS, ...optional.filter(() => random.chance(0.5))];
+}
+
 function isDrained({ cluster, nodes }: World): boolean {
   const partitions = cluster.topics.get(TOPIC)?.partitions;
   if (!partitions?.every(({ end }, partition) => cluster.committedOffset(GROUP, TOPIC, partition) === end))
@@ -90,7 +97,11 @@ function isDrained({ cluster, nodes }: World): boolean {
 
 function describeNodes({ nodes }: World): string {
   return JSON.stringify(
-    nodes.map(({ actor, storeLog }) => ({ ...actor.report(), partitions: storeLog.report().partitions })),
+    nodes.map(({ actor, storeLog }) => ({
+      ...actor.report(),
+      partitions: storeLog.report().partitions,
+      effects: storeLog.effects?.report(),
+    })),
   );
 }
 

@@ -24,6 +24,9 @@ export interface WorldOptions {
   readonly print?: ((line: string) => void) | undefined;
 }
 
+/** Programs send messages, emit events and set timers in every third seed. */
+export const hasEffects = (seed: number): boolean => seed % 3 === 0;
+
 /** Everything in one simulated run. The seed decides its shape, as well as what happens in it. */
 export class World {
   readonly clock = new VirtualClock();
@@ -33,6 +36,7 @@ export class World {
   readonly rules: DocumentRules;
   /** A write that was never acknowledged can be read, and then be undone. */
   readonly rollbacks: boolean;
+  readonly hasEffects: boolean;
   readonly cluster: MemoryCluster;
   readonly network = new Network(this);
   readonly history = new History(this);
@@ -58,6 +62,7 @@ export class World {
   constructor({ seed, lua, marks, print }: WorldOptions) {
     const random = (this.random = new SeededRandom(seed));
     this.lua = lua;
+    this.hasEffects = marks && hasEffects(seed);
     this.#print = print;
     const traits = random.pick([LIKE_MONGODB, LIKE_EMBEDDED, LIKE_SEARCH]);
     this.store = new MemoryStore(traits);
@@ -98,6 +103,7 @@ export class World {
       fold: random.chance(0.85),
       bundleMaxTimeMs: random.pick([50, 1000]),
       bundleMaxRecords: random.pick([3, 10_000]),
+      ...(this.hasEffects && { relayGraceMs: random.pick([30, 300, 1500]) }),
     };
   }
 

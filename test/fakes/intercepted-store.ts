@@ -30,7 +30,7 @@ export interface Endings<T> {
 export type Interceptor = <T>(call: StoreCall, endings: Endings<T>) => Promise<T>;
 
 /** One process's view of a Store, with a network between them that `intercept` plays. */
-export function interceptedStore(store: Store, intercept: Interceptor): Store {
+export function interceptedStore(store: Store, intercept: Interceptor, behind: Rows = store.rows): Store {
   const reading = <T>(call: StoreCall, perform: () => Promise<T | Failure>): Promise<T | Failure> =>
     intercept<T | Failure>(call, { perform, refused: (failure) => failure, unknown: (failure) => failure });
   const writing = (call: StoreCall, items: readonly unknown[], perform: () => Promise<CommitOutcome[]>) =>
@@ -41,11 +41,11 @@ export function interceptedStore(store: Store, intercept: Interceptor): Store {
     });
   const other = { kind: "other" } as const;
   const rows: Rows = {
-    get: (table, keys) => reading({ kind: "getRows", table, keys }, () => store.rows.get(table, keys)),
+    get: (table, keys) => reading({ kind: "getRows", table, keys }, () => behind.get(table, keys)),
     write: (table, writes) =>
-      writing({ kind: "writeRows", table, writes }, writes, () => store.rows.write(table, writes)),
-    list: (...args) => reading(other, () => store.rows.list(...args)),
-    expire: (...args) => reading(other, () => store.rows.expire(...args)),
+      writing({ kind: "writeRows", table, writes }, writes, () => behind.write(table, writes)),
+    list: (...args) => reading(other, () => behind.list(...args)),
+    expire: (...args) => reading(other, () => behind.expire(...args)),
   };
   return {
     traits: store.traits,
