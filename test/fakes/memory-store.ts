@@ -1,8 +1,9 @@
 import type { Address } from "../../src/model/address.js";
 import type { Document } from "../../src/model/document.js";
 import { type Failure, invalid } from "../../src/model/failure.js";
+import { MemoryRows } from "../../src/storage/memory/memory-rows.js";
 import { MemoryStore as PlainStore } from "../../src/storage/memory/memory-store.js";
-import type { Stored, StoreTraits, Write } from "../../src/storage/store.js";
+import type { Row, Stored, StoreTraits, Table, Write } from "../../src/storage/store.js";
 import { embeddedTraits, mongoTraits, searchTraits } from "../../src/storage/traits.js";
 
 export const LIKE_MONGODB = mongoTraits("__sink");
@@ -10,8 +11,17 @@ export const LIKE_EMBEDDED = embeddedTraits("__sink");
 /** It reserves none of the server's field names, so that one document serves a test under every Store's traits. */
 export const LIKE_SEARCH: StoreTraits = { ...searchTraits("__sink"), reservedFields: ["__sink"] };
 
+class UndoableRows extends MemoryRows {
+  /** A failover to a copy that never had the latest write. */
+  rollBack(table: Table, key: string, row: Row | undefined): void {
+    if (row) this.table(table).set(key, { ...row, expiresAtMs: undefined });
+    else this.table(table).delete(key);
+  }
+}
+
 /** The Store in memory, with counts of its calls and the things that can happen to a real one. */
 export class MemoryStore extends PlainStore {
+  override readonly rows = new UndoableRows();
   /** Plays a validator: a write for which it gives a failure is rejected. */
   reject: ((document: Document, address: Address) => Failure | undefined) | undefined;
   /** How many calls were made, and how many items they held. */

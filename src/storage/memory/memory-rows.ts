@@ -12,13 +12,13 @@ export class MemoryRows implements Rows {
   #sequence = 0;
 
   get(table: Table, keys: readonly string[]): Promise<(Row | undefined)[] | Failure> {
-    const rows = this.#table(table);
+    const rows = this.table(table);
     return Promise.resolve(keys.map((key) => rows.get(key)).map((row) => row && publicRow(row)));
   }
 
   write(table: Table, writes: readonly RowWrite[]): Promise<CommitOutcome[]> {
     if (new Set(writes.map((write) => write.key)).size < writes.length) throw new Error("a row key repeats");
-    const rows = this.#table(table);
+    const rows = this.table(table);
     return Promise.resolve(
       writes.map(({ key, value, expect, expiresAtMs }): CommitOutcome => {
         if (!/^[ -~]{1,400}$/.test(key)) throw new Error(`not a row key: ${key}`);
@@ -39,14 +39,14 @@ export class MemoryRows implements Rows {
   }
 
   list(table: Table, prefix: string, after: string | undefined, limit: number): Promise<Row[] | Failure> {
-    const rows = [...this.#table(table).values()].filter(
+    const rows = [...this.table(table).values()].filter(
       ({ key }) => key.startsWith(prefix) && key > (after ?? ""),
     );
     return Promise.resolve(rows.sort(byKey).slice(0, limit).map(publicRow));
   }
 
   expire(table: Table, nowMs: number, limit: number): Promise<number | Failure> {
-    const rows = this.#table(table);
+    const rows = this.table(table);
     const expired = [...rows.values()]
       .filter((row) => (row.expiresAtMs ?? Infinity) <= nowMs)
       .slice(0, limit);
@@ -56,10 +56,10 @@ export class MemoryRows implements Rows {
 
   /** The whole table, in key order. */
   peek(table: Table): Row[] {
-    return [...this.#table(table).values()].map(publicRow).sort(byKey);
+    return [...this.table(table).values()].map(publicRow).sort(byKey);
   }
 
-  #table(table: Table): Map<string, MemoryRow> {
+  protected table(table: Table): Map<string, MemoryRow> {
     const rows = this.#tables.get(table) ?? new Map<string, MemoryRow>();
     this.#tables.set(table, rows);
     return rows;
