@@ -101,3 +101,50 @@ it("an Upsert with no read lands on a stale insert that a relay has fenced", asy
   expect(await rig.settle(applied)).toEqual(["applied"]);
   expect([await received(), rig.stored("a")]).toEqual([[1], { n: 1 }]);
 });
+
+it("a listing shows a document's later row without its earlier one", async () => {
+  const { rig, engine, worker, received } = await twoProcesses(LIKE_MONGODB);
+  await received();
+  const { rows } = worker.node.actor.store;
+  const { list } = rows;
+  let finish;
+  rows.list = async (table, prefix, ...rest) => {
+    if (finish || !prefix.startsWith("journal/0")) return list(table, prefix, ...rest);
+    await new Promise((resolve) => (finish = resolve));
+    return (await list(table, prefix, ...rest)).toSpliced(-2, 1);
+  };
+  await worker.node.write([running("first", `ctx.emit("out", {}) return {}`)]);
+  await rig.until(() => finish !== undefined);
+  for (const n of [1, 2]) {
+    await rig.clock.advance(10);
+    await engine.node.write([sending(n)]);
+  }
+  await rig.clock.advance(10);
+  finish();
+  expect(await received()).toEqual([1, 2]);
+});
+
+it("a failover would undo the reservation that a successor has read", async () => {
+  const { rig, engine, worker, received } = await twoProcesses(LIKE_SEARCH);
+  await received();
+  const relayRow = () => rig.store.rows.peek("effects").find(({ key }) => key === "relay/0");
+  const before = relayRow();
+  let reserved;
+  worker.node.on(
+    (call) => call.kind === "writeRows" && call.writes[0].key === "relay/0",
+    async ({ perform }) => {
+      await perform();
+      reserved = relayRow();
+      return new Promise(() => undefined);
+    },
+  );
+  await engine.node.write([sending(1)]);
+  await rig.until(() => reserved !== undefined);
+  worker.driver.crash();
+  const successor = await rig.worker();
+  await rig.flush(successor);
+  // Only a write that nothing has built on can be undone.
+  if (relayRow().version === reserved.version) rig.store.rows.rollBack("effects", "relay/0", before);
+  await engine.node.write([sending(2)]);
+  expect([await rig.flush(successor), rig.stored("b").seen]).toEqual([true, [1, 2]]);
+});
