@@ -62,7 +62,7 @@ async function complaintAbout(mutation: Mutation): Promise<string | undefined> {
 
 let chosen = MUTATIONS.filter(({ name }) => command.args.length === 0 || command.args.includes(name));
 if (share) {
-  const common = chosen.filter(({ name }) => !RARE.includes(name));
+  const common = chosen.filter(({ name, effects }) => !RARE.includes(name) && !effects);
   chosen = shareOf(common, execFileSync("git", ["rev-parse", "HEAD"], { encoding: "utf8" }));
 }
 

@@ -4,7 +4,7 @@ export interface Mutation {
   /** It must match exactly once, so that a change of the source cannot quietly disarm the mutation. */
   readonly find: RegExp;
   readonly put: string;
-  /** Only the seeds with messages, events and timers can notice it. */
+  /** Only the seeds with messages, events and timers can notice it. Those cost more, so it is in no share. */
   readonly effects?: true;
 }
 
