@@ -26,6 +26,9 @@ export class FailedRecords {
   /** Bounded by the window, since these records are still in flight. */
   readonly #waiting: Failed[] = [];
   #sending = false;
+  /** The offsets of those that a document's mark lists, as of the committed offset `#listedFrom`. */
+  #listed: number[] = [];
+  #listedFrom = 0;
 
   constructor(
     context: LiveContext,
@@ -41,7 +44,16 @@ export class FailedRecords {
     this.#onSent = onSent;
   }
 
+  /** One stuck record holds the committed offset back, and the marks of failing documents would then grow without end. */
+  get areTooMany(): boolean {
+    const { committedOffset } = this.#tenure;
+    if (committedOffset > this.#listedFrom) this.#listed = this.#listed.filter((at) => at >= committedOffset);
+    this.#listedFrom = committedOffset;
+    return this.#listed.length >= this.#context.window.limits.maxListedFailures;
+  }
+
   add(entry: RecordInFlight, failure: Failure): void {
+    if (entry.uri !== undefined) this.#listed.push(entry.offset);
     entry.waitsFor = "dead_letter";
     entry.heldBy = undefined;
     this.#waiting.push({ entry, failure });

@@ -98,6 +98,10 @@ export class InFlight implements SettlingTenure, SeriesTenure {
     return this.#parts.tenure.committedOffset;
   }
 
+  get hasTooManyFailures(): boolean {
+    return this.#failed.areTooMany;
+  }
+
   /** Takes the record without making an address or an operation of it, if its key has a series that still grows. */
   joinByKey({ page, records, index }: Head, decoder: RecordDecoder): boolean {
     const keyText = this.#byKey.size > 0 ? records.keyTextAt(index) : undefined;

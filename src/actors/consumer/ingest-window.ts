@@ -7,6 +7,8 @@ export const DEFAULT_WINDOW_LIMITS = {
   maxBytes: 64 * 1024 * 1024,
   /** Records that are fetched and not yet decoded. */
   maxReadAheadBytes: 8 * 1024 * 1024,
+  /** Failed records of one partition that its committed offset has not passed. Their documents' marks list them. */
+  maxListedFailures: 20_000,
 };
 
 export type WindowLimits = Readonly<typeof DEFAULT_WINDOW_LIMITS>;

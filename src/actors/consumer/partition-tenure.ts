@@ -212,6 +212,8 @@ export class PartitionTenure implements Tenure {
 
   /** Gives false when a record waits that cannot be taken now. */
   #take(): boolean {
+    // The next commit of the offset ends this wait, and a partition that must stop may make none.
+    if (this.#inFlight.hasTooManyFailures && this.#backlog.next && !this.#stop) return false;
     const { share, joined } = this.#inFlight;
     const turn = this.#context.store.expectsCallers ? TURN_BESIDE_CALLERS : TURN;
     const limitBytes = share.bytes + turn.bytes;

@@ -104,3 +104,18 @@ it("a stuck document with a record on every page does not fill the window with i
   await rig.until(() => rig.stored("a")?.n === 1999);
   expect(worker.partition()).toMatchObject({ committedOffset: 0, blocker: { offset: 0, failure: OUTAGE } });
 });
+
+it("a mark's list of failures stops growing behind a stuck record, and the rest follow once that is free", async () => {
+  const rig = new LogRig();
+  const worker = await rig.worker({ programs, window: new IngestWindow({ maxListedFailures: 10 }) });
+  const unblock = blockCollection(worker, OUTAGE);
+  const failing = () => range(10).map(() => appending("a", 3, "picky"));
+  rig.produce([appending("blocked/b", 0), ...failing()]);
+  await rig.until(() => worker.partition()?.taken === 11 && worker.partition().inFlight === 1);
+  rig.produce([...failing(), appending("a", 4)]);
+  await rig.until(() => worker.partition().state === "paused");
+  expect(worker.partition()).toMatchObject({ taken: 11, blocker: { offset: 0, failure: OUTAGE } });
+  unblock();
+  await rig.drained();
+  expect([rig.stored("a").seen, await offsetsOf(worker)]).toEqual([[4], range(20).map((n) => n + 1)]);
+});
