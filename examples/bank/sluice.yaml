@@ -1,5 +1,5 @@
 # BANK names the database, the topics and the index, so that runs can stand side by side.
-programs: ./programs
+programs: ../transfers/programs
 
 stores:
   primary:
@@ -21,22 +21,24 @@ stores:
       namespace: ${BANK:-bank}
 
 sources:
-  transactions:
-    topic: ${BANK:-bank}-transactions
-    group: ${BANK:-bank}-transactions
-    uri: sink://primary/${BANK:-bank}/accounts/s:{value.customer_id}
+  transfers:
+    topic: ${BANK:-bank}-transfers
+    group: ${BANK:-bank}-transfers
+    uri: sink://primary/${BANK:-bank}/accounts/s:{value.from}
     action: merge
-    program: balance
+    program: debit
     on_delete: ignore
+
+outputs:
+  refunds:
+    topic: ${BANK:-bank}-refunds
 
 feeds:
   balances:
     from: sink://primary/${BANK:-bank}/accounts
     topic: ${BANK:-bank}-balances
     delay: 5s
-    select: [customer_id, balance, updated_at]
-    watch: [balance]
-    inject: { customer_id: key, balance: value.balance, updated_at: header.updated }
+    select: [balance]
   search:
     from: sink://primary/${BANK:-bank}/accounts
     to: sink://search/${BANK:-bank}

@@ -2,13 +2,18 @@ import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Producer } from "kafkajs";
 
-const CUSTOMERS = 50;
+export const CUSTOMERS = Array.from({ length: 50 }, (_, index) => `c${index}`);
+/** So much that nobody overdraws, which would make the balances depend on the order of the partitions. */
+export const OPENING_BALANCE = 1_000_000;
+const PAYEES = [...CUSTOMERS, "nobody"];
 const BATCH = 50;
 const PAUSE_MS = 50;
 
-/** Sends made-up transactions until it is stopped, and adds them up the plain way. */
+const anyOf = (names: readonly string[]): string => names[randomInt(names.length)]!;
+
+/** Sends made-up transfers until it is stopped, and keeps its own books of them. */
 export class Teller {
-  readonly sums: Record<string, number> = {};
+  readonly cents = Object.fromEntries(CUSTOMERS.map((id) => [id, OPENING_BALANCE * 100]));
   sent = 0;
   readonly #sending: Promise<void>;
   #open = true;
@@ -25,16 +30,19 @@ export class Teller {
   async #send(producer: Producer, topic: string): Promise<void> {
     while (this.#open) {
       const batch = Array.from({ length: BATCH }, () => ({
-        id: `t${++this.sent}`,
-        customer_id: `c${randomInt(CUSTOMERS)}`,
-        amount: randomInt(-50_000, 50_000),
+        from: anyOf(CUSTOMERS),
+        to: anyOf(PAYEES),
+        cents: randomInt(1, 50_000),
       }));
-      const messages = batch.map((transaction) => ({
-        key: transaction.id,
-        value: JSON.stringify(transaction),
+      const messages = batch.map(({ from, to, cents }) => ({
+        key: `t${++this.sent}`,
+        value: JSON.stringify({ from, to, amount: (cents / 100).toFixed(2) }),
       }));
       await producer.send({ topic, messages });
-      for (const { customer_id: id, amount } of batch) this.sums[id] = (this.sums[id] ?? 0) + amount;
+      for (const { from, to, cents } of batch.filter(({ to }) => to in this.cents)) {
+        this.cents[from]! -= cents;
+        this.cents[to]! += cents;
+      }
       await sleep(PAUSE_MS);
     }
   }
