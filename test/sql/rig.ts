@@ -14,7 +14,7 @@ import { openCore } from "../../src/service/wiring/core.js";
 import { MemoryCluster, MemoryLog } from "../fakes/memory-log.js";
 import { LIKE_MONGODB, MemoryStore } from "../fakes/memory-store.js";
 import { SeededRandom } from "../fakes/seeded-random.js";
-import { VirtualClock } from "../fakes/virtual-clock.js";
+import { VirtualClock } from "../../src/testing/virtual-clock.js";
 import { testLogger } from "../support/environment.js";
 
 const STAYS = { left: false };
