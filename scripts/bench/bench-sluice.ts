@@ -17,6 +17,8 @@ export interface Setup {
   readonly config?: object;
   /** It leaves its groups at the end, so that a successor need not wait for its session to time out. */
   readonly orderly?: boolean;
+  /** To put beside the config. */
+  readonly files?: Record<string, string> | undefined;
 }
 
 export type BenchSluice = SluiceProcess & AsyncDisposable & { readonly pid: number };
@@ -27,7 +29,7 @@ let profiles = 0;
 export async function launchSluice(
   { name, profileFolder, onLaunch }: Settings,
   dataset: Dataset | undefined,
-  { role = "all", cores, store, config, orderly }: Setup = {},
+  { role = "all", cores, store, config, orderly, files }: Setup = {},
 ): Promise<BenchSluice> {
   // Parts inherit Node's flags, so each launch has a folder, in which Node names a file for each process.
   const folder = profileFolder && resolve(profileFolder, `${name}-${++profiles}-${role}-${process.pid}`);
@@ -36,6 +38,7 @@ export async function launchSluice(
     built: true,
     args: ["--role", role, ...(cores === undefined ? [] : ["--cores", String(cores)])],
     config: { programs: PROGRAMS, stores: { [STORE]: { storage: dataset?.storage, ...store } }, ...config },
+    ...(files && { files }),
     nodeArgs: folder ? ["--cpu-prof", `--cpu-prof-dir=${folder}`] : [],
   });
   const startUpMs = performance.now() - spawnedMs;

@@ -16,6 +16,7 @@ import { mongoWorkloads } from "./workloads/mongodb.js";
 import { operationWorkloads } from "./workloads/operations.js";
 import { producerWorkloads } from "./workloads/producers.js";
 import { searchWorkloads } from "./workloads/search.js";
+import { sqlWorkloads } from "./workloads/sql.js";
 import { streamWorkloads } from "./workloads/streams.js";
 import { sumWorkloads } from "./workloads/sums.js";
 
@@ -26,6 +27,7 @@ const WORKLOADS: readonly Workload[] = [
   callersFirst,
   ...sumWorkloads,
   ...effectWorkloads,
+  ...sqlWorkloads,
   ...searchWorkloads,
   ...producerWorkloads,
   ...keyWorkloads,

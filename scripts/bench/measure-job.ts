@@ -51,6 +51,7 @@ export interface JobRun {
   readonly label?: string;
   /** The top of a config that does the job, such as `sources`, given the keys that read its topic. */
   config(reader: Topic["reader"]): object;
+  files?(reader: Topic["reader"]): Record<string, string>;
   /** Processes in the one group. */
   readonly workers?: number;
 }
@@ -61,7 +62,8 @@ export async function jobBySluice(settings: Settings, job: Job, run: JobRun): Pr
   await using dataset = await openMongo(0);
   await using log = await Topic.create();
   await using topic = await Topic.create();
-  const setup = { role: "worker", store: { log: log.log }, config: run.config(topic.reader) } as const;
+  const [config, files] = [run.config(topic.reader), run.files?.(topic.reader)];
+  const setup = { role: "worker", store: { log: log.log }, config, files } as const;
 
   async function withWorkers(workers: readonly BenchSluice[]): Promise<Measurement> {
     if (workers.length < count) {

@@ -55,6 +55,7 @@ export class MergeJob implements Job, Call<Outcome> {
   /** `#document` is one of the shared buffers, and longer than the document. */
   #isBorrowed = false;
   #triesPatching = true;
+  #triesSumming = true;
   #addedId: true | undefined;
   #failures: Map<number, Failure> | undefined;
   #timeout: ChainResult["timeout"];
@@ -84,7 +85,7 @@ export class MergeJob implements Job, Call<Outcome> {
   }
 
   step(sandbox: Sandbox): Interruption | undefined {
-    const step = this.#cursor.at(this.position);
+    const step = this.#cursor.summedAt(this.position, this.#triesSumming);
     if (step === undefined) return undefined;
     this.#pause = this.#effects.begin(this.position, step.observedAtMs);
     if (this.#pause) return undefined;
@@ -98,6 +99,8 @@ export class MergeJob implements Job, Call<Outcome> {
     const outcome = sandbox.execute(step.program.source, inputs, this);
     if (outcome instanceof Interruption) return outcome;
     if (outcome instanceof Failure) {
+      // The fault is one Merge's, so they are run again one by one.
+      if (this.#cursor.span > 1) return void (this.#triesSumming = false);
       if (outcome.retryable || step.program.mustApply) return void this.timeOut(outcome, true);
       const failure = blame(step.program, outcome);
       if (!this.#effects.bounce(this.position, step.observedAtMs, step.incoming, failure))
@@ -109,7 +112,7 @@ export class MergeJob implements Job, Call<Outcome> {
         this.#isBorrowed = outcome !== "delete";
       }
     }
-    this.position++;
+    this.position += this.#cursor.span;
     return undefined;
   }
 

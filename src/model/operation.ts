@@ -18,6 +18,8 @@ export interface Program {
   readonly source: string;
   /** Nothing that it fails on becomes a dead letter. The operation waits, and holds back those behind it. */
   readonly mustApply?: boolean;
+  /** Merges whose documents differ only in these integer fields have the effect of one that has their sums. */
+  readonly sums?: readonly string[] | undefined;
 }
 
 interface Addressed {

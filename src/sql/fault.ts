@@ -15,7 +15,7 @@ export class SqlFault extends Error {
 }
 
 /** Of a long line, this much is shown on each side of the fault's start. */
-const CONTEXT = 70;
+const CONTEXT = 100;
 
 /** The file, line and column, then the line with a caret under the fault. */
 export function describeFault({ at, message }: SqlFault, file: string, text: string): string {

@@ -1,5 +1,8 @@
 import type { Program } from "../model/operation.js";
 
+/** Where a document keeps a group's state, and what it gave each view. */
+export const STATE_FIELD = "__sql";
+
 const PROGRAM_NAME = /^sql\.[a-z]\w{0,47}\.(\d{1,9})\.\w{1,16}$/;
 
 /** It holds the statement's number, so a message for a statement that was dropped or rebuilt reaches no other. */

@@ -10,6 +10,7 @@ import type { Config } from "../config/schema.js";
 import type { PrintListener } from "../lua/library/library-host.js";
 import { MemoryLog } from "../mailboxes/memory/memory-log.js";
 import { parseAddress, parsePath } from "../model/address.js";
+import { withoutField } from "../model/codec/document-rewrite.js";
 import type { Dialect, Document } from "../model/document.js";
 import { Failure } from "../model/failure.js";
 import { invariant } from "../model/invariant.js";
@@ -25,6 +26,7 @@ import { type ServedStore, type Services, storeOf } from "../service/services.js
 import { assembleServices } from "../service/wiring/assemble.js";
 import { openCore } from "../service/wiring/core.js";
 import { write } from "../service/write.js";
+import { STATE_FIELD } from "../sql/program-names.js";
 import { type Appended, MemoryBackends } from "./memory-backends.js";
 import { offlineConfig } from "./offline-config.js";
 import { OfflineEnvironment } from "./offline-environment.js";
@@ -162,7 +164,7 @@ export class OfflineSluice {
     orFault(actor.store.check(address));
     const [result] = await this.#driven(actor.read([address]), this.#deadline());
     if (result?.status === "FAILED") throw new TestFault(result.failure.message);
-    return result?.status === "FOUND" ? result.document : undefined;
+    return result?.status === "FOUND" ? withoutField(result.document, STATE_FIELD) : undefined;
   }
 
   /** All that a path holds, by address. */
@@ -173,7 +175,9 @@ export class OfflineSluice {
       await listing.page(place, { prefix: "", after: undefined, limit: Infinity, maxBytes: Infinity }),
     );
     invariant("documents" in page, "a page with no limit has room for every document");
-    return new Map(page.documents.map(({ address, document }) => [address.uri, document]));
+    return new Map(
+      page.documents.map(({ address, document }) => [address.uri, withoutField(document, STATE_FIELD)]),
+    );
   }
 
   /** All that feeds and outputs have put on the topic so far, in the order of their appends. */

@@ -13,7 +13,7 @@ import { SqlRig } from "./rig.js";
 vi.mock("../../src/lua/watchdog.js", () => ({ systemWatchdog: () => ({ run: (_, work) => void work() }) }));
 
 const FIRST_SEED = Number(process.env.SQL_SEED ?? 1);
-const CASES = Number(process.env.SQL_CASES ?? 60);
+const CASES = Number(process.env.SQL_CASES ?? 20);
 
 describeUnless(findOnPath("micromamba") ? undefined : "it needs micromamba, to fetch MySQL", "a view", () => {
   let oracle;

@@ -350,6 +350,13 @@ describe("a sink", () => {
     expect(shown(rig).sort()).toEqual(["[null] null", '[null] {"A":{"b":2.00}}', 'x {"A":{"b":2.50}}']);
   });
 
+  it("quotes a header's text under the encoding json", async () => {
+    const options = 'headerencoding = "json", injectors = (meta("header").id, meta("header").n)';
+    const rig = await started(table("n int") + sink("select id, n from t", options));
+    await rig.apply("t", rowOf("a", { n: 1 }));
+    expect(rig.events("out").map(({ headers: { id, n } }) => `${id} ${n}`)).toEqual(['"a" 1']);
+  });
+
   it("over a stream emits each event, in Java's encodings too", async () => {
     const rig = await started(`create source ev (k int, x double, at bigint) with (topicname = "ev");
       ${sink("select k, x, at from ev where k > 0", 'keyencoding = "int16be", valueencoding = "float32be", injectors = (meta("key"), meta("value"), meta("timestamp"))')}`);

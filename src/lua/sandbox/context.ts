@@ -9,6 +9,9 @@ end
 exports.delete, exports.keep = constant("sluice.DELETE", {}), constant("sluice.KEEP", {})
 sluice.DELETE, sluice.KEEP = exports.delete, exports.keep
 
+local REUSABLE = constant("sluice.REUSABLE", {})
+sluice.REUSABLE = REUSABLE
+
 -- Whatever kind of execution is running answers it. A mistake that it finds ends the execution, past any pcall.
 local ask = host.ask
 

@@ -212,7 +212,12 @@ exports.library = {}
 protect(root, "globals")
 environment = root.globals
 
+-- By chunk, the functions that are used again. They hold the environment, so they go when that is renewed.
+local WEAK = { __mode = "k" }
+local reused = setmetatable({}, WEAK)
+
 function exports.renew()
+  if raw_next(changed) then reused = setmetatable({}, WEAK) end
   for renew in raw_next, changed do
     changed[renew] = nil
     renew()
@@ -240,9 +245,14 @@ function exports.setGuarded(guarded)
   if not guarded then table.insert = append end
 end
 
--- The chunk runs again for every execution, so its upvalues are new too.
+-- The chunk runs again for every execution, so its upvalues are new too, unless it says that it has no need.
 function exports.start(chunk) return type((chunk(environment))) == "function" end
-function exports.run(chunk, current, incoming) return chunk(environment)(current, incoming, ctx) end
+function exports.run(chunk, current, incoming)
+  local body, mark = reused[chunk], nil
+  if not body then body, mark = chunk(environment) end
+  if mark == REUSABLE then reused[chunk] = body end
+  return body(current, incoming, ctx)
+end
 
 return exports
 `;

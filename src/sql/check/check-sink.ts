@@ -7,9 +7,11 @@ import { SqlFault } from "../fault.js";
 import type { QuerySyntax, SelectorSyntax } from "../parse/syntax.js";
 import type { Surroundings } from "./check-select.js";
 import { checkQuery } from "./check-view.js";
+import { asText } from "./conversions.js";
+import { call } from "./expression.js";
 import { checkSelector, connectionOf, Options } from "./options.js";
-import { type Column, isStream, type Sink } from "./statements.js";
-import { spellType, type SqlType } from "./types.js";
+import { type Column, isStream, type Select, type Sink } from "./statements.js";
+import { spellType, type SqlType, TEXT } from "./types.js";
 
 const OPTIONS = [
   "brokername",
@@ -43,7 +45,7 @@ export function checkSink(syntax: QuerySyntax, surroundings: Surroundings): Omit
   const { topic, broker } = connectionOf(options, surroundings.brokers);
   const keyEncoding = encodingOf(options, "keyencoding", KEY_ENCODINGS) ?? "string";
   const valueEncoding = encodingOf(options, "valueencoding", VALUE_ENCODINGS) ?? "json";
-  encodingOf(options, "headerencoding", ["string", "json"]);
+  const headerEncoding = encodingOf(options, "headerencoding", ["string", "json"]);
   const inject = injectOf(options, columns, { key: keyEncoding, value: valueEncoding });
   const names = columns.map(({ name }) => name);
   const injectors = inject && parseInjectors(inject, names, keyEncoding);
@@ -61,8 +63,7 @@ export function checkSink(syntax: QuerySyntax, surroundings: Surroundings): Omit
     kind: "sink",
     name: syntax.name.text,
     at: syntax.name.at,
-    columns,
-    select,
+    ...(headerEncoding === "json" ? withJsonHeaders(columns, select, inject) : { columns, select }),
     topic,
     keyEncoding,
     valueEncoding,
@@ -75,6 +76,23 @@ export function checkSink(syntax: QuerySyntax, surroundings: Surroundings): Omit
       maxOutstanding: options.count("maxbufferedmessages", 1_000_000_000),
     },
   };
+}
+
+/** A feed writes a header's text as it is, and all else as JSON already. */
+function withJsonHeaders(
+  given: readonly Column[],
+  select: Select,
+  inject: Sink["inject"],
+): Pick<Sink, "columns" | "select"> {
+  const isQuoted = given.map(
+    ({ name, type }) =>
+      inject?.[name]?.startsWith("header.") && (type.kind === "text" || type.kind === "timestamp"),
+  );
+  const outputs = select.outputs.map((output, index) =>
+    isQuoted[index] ? { ...output, expression: call(TEXT, "json_text", asText(output.expression)) } : output,
+  );
+  const columns = given.map((column, index) => (isQuoted[index] ? { ...column, type: TEXT } : column));
+  return { columns, select: { ...select, outputs } };
 }
 
 function encodingOf<Name extends string>(

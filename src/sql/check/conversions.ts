@@ -1,23 +1,27 @@
 // Numbers, booleans among them, turn into each other as they are needed, and anything turns into text where text is
-// needed. Text turns into a timestamp beside one. It turns into a number only by a cast, since MySQL's silent 0 for
+// needed. Text turns into a timestamp beside one. It turns into a number only as a literal or by a cast, since MySQL's silent 0 for
 // text that is no number would hide a wrong column.
 
 import { quote } from "../../model/quote.js";
 import { type Span, SqlFault } from "../fault.js";
-import { call, type Expression, text } from "./expression.js";
+import { call, type Expression, integer, text } from "./expression.js";
 import {
   BOOLEAN,
   commonType,
   type DeclaredType,
+  decimal,
   DOUBLE,
   INTEGER,
+  MAX_DIGITS,
   MAX_PRECISION,
+  MAX_SCALE,
   NULL,
   scaleOf,
   spellType,
   type SqlType,
   TEXT,
   timestamp,
+  WHOLE,
 } from "./types.js";
 
 /** An expression, and where it was written. */
@@ -81,6 +85,19 @@ export function asTime(operand: Operand): Expression {
   return castTo(bare(operand), { type: timestamp(MAX_PRECISION), spelling: "timestamp" });
 }
 
+export function numberLiteral(digits: string, at: Span): Expression {
+  if (/e/i.test(digits)) {
+    if (Number.isFinite(Number(digits))) return { op: "literal", type: DOUBLE, value: Number(digits) + 0 };
+    throw new SqlFault(at, "This number is too large for a double.");
+  }
+  const [whole = "", fraction] = digits.split(".");
+  const value = BigInt(whole + (fraction ?? ""));
+  if (digits.replace(/\D/g, "").length > MAX_DIGITS || (fraction ?? "").length > MAX_SCALE)
+    throw new SqlFault(at, `A number has at most ${MAX_DIGITS} digits, and ${MAX_SCALE} after its point.`);
+  if (fraction) return { op: "literal", type: decimal(fraction.length), value };
+  return BigInt.asIntN(64, value) === value ? integer(value) : { op: "literal", type: WHOLE, value };
+}
+
 function timeLiteral(written: string, at: Span): Expression {
   const [, day, clock = "00:00", seconds = ":00", fraction = ""] =
     /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(?:(:\d\d)(?:\.(\d{1,6}))?)?Z?)?$/.exec(written) ?? [];
@@ -122,9 +139,13 @@ export function sharedType(operands: readonly Operand[]): SqlType {
 
 export function unify(given: readonly Operand[]): { type: SqlType; values: Expression[] } {
   const hasTime = given.some(({ type }) => type.kind === "timestamp");
-  const operands = given.map((operand) =>
-    hasTime && operand.type.kind === "text" ? { ...asTime(operand), at: operand.at } : operand,
-  );
+  const hasNumber = given.some(({ type }) => ["integer", "decimal", "double"].includes(type.kind));
+  const operands = given.map((operand) => {
+    const { type, at } = operand;
+    if (hasTime && type.kind === "text") return { ...asTime(operand), at };
+    const spelt = hasNumber && operand.op === "literal" && type.kind === "text" ? String(operand.value) : "";
+    return /^-?\d+(\.\d+)?$/.test(spelt) ? { ...numberLiteral(spelt, at), at } : operand;
+  });
   const type = sharedType(operands);
   return { type, values: operands.map((operand) => widen(bare(operand), type)) };
 }

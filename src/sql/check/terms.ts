@@ -2,23 +2,14 @@
 
 import { quote } from "../../model/quote.js";
 import { suggestion } from "../../model/spelling.js";
-import { type Span, SqlFault } from "../fault.js";
+import { SqlFault } from "../fault.js";
 import { partsOf, type Term } from "../parse/syntax.js";
-import { asCondition, asTime, bare, cast, type Operand, unify } from "./conversions.js";
+import { asCondition, asTime, bare, cast, numberLiteral, type Operand, unify } from "./conversions.js";
 import { call, column, type Expression, integer, NULL_LITERAL, text, truth } from "./expression.js";
 import { FUNCTIONS } from "./functions.js";
 import { applyOperator } from "./operators.js";
 import type { Column } from "./statements.js";
-import {
-  decimal,
-  declaredType,
-  DOUBLE,
-  MAX_DIGITS,
-  MAX_PRECISION,
-  MAX_SCALE,
-  timestamp,
-  WHOLE,
-} from "./types.js";
+import { declaredType, MAX_PRECISION, timestamp } from "./types.js";
 
 /** Says what a term means here, such as a column or an aggregate. A term that it passes over is built from its parts. */
 export type Scope = (term: Term) => Expression | undefined;
@@ -114,19 +105,6 @@ function checkList({ operator, operands, at }: Term & { kind: "operator" }, chec
     throw new SqlFault(at, `At most 100 conditions are joined by \`${operator}\`. Use \`in\`, or brackets.`);
   if (operands.length > 2000) throw new SqlFault(at, "A list for `in` has at most 2,000 values.");
   return operands.map(check);
-}
-
-function numberLiteral(digits: string, at: Span): Expression {
-  if (/e/i.test(digits)) {
-    if (Number.isFinite(Number(digits))) return { op: "literal", type: DOUBLE, value: Number(digits) + 0 };
-    throw new SqlFault(at, "This number is too large for a double.");
-  }
-  const [whole = "", fraction] = digits.split(".");
-  const value = BigInt(whole + (fraction ?? ""));
-  if (digits.replace(/\D/g, "").length > MAX_DIGITS || (fraction ?? "").length > MAX_SCALE)
-    throw new SqlFault(at, `A number has at most ${MAX_DIGITS} digits, and ${MAX_SCALE} after its point.`);
-  if (fraction) return { op: "literal", type: decimal(fraction.length), value };
-  return BigInt.asIntN(64, value) === value ? integer(value) : { op: "literal", type: WHOLE, value };
 }
 
 /** In microseconds. */

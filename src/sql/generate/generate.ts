@@ -1,6 +1,6 @@
 import { isStream, type Source } from "../check/statements.js";
 import { type Plan, type Planned, plannedOf, programName, receiverOf } from "../plan.js";
-import { groupProgram } from "./group-program.js";
+import { groupProgram, summedFields } from "./group-program.js";
 import { link } from "./link.js";
 import { type Lines, spell } from "./lua-text.js";
 import { streamRoute, tableRoute } from "./routes.js";
@@ -16,6 +16,7 @@ export interface GeneratedProgram {
   readonly source: string;
   /** It keeps a view right, so what it cannot apply must wait, and never be a dead letter. */
   readonly mustApply: boolean;
+  readonly sums: readonly string[] | undefined;
 }
 
 /** One reading of a source's topic. */
@@ -42,9 +43,9 @@ function generateStatement(plan: Plan, planned: Planned): Generated {
   const { statement, branches, readers } = planned;
   const programs: GeneratedProgram[] = [];
   const sources: GeneratedSource[] = [];
-  const add = (name: string, purpose: string, lines: Lines, mustApply = false): string => {
-    const code = spell(lines);
-    programs.push({ name, purpose, code, source: link(code), mustApply });
+  const add = (name: string, purpose: string, lines: Lines, mustApply = false, sums?: string[]): string => {
+    const code = `${spell(lines)}, sluice.REUSABLE`;
+    programs.push({ name, purpose, code, source: link(code), mustApply, sums });
     return name;
   };
   const named = (role: string): string => programName(planned, role);
@@ -78,6 +79,7 @@ function generateStatement(plan: Plan, planned: Planned): Generated {
         "adds a delta to a group",
         groupProgram(plan, branch, grouping),
         true,
+        summedFields(branch, grouping),
       );
   }
   if (branches.some(({ target }) => target !== "groups"))

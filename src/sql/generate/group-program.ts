@@ -6,7 +6,7 @@ import type { Grouping } from "../check/statements.js";
 import { type Branch, type Plan, plannedOf, programName, receiverOf } from "../plan.js";
 import { doing, packed, storedCode, unpacked, valueCode } from "./expression-code.js";
 import { entry, type Lines, luaString, member } from "./lua-text.js";
-import { keyTypeOf, outputReaderCode, readersCode } from "./reader-code.js";
+import { keyTypeOf, needsValues, outputReaderCode, readersCode } from "./reader-code.js";
 
 type Argument = Grouping["arguments"][number];
 
@@ -52,6 +52,13 @@ export function groupProgram(plan: Plan, branch: Branch, grouping: Grouping): Li
     ],
     "end",
   ];
+}
+
+/** The fields by which deltas may be added up before they reach Lua, if they are all that differs. */
+export function summedFields({ view }: Branch, { arguments: all }: Grouping): string[] | undefined {
+  // Whether a window has expired is asked of each delta.
+  if (view.retentionMs !== undefined || all.some(needsValues)) return undefined;
+  return ["rows", ...all.flatMap(({ name, tallies }) => tallies.map((tally) => `${tally}_${name}`))];
 }
 
 function lostRows(view: string): string {

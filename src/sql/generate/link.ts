@@ -1,5 +1,5 @@
-// A program's chunk runs again for each execution, so every function in it costs time whether or not it is called.
-// The library is therefore no module: each program gets the definitions that it uses, and no others.
+// The library is no module: each program gets the definitions that it uses, and no others. So a route's stored
+// definition is whole, and a feed's expression, whose chunk runs for each document, pays for little.
 
 import { GROUPS } from "./library/groups.js";
 import { LOGIC } from "./library/logic.js";

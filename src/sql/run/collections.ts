@@ -5,10 +5,8 @@ import { PAGE_BYTES } from "../../storage/path-scan.js";
 import type { FieldType, Store } from "../../storage/store.js";
 import type { Column } from "../check/statements.js";
 import type { Planned } from "../plan.js";
+import { STATE_FIELD } from "../program-names.js";
 import { pathOf } from "./pages.js";
-
-/** Where a document keeps a group's state, and what it gave each view. */
-const STATE_FIELD = "__sql";
 
 /** Text is left to the Store, whose default serves both search and exact match. */
 export function fieldTypesOf(columns: readonly Column[]): Map<string, FieldType> {

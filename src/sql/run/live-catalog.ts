@@ -56,14 +56,17 @@ export class LiveCatalog {
     const id = known ? undefined : statementIdOf(name);
     if (id === undefined) return known;
     const sourceOf = (): string => this.#sourceOf(name, id);
-    const mustApply = (): boolean => this.#programs.get(name)?.mustApply ?? false;
+    const current = (): GeneratedProgram | undefined => this.#programs.get(name);
     const handle = {
       name,
       get source() {
         return sourceOf();
       },
       get mustApply() {
-        return mustApply();
+        return current()?.mustApply ?? false;
+      },
+      get sums() {
+        return current()?.sums;
       },
     };
     this.#handles.set(name, handle);

@@ -58,7 +58,7 @@ export class SqlRunner {
   }
 
   start(fills: boolean): void {
-    if (this.parts.catalog.settings.isShared) this.#poller.start();
+    this.#poller.start();
     if (fills) this.#filler.start();
   }
 
@@ -117,9 +117,10 @@ export class SqlRunner {
       return { ...entry, fill: { inputs: [sink.select.from], rows: 0, round: (entry.fill?.round ?? 0) + 1 } };
     };
     while (!signal.aborted) {
-      await catalog.update((now) =>
+      const failure = await catalog.update((now) =>
         now.entries.some((entry) => refill(entry) !== entry) ? withEntries(now, refill) : undefined,
       );
+      if (!failure && !catalog.settings.isShared) return;
       await sleep(environment.clock, POLL_MS, signal);
     }
   }

@@ -18,6 +18,7 @@ test.each([
   ["id / 2", "decimal of scale 4"],
   ["total * 1.5", "decimal of scale 3"],
   ["total + x", "double"],
+  ["greatest(id, '1.5')", "decimal of scale 1"],
   ["sum(id)", "integer of any size"],
   ["avg(total)", "decimal of scale 6"],
   ["round(avg(id), 1)", "decimal of scale 1"],

@@ -16,10 +16,14 @@ export async function startOracle() {
     create database oracle collate utf8mb4_0900_bin; use oracle;
     create table t (${columns}) engine = memory; create table ev like t;
     create table steps (back int) engine = memory; insert into steps values (0), (1), (2)`);
+  let turn = Promise.resolve();
   const typeCast = (field) => field.string("utf8");
   return {
-    /** By view, its rows in their canonical form. */
-    async answer({ rows, views }) {
+    /** By view, its rows in their canonical form. Calls take turns, since they share the tables. */
+    answer(made) {
+      return (turn = turn.catch(() => undefined).then(() => this.ask(made)));
+    },
+    async ask({ rows, views }) {
       for (const [table, all] of Object.entries(rows)) {
         const values = all.map((row) => COLUMNS.map(({ sql }) => row[sql]));
         await mysql.query(

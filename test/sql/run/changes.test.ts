@@ -119,3 +119,14 @@ test("a new statement does not take a collection that holds documents", async ()
     "sink://db/shop/v holds documents that v did not make",
   );
 });
+
+test("a sink that is put back emits what changed while it was out of the file", async () => {
+  const sink = SINK.replace("from v", "from t");
+  const rig = await withRows(TABLE + sink, 1);
+  await rig.restart(TABLE);
+  await rig.apply("t", ...rows(0, 2, 5));
+  expect(rig.lastEvents("out")).toEqual({ 0: '{"n":1}' });
+  await rig.restart(TABLE + sink);
+  await rig.flush();
+  expect(rig.lastEvents("out")).toEqual({ 0: '{"n":5}', 1: '{"n":5}' });
+});

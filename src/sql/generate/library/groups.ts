@@ -46,20 +46,33 @@ end
 const BAGS = String.raw`
 local function bag_line(value, count)
   if type(value) == "string" then
-    return count .. "t" .. value:gsub("[\\\n]", { ["\\"] = "\\\\", ["\n"] = "\\n" }) .. "\n"
+    if #string.format("%q", value) == #value + 2 then return count .. "t" .. value .. "\n" end
+    return count .. "e" .. value:gsub("[\\\n]", { ["\\"] = "\\\\", ["\n"] = "\\n" }) .. "\n"
   end
   if number_type(value) == "float" then return string.format("%dd%.17g\n", count, value) end
   return count .. (number_type(value) and "i" or "b") .. tostring(value) .. "\n"
 end
 
+-- A short line is searched by hand, since the sandbox runs string.find under a watchdog.
+local function line_end(bag, from)
+  local byte = string.byte
+  for at = from, from + 100 do
+    if byte(bag, at) == 10 then return at end
+  end
+  return (bag:find("\n", from, true))
+end
+
 -- The value of the line at that place, its count, and where the next line starts.
 local function bag_read(bag, at)
-  local count, kind, spelt, after = bag:match("^(%d+)(%a)([^\n]*)\n()", at)
-  local value = kind == "t" and spelt:gsub("\\(.)", { ["\\"] = "\\", n = "\n" })
+  local kind_at, last = at + 1, line_end(bag, at)
+  while bag:byte(kind_at) <= 57 do kind_at = kind_at + 1 end
+  local kind, spelt = bag:sub(kind_at, kind_at), bag:sub(kind_at + 1, last - 1)
+  local value = kind == "t" and spelt
+    or kind == "e" and spelt:gsub("\\(.)", { ["\\"] = "\\", n = "\n" })
     or kind == "b" and sluice.decimal(spelt)
     or kind == "d" and tonumber(spelt) + 0.0
     or tonumber(spelt)
-  return value, tonumber(count), after
+  return value, tonumber(bag:sub(at, kind_at - 1)), last + 1
 end
 
 -- Where the value's line starts or would start, where the line after it does, and its count.
@@ -68,7 +81,7 @@ local function bag_find(bag, value)
   local reach = high
   while low < high do
     local middle = (low + reach) // 2
-    local at = middle > low and bag:find("\n", middle - 1, true) + 1 or low
+    local at = middle > low and line_end(bag, middle - 1) + 1 or low
     if at >= high then
       reach = middle
     else
@@ -95,6 +108,9 @@ local function bag_least(bag) if bag == "" then return nil end return (bag_read(
 
 local function bag_greatest(bag)
   if bag == "" then return nil end
+  for back = #bag - 1, math.max(0, #bag - 100), -1 do
+    if back == 0 or bag:byte(back) == 10 then return (bag_read(bag, back + 1)) end
+  end
   local from, at = #bag, nil
   while not at and from > 1 do
     from = math.max(1, from - 2 * (#bag - from) - 64)

@@ -168,6 +168,8 @@ local function key_text(text)
   end) .. '"'
 end
 
+local function json_text(text) return text and key_text(text) end
+
 local function key_plain(value) return value == nil and "null" or tostring(value) end
 
 local function key_decimal(a, scale) return exact_text(unpack(a), scale) or "null" end
