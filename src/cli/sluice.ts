@@ -13,6 +13,7 @@ import type { HealthCheck } from "../service/health.js";
 import { Metrics } from "../service/metrics/metrics.js";
 import type { Services } from "../service/services.js";
 import { systemMemory } from "../service/system-memory.js";
+import { Blueprint } from "../service/blueprint.js";
 import { assembleServices } from "../service/wiring/assemble.js";
 import { type Core, openCore } from "../service/wiring/core.js";
 import { drain } from "../service/wiring/drain.js";
@@ -107,12 +108,18 @@ export async function gatewayCore(config: Config, gateway: Gateway, metrics: Met
   await gateway.start();
   const checks = [...gateway.stores.values()].map(({ name, engines }): HealthCheck => ({
     store: name,
-    label: "no engine is ready",
+    // Engines that answer have said what they lack.
+    get label() {
+      const states = engines.flatMap((engine) => (engine.live && engine.stateOf(name)) || []);
+      return states.find((state) => state !== "ok") ?? "no engine is ready";
+    },
     run: () =>
       engines.some((engine) => engine.isHealthyFor(name)) ? undefined : unavailable("see the engines' logs"),
   }));
   return {
     stores: new Map(),
+    outputs: new Map(),
+    blueprint: () => new Blueprint(),
     budget: new MemoryBudget(config.memory.budget),
     requestContext: {
       target: () => undefined,

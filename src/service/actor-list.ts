@@ -5,6 +5,7 @@ import type { AddressOrder } from "../actors/ports/store-report.js";
 export const ACTOR_KINDS = ["address", "store", "partition", "writer", "feed", "relay", "timers"] as const;
 export const ACTOR_ORDERS = [
   "operations",
+  "rate",
   "mailbox",
   "commits",
   "conflicts",
@@ -16,6 +17,7 @@ export interface ActorQuery {
   readonly store?: string | undefined;
   readonly sort: AddressOrder;
   readonly limit: number;
+  readonly join?: boolean;
 }
 
 export function busiestFirst(entries: ActorEntry[], { sort, limit }: ActorQuery): ActorEntry[] {

@@ -109,6 +109,14 @@ export const pageShape = z.object({
   next_cursor: z.string().nullable().describe("Null on the last page. Another may be short, or empty"),
 });
 
+export const letterCountsShape = z.object({
+  counts: z
+    .record(z.enum(LETTER_STATUSES), z.int())
+    .nullable()
+    .describe("By status, as last counted. Null until the first count has ended"),
+});
+
+export type LetterCountsJson = z.output<typeof letterCountsShape>;
 export type LetterPageJson = z.output<typeof pageShape>;
 export type LetterJson = z.output<typeof letterShape>;
 export type WholeLetterJson = z.output<typeof wholeLetterShape>;
@@ -161,6 +169,12 @@ export async function listLetters(
     unreadable,
     next_cursor: next ? cursorText(next) : null,
   };
+}
+
+/** It answers at once, and begins the next count if one is due. */
+export function countLetters(services: Services, store: string): LetterCountsJson | Failure {
+  const log = logOf(services, store);
+  return log instanceof Failure ? log : { counts: log.census.latest() ?? null };
 }
 
 export async function letterAt(

@@ -18,7 +18,9 @@ export const addressShape = z.object({
   operations: z.int(),
   commits: z.int(),
   conflicts: z.int(),
-  revision: z.string().nullable(),
+  rate: z.number().describe("Operations a second, averaged over about the last 5 s"),
+  active_at: z.string().nullable().describe("When it last ended a run"),
+  revision: z.string().nullable().describe("Of the actor's copy. Null while it holds none"),
   marks: z.array(z.object({ source: z.string(), sequence: z.union([z.int(), z.string()]) }).loose()),
   last_failure: failureShape.nullable(),
 });
@@ -26,6 +28,8 @@ export const addressShape = z.object({
 export type AddressJson = z.output<typeof addressShape>;
 
 export const inspectedShape = addressShape.extend(outlookShape.shape);
+
+export type InspectedJson = z.output<typeof inspectedShape>;
 
 const counts = z.record(z.string(), z.number());
 
@@ -45,6 +49,10 @@ export const listQuery = z.strictObject({
   store: z.string().optional(),
   sort: z.enum(ACTOR_ORDERS).default("operations"),
   limit: z.coerce.number().int().min(1).max(10_000).default(100),
+  join: z
+    .stringbool()
+    .default(false)
+    .describe("`true` sums an address's actors in several processes into one entry"),
 });
 
 export function listActors(
@@ -62,7 +70,7 @@ export async function inspectAddress(
   services: Services,
   uri: string,
   withDocument: boolean,
-): Promise<{ actor: z.output<typeof inspectedShape>; document: string | undefined } | Failure> {
+): Promise<{ actor: InspectedJson; document: string | undefined } | Failure> {
   const address = parseAddress(uri);
   if (address instanceof Failure) return address;
   const store = storeOf(services, address.store);
@@ -99,7 +107,7 @@ function entriesOf(
     case "timers":
       return effectEntries(served, kind);
     case "store":
-      return [storeEntry(actor.report())];
+      return [{ ...storeEntry(actor.report()), dialect: actor.rules.dialect }];
   }
 }
 
@@ -127,6 +135,8 @@ function addressJson(report: AddressReport): AddressJson {
     operations,
     commits,
     conflicts,
+    rate: Math.round(report.rate * 100) / 100,
+    active_at: report.activeAtMs === undefined ? null : new Date(report.activeAtMs).toISOString(),
     revision: revision ?? null,
     marks: report.marks.map(({ source, sequence, atMs, failed }) => ({
       source,

@@ -1,4 +1,5 @@
 import type { Role } from "./wiring/plan.js";
+import type { Output } from "../actors/effects/network.js";
 import type { Feed } from "../actors/feeds/feed.js";
 import type { StoreActor } from "../actors/store/store-actor.js";
 import type { StoreLog } from "../actors/log/store-log.js";
@@ -9,6 +10,7 @@ import { quote } from "../model/quote.js";
 import type { RequestContext } from "../model/wire/request-context.js";
 import type { SqlRunner } from "../sql/run/sql-runner.js";
 import type { Admission } from "./admission.js";
+import type { Blueprint } from "./blueprint.js";
 import type { Health } from "./health.js";
 import type { Metrics } from "./metrics/metrics.js";
 import { BadField } from "./refusal.js";
@@ -35,6 +37,9 @@ export interface Services {
   readonly environment: Environment;
   /** Empty in a gateway. */
   readonly stores: ReadonlyMap<string, ServedStore>;
+  readonly outputs: ReadonlyMap<string, Output>;
+  /** Drawn anew at each call. */
+  readonly blueprint: () => Blueprint;
   readonly requestContext: RequestContext;
   readonly maxAnswerDocumentBytes: number;
   readonly tokens: Tokens;

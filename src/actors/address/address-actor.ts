@@ -19,6 +19,9 @@ const MARK_BYTES = 200;
 /** An actor that backs off holds no room, so it keeps only documents this small for inspection. */
 const INSPECTED_BYTES = 4096;
 
+/** An operation's weight in the rate falls by a factor of e in this time. */
+const RATE_FADE_MS = 5000;
+
 const isCallers = (task: Task): boolean => !task.logged;
 
 /** The one place in this process where a document is written. It runs one cycle at a time. */
@@ -29,6 +32,9 @@ export class AddressActor implements Activation {
   #running = 0;
   /** Operations that the actor has let go of. */
   #ended = 0;
+  /** As it was at `#activeAtMs`. */
+  #rate = 0;
+  #activeAtMs = 0;
   #cycle: Cycle | undefined;
   #spacing: Spacing | undefined;
   snapshot: Snapshot | undefined;
@@ -56,6 +62,11 @@ export class AddressActor implements Activation {
 
   get operations(): number {
     return this.#ended + this.mailbox;
+  }
+
+  /** Operations a second, as a moving average in which the latest weigh most. */
+  rateAt(nowMs: number): number {
+    return this.#rate && this.#rate * Math.exp(Math.min(0, this.#activeAtMs - nowMs) / RATE_FADE_MS);
   }
 
   get hasWork(): boolean {
@@ -96,7 +107,7 @@ export class AddressActor implements Activation {
     this.#running = operationsIn(run);
     const cycle = (this.#cycle = new Cycle(this, run, services, rank));
     const end = (): void => {
-      this.#endCycle(run);
+      this.#endCycle(run, clock.nowMs());
       done();
     };
     const crashed = (error: unknown): Promise<void> => {
@@ -144,20 +155,23 @@ export class AddressActor implements Activation {
     room.release();
   }
 
-  #endCycle(run: readonly Task[]): void {
+  #endCycle(run: readonly Task[], nowMs: number): void {
     const unfinished: Task[] = [];
     for (const task of run) {
       if (task.wanted) unfinished.push(task);
       else task.release();
     }
     this.#mailbox.putBack(unfinished);
-    this.#ended += this.#running - operationsIn(unfinished);
+    const ended = this.#running - operationsIn(unfinished);
+    this.#ended += ended;
+    this.#rate = this.rateAt(nowMs) + (ended * 1000) / RATE_FADE_MS;
+    this.#activeAtMs = nowMs;
     this.base = this.working = this.#cycle = undefined;
     this.#running = 0;
     this.send("finish");
   }
 
-  report(): AddressReport {
+  report(nowMs: number): AddressReport {
     const { stored, marks = [] } = this.snapshot ?? this.base ?? {};
     return {
       uri: this.address.uri,
@@ -166,6 +180,8 @@ export class AddressActor implements Activation {
       operations: this.operations,
       commits: this.commits,
       conflicts: this.conflicts,
+      rate: this.rateAt(nowMs),
+      activeAtMs: this.#activeAtMs || undefined,
       revision: stored?.metadata?.revision.toString("hex"),
       marks: withoutBirths(marks).map(({ name, sequence, rank, atMs, failures }) => ({
         source: name,
@@ -183,5 +199,6 @@ export class AddressActor implements Activation {
 
 export function passiveReport(uri: string): AddressReport {
   const unknown = { revision: undefined, marks: [], timers: [], lastFailure: undefined, document: undefined };
-  return { uri, state: "passive", mailbox: 0, operations: 0, commits: 0, conflicts: 0, ...unknown };
+  const counts = { mailbox: 0, operations: 0, commits: 0, conflicts: 0, rate: 0 };
+  return { uri, state: "passive", ...counts, activeAtMs: undefined, ...unknown };
 }

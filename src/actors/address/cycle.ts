@@ -49,7 +49,7 @@ export interface CycleServices {
   readonly effects: StoreEffectsView;
   /** Whether Upserts on the path may be written with no read. */
   mayOverwrite(path: string): boolean;
-  onCommit(operations: number): void;
+  onCommit(operations: number, path: string): void;
 }
 
 /** How a Store stands with effects. */
@@ -341,7 +341,7 @@ export class Cycle implements Waiter {
       actor.snapshot = outcome.snapshot;
       actor.runLimit = Math.min(2 * actor.runLimit, actor.runCeiling);
       actor.commits++;
-      this.#services.onCommit(operationsIn(this.#run));
+      this.#services.onCommit(operationsIn(this.#run), actor.address.path);
       return this.#answer(results, document);
     }
     if (outcome.kind === "lost") return this.#lost(outcome.failure, outcome.absent);

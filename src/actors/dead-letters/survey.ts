@@ -66,7 +66,7 @@ export async function newestPage(
   return { letters, total, unreadable: from ? 0 : unreadable, next: kept[limit]?.recency };
 }
 
-/** Counts a Store's dead letters by status, for metrics. It counts only while someone keeps asking. */
+/** Counts a Store's dead letters by status, for metrics and the console. It counts only while someone keeps asking. */
 export class LetterCensus {
   readonly #reader: DeadLetterReader;
   readonly #environment: Environment;

@@ -11,6 +11,10 @@ import { parseLeg } from "./shipment.js";
 import type { EffectNetwork, StoreEffects } from "./store-effects.js";
 
 export interface Output extends OutputRules {
+  /** Those that this process has appended. */
+  readonly events: number;
+  /** Why its topic takes no events. It stands until an append succeeds. */
+  readonly failure: Failure | undefined;
   /** `own` is the Log of the Store whose events they are, for an output with no brokers of its own. */
   destination(own: Log): Destination;
 }
@@ -46,6 +50,10 @@ export class Network implements EffectNetwork {
       target: (store) => this.#members.get(store)?.receiver ?? this.#unreachable(store),
       output: (name) => this.#output(name),
     });
+  }
+
+  get outputs(): ReadonlyMap<string, Output> {
+    return this.#options.outputs;
   }
 
   add(member: Member): void {

@@ -22,6 +22,8 @@ export interface OutputOptions {
 export class EventOutput implements Output {
   /** The configured limit, or the topic's own once that is known to be lower. */
   maxRecordBytes: number;
+  events = 0;
+  failure: Failure | undefined;
   readonly #options: OutputOptions;
   readonly #encoders: Record<Dialect, EventEncoder>;
   readonly #destinations = new Map<Log, Destination>();
@@ -49,13 +51,28 @@ export class EventOutput implements Output {
     return destination;
   }
 
+  #noted<Outcome>(outcome: Outcome): Outcome {
+    if (outcome instanceof Failure) this.failure = outcome;
+    return outcome;
+  }
+
   #open(log: Log): Destination {
     const { topic: spec, maxRecordBytes, environment } = this.#options;
     const topic = new OutputTopic({ log, topic: spec }, environment.clock);
+    const appender = new BatchAppender(topic, topic.name, environment);
     return {
-      appender: new BatchAppender(topic, topic.name, environment),
+      appender: {
+        starts: async (records) => this.#noted(await appender.starts(records)),
+        append: async (batch, from, resend) => {
+          const ranges = this.#noted(await appender.append(batch, from, resend));
+          if (ranges instanceof Failure) return ranges;
+          this.events += batch.records.length;
+          this.failure = undefined;
+          return ranges;
+        },
+      },
       partitions: async () => {
-        const info = await topic.open();
+        const info = this.#noted(await topic.open());
         if (info instanceof Failure) return info;
         this.maxRecordBytes = Math.min(maxRecordBytes, info.maxRecordBytes);
         return info.partitions;

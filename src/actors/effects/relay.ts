@@ -29,7 +29,7 @@ const MAX_KNOWN_ROWS = 2000;
 /** A topic that effects go to. */
 export interface Destination {
   partitions(): Promise<number | Failure>;
-  readonly appender: BatchAppender;
+  readonly appender: Pick<BatchAppender, "starts" | "append">;
 }
 
 export interface RelayParts {

@@ -19,7 +19,11 @@ export interface AddressReport {
   readonly operations: number;
   readonly commits: number;
   readonly conflicts: number;
-  /** In hex. */
+  /** Operations a second, of late. */
+  readonly rate: number;
+  /** When it last ended a run. */
+  readonly activeAtMs: number | undefined;
+  /** Of the copy that it holds, in hex. */
   readonly revision: string | undefined;
   readonly marks: readonly MarkReport[];
   readonly lastFailure: Failure | undefined;
@@ -27,7 +31,7 @@ export interface AddressReport {
   readonly document: Document | undefined;
 }
 
-export type AddressOrder = "operations" | "mailbox" | "commits" | "conflicts";
+export type AddressOrder = "operations" | "rate" | "mailbox" | "commits" | "conflicts";
 
 /** Totals since the process started. */
 export const newCounters = () => ({

@@ -3,7 +3,7 @@ import { AddressActor } from "../address/address-actor.js";
 import type { CycleServices } from "../address/cycle.js";
 import type { Task } from "../address/task.js";
 import { type Linked, LinkedList } from "../../model/linked-list.js";
-import type { AddressOrder } from "../ports/store-report.js";
+import type { AddressOrder, AddressReport } from "../ports/store-report.js";
 import type { StoreSettings } from "../ports/store-settings.js";
 import { TurnQueue, type Turn } from "./turn-queue.js";
 
@@ -68,20 +68,22 @@ export class ActorDirectory {
     return true;
   }
 
-  find(uri: string): AddressActor | undefined {
-    return this.#entries.get(uri)?.actor;
+  report(uri: string): AddressReport | undefined {
+    return this.#entries.get(uri)?.actor.report(this.#services.environment.clock.nowMs());
   }
 
-  busiest(order: AddressOrder, limit: number): AddressActor[] {
+  busiest(order: AddressOrder, limit: number): AddressReport[] {
+    const nowMs = this.#services.environment.clock.nowMs();
+    const measure = (actor: AddressActor): number => (order === "rate" ? actor.rateAt(nowMs) : actor[order]);
     let top: AddressActor[] = [];
     let floor = -1;
-    const trim = (): AddressActor[] => top.sort((a, b) => b[order] - a[order]).slice(0, limit);
+    const trim = (): AddressActor[] => top.sort((a, b) => measure(b) - measure(a)).slice(0, limit);
     for (const { actor } of this.#entries.values()) {
-      if (actor[order] <= floor || top.push(actor) < limit * 2) continue;
+      if (measure(actor) <= floor || top.push(actor) < limit * 2) continue;
       top = trim();
-      floor = top.at(-1)?.[order] ?? floor;
+      floor = measure(top.at(-1) ?? actor);
     }
-    return trim();
+    return trim().map((actor) => actor.report(nowMs));
   }
 
   distrustCache(): void {

@@ -55,6 +55,7 @@ import { storeChart } from "./store-chart.js";
 import { readDocuments, type ReadServices } from "./sync-read.js";
 import { SyncWriter } from "./sync-writer.js";
 
+const MAX_COUNTED_PATHS = 1000;
 const SWEEP_MS = 1000;
 /** Beside callers, a backlog starts this many cycles in one turn of the event loop, and has this many in all. */
 const BESIDE_CALLERS = { started: 32, queued: 256 };
@@ -82,6 +83,8 @@ export class StoreActor implements StorePort {
   readonly keepers = new MarkKeepers();
   readonly keys: KeyedRequests;
   readonly #settings: StoreSettings;
+  /** The operations committed under each of the first paths that were written. */
+  readonly committedByPath = new Map<string, number>();
   readonly #counters = newCounters();
   readonly #lifecycle: Supervised<typeof storeChart>;
   readonly #admission: Admission;
@@ -109,7 +112,7 @@ export class StoreActor implements StorePort {
     const { clock } = environment;
     const { exactlyOnce, markRetentionMs } = settings;
     const { traits } = store;
-    const { keepers } = this;
+    const { keepers, committedByPath } = this;
     const counters = this.#counters;
     this.name = name;
     this.store = store;
@@ -155,7 +158,10 @@ export class StoreActor implements StorePort {
       },
       mayOverwrite: (path) =>
         (traits.overwriteKeepsMarks || !exactlyOnce) && !backend.journal?.needsBefore(path),
-      onCommit(operations) {
+      onCommit(operations, path) {
+        const before = committedByPath.get(path);
+        if (before !== undefined || committedByPath.size < MAX_COUNTED_PATHS)
+          committedByPath.set(path, (before ?? 0) + operations);
         counters.commits++;
         onCommit?.(operations);
       },
@@ -343,11 +349,11 @@ export class StoreActor implements StorePort {
   }
 
   addressReport(uri: string): AddressReport {
-    return this.#directory.find(uri)?.report() ?? passiveReport(uri);
+    return this.#directory.report(uri) ?? passiveReport(uri);
   }
 
   busiest(order: AddressOrder, limit: number): AddressReport[] {
-    return this.#directory.busiest(order, limit).map((actor) => actor.report());
+    return this.#directory.busiest(order, limit);
   }
 
   /** Answers every admitted request, and lets calls in flight end. Unsettled records are left to their Log. */

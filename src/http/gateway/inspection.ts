@@ -6,6 +6,7 @@ import type { FeedJson } from "../../service/feeds.js";
 import type { StatementJson } from "../../service/sql.js";
 import type { PartitionJson } from "../../service/partitions.js";
 import { type Answer, Encoded, type RouteRequest } from "../message.js";
+import { joinActors, moreTelling } from "./actor-copies.js";
 import type { Gateway } from "./gateway.js";
 import { jsonOf, type Peer } from "./peer.js";
 
@@ -33,7 +34,10 @@ export async function actorsAtGateway(request: RouteRequest<unknown, ActorQuery>
   if (!("replies" in found)) return found;
   const entries = found.replies.flatMap((reply) => entriesOf(reply, "actors")) as ActorEntry[];
   const offered = entries.filter((entry) => gateway.stores.has(String(entry["store"])));
-  return { actors: busiestFirst(offered, query), unreachable: found.unreachable };
+  return {
+    actors: busiestFirst(query.join ? joinActors(offered) : offered, query),
+    unreachable: found.unreachable,
+  };
 }
 
 export async function addressAtGateway(request: RouteRequest<unknown, { uri: string }>, gateway: Gateway) {
@@ -43,11 +47,9 @@ export async function addressAtGateway(request: RouteRequest<unknown, { uri: str
   if (store instanceof Failure) return store;
   const found = await survey(request, gateway, store.name);
   if (!("replies" in found)) return found;
-  // An engine and a worker may both have an actor for it. The one with work in hand is the one being looked for.
   const owner = gateway.engineFor(address.uri, gateway.candidates(store, []));
-  const interest = ({ json: { state }, peer }: Reply): number =>
-    (state === "passive" ? 0 : state === "idle" ? 2 : 4) + (peer === owner ? 1 : 0);
-  const best = found.replies.reduce((a, b) => (interest(b) > interest(a) ? b : a));
+  const first = found.replies.find(({ peer }) => peer === owner) ?? found.replies[0];
+  const best = found.replies.reduce((a, b) => (moreTelling(b.json, a.json) ? b : a), first);
   const added = JSON.stringify({
     process: nameIn(best.peer, best.json["process"]),
     live_in: found.replies

@@ -14,6 +14,7 @@ import {
   storeShape,
 } from "../../service/inspection.js";
 import { listPartitions, partitionShape } from "../../service/partitions.js";
+import { describePipeline, pipelineShape } from "../../service/pipeline.js";
 import { documentShape, uriShape } from "../../service/shapes.js";
 import {
   actorsAtGateway,
@@ -24,6 +25,7 @@ import {
   relaysAtGateway,
   storeAtGateway,
 } from "../gateway/inspection.js";
+import { pipelineAtGateway } from "../gateway/pipeline.js";
 import { Encoded } from "../message.js";
 import { defineRoute, type Route } from "../route.js";
 
@@ -114,6 +116,16 @@ export const actorRoutes: Route[] = [
     answer: z.object({ statements: z.array(statementShape) }),
     handle: (_, services) => listStatements(services),
     handleAtGateway: statementsAtGateway,
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/pipeline",
+    summary:
+      "Topics, sources, programs, collections, views, feeds and outputs as a graph, with how each stands",
+    scope: "read",
+    answer: pipelineShape,
+    handle: (_, services) => describePipeline(services),
+    handleAtGateway: pipelineAtGateway,
   }),
   defineRoute({
     method: "GET",

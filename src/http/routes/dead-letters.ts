@@ -1,8 +1,10 @@
 import { z } from "zod";
 import {
+  countLetters,
   dismiss,
   dismissalShape,
   letterAt,
+  letterCountsShape,
   listLetters,
   pageQuery,
   pageShape,
@@ -31,6 +33,16 @@ export const deadLetterRoutes: Route[] = [
     answer: pageShape,
     forward: { store: ({ params }) => params.store },
     handle: ({ params, query, caller }, services) => listLetters(services, params.store, query, caller),
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/dead-letters/:store/counts",
+    summary: "How many dead letters have each status, as last counted. It is cheap to ask often",
+    scope: "read",
+    params: storeParams,
+    answer: letterCountsShape,
+    forward: { store: ({ params }) => params.store },
+    handle: ({ params }, services) => countLetters(services, params.store),
   }),
   defineRoute({
     method: "GET",

@@ -10,7 +10,7 @@ import type { Core } from "./core.js";
 /** Puts tokens, admission and health before a core. It binds no port: any number of transports can share the result. */
 export function assembleServices(
   { memory, http, limits }: Config,
-  { stores, requestContext, checks, budget }: Core,
+  { stores, outputs, blueprint, requestContext, checks, budget }: Core,
   gauge: MemoryGauge,
   process: Pick<Services, "role" | "version" | "metrics" | "environment">,
 ): Services {
@@ -19,6 +19,8 @@ export function assembleServices(
   const services: Services = {
     ...process,
     stores,
+    outputs,
+    blueprint,
     requestContext,
     maxAnswerDocumentBytes: limits.max_answer_bytes,
     tokens: new Tokens(http.tokens ?? []),

@@ -4,7 +4,7 @@ import { StoreLog } from "../../actors/log/store-log.js";
 import { type HealthCheck, LOG_UNAVAILABLE } from "../health.js";
 import { sampleEffects, sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
-import type { ServedStore } from "../services.js";
+import type { ServedStore, Services } from "../services.js";
 import type { PrintListener } from "../../lua/library/library-host.js";
 import type { Environment } from "../../model/environment.js";
 import { MemoryBudget } from "../../model/memory-budget.js";
@@ -13,6 +13,7 @@ import type { RequestContext, Target } from "../../model/wire/request-context.js
 import type { Config } from "../../config/schema.js";
 import { unconfiguredProgram } from "../../sql/program-names.js";
 import { openBackends } from "./backends.js";
+import { drawBlueprint } from "./blueprint.js";
 import { openNetwork } from "./effects.js";
 import { Feeds } from "./feeds.js";
 import { openLocalTopics } from "./local-topics.js";
@@ -25,7 +26,7 @@ import { logSettings, requestLimits, storeSettings } from "./settings.js";
 import { addSources } from "./sources.js";
 
 /** All that lies behind the transports. */
-export interface Core {
+export interface Core extends Pick<Services, "outputs" | "blueprint"> {
   readonly stores: ReadonlyMap<string, ServedStore>;
   readonly requestContext: RequestContext;
   readonly budget: MemoryBudget;
@@ -143,6 +144,8 @@ export async function openCore(
   };
   return {
     stores,
+    outputs: network.outputs,
+    blueprint: () => drawBlueprint(config, [...stores.keys()], programs, sql?.running ?? []),
     requestContext,
     budget,
     checks: [

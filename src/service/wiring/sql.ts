@@ -13,7 +13,7 @@ import type { Program } from "../../model/operation.js";
 import { retry } from "../../model/retry.js";
 import { suggestion } from "../../model/spelling.js";
 import { SqlFault } from "../../sql/fault.js";
-import { generate } from "../../sql/generate/generate.js";
+import { generate, type Generated } from "../../sql/generate/generate.js";
 import {
   type Catalog,
   changedStatements,
@@ -39,6 +39,8 @@ interface OpenSql {
   /** The routes, and what they and the statements' sources may name. */
   readonly programs: readonly Program[];
   readonly catalog: LiveCatalog;
+  /** The statements that this process runs. */
+  readonly running: readonly Generated[];
   /** Undefined for any other Store. */
   runnerOf(store: OpenStore, feeds: readonly Feed[], budget: MemoryBudget): SqlRunner | undefined;
 }
@@ -95,6 +97,7 @@ async function openSql(
       ),
     ),
     catalog,
+    running,
     runnerOf({ actor, log: { effects } = {} }, feeds, budget) {
       if (actor.name !== planned.name || !effects) return undefined;
       return new SqlRunner({
