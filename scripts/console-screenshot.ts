@@ -1,4 +1,4 @@
-// Makes docs/console.png: the console while a real Sluice folds the flights example through its Log.
+// Makes docs/console.png: the console's pipeline while a real Sluice folds the flights example from a topic.
 import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -8,31 +8,41 @@ import { launchChromium } from "./servers/chromium.js";
 import { type SluiceProcess, startSluice } from "./servers/sluice.js";
 
 const fileAt = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
-const uriOf = (airport: string): string => `sink://local/flights/airports/s:${airport}`;
+
+const LEGS = `return function(record, out)
+  local flight = record.value
+  for _, side in ipairs{ "departure", "arrival" } do
+    flight.side = side
+    local code = side == "departure" and flight.origin or flight.destination
+    out.send{ uri = sluice.uri("sink://local/airports", code), program = "airport", document = flight }
+  end
+  if flight.delay < 120 then return end
+  out.send{ uri = sluice.uri("sink://local/delays", flight.origin), program = "delay", document = flight }
+end`;
+
+const DELAY = `return function(delays, flight, ctx)
+  ctx.emit("alerts", { key = flight.origin, value = flight })
+  ctx.expire(ctx.time + 60000)
+  return { minutes = (delays and delays.minutes or 0) + flight.delay }
+end`;
 
 const options = program
   .name("npm run screenshot --")
   .option("--out <file>", "where the picture goes", fileAt("docs/console.png"))
   .option("--seconds <number>", "how long the charts fill first", Number, 62)
+  .option("--batch <number>", "how many flights a request holds, on average", Number, 150)
   .option("--dark", "in the dark scheme")
   .parse()
-  .opts<{ out: string; seconds: number; dark?: true }>();
+  .opts<{ out: string; seconds: number; batch: number; dark?: true }>();
 
 /** Replays the flights, in batches that swell and shrink, until the signal. */
 async function fly(sluice: SluiceProcess, signal: AbortSignal): Promise<void> {
   const flights = readFlights();
   for (let next = 0; !signal.aborted;) {
-    const size = Math.round(300 + 180 * Math.sin(performance.now() / 5000));
-    const operations = flights.slice(next, next + size).flatMap((flight) =>
-      Object.entries({ departure: flight.origin, arrival: flight.destination }).map(([side, airport]) => ({
-        uri: uriOf(airport),
-        action: "merge",
-        program: "airport",
-        document: { ...flight, side },
-      })),
-    );
+    const size = Math.round(options.batch * (1 + 0.6 * Math.sin(performance.now() / 5000)));
+    const records = flights.slice(next, next + size).map((value) => ({ key: value.origin, value }));
     next = next + size < flights.length ? next + size : 0;
-    const written = sluice.post("/v1/write", { completion_mode: "RETURN_AFTER_ACCEPTED", operations });
+    const written = sluice.post("/v1/topics/local/flights", { records });
     const [{ status, text }] = await Promise.all([written, delay(150)]);
     if (status !== 200) throw new Error(`A write answered ${status}: ${text}`);
   }
@@ -42,17 +52,24 @@ const sluice = await startSluice({
   config: {
     programs: "./programs",
     stores: { local: { storage: { driver: "embedded" }, log: { driver: "embedded" } } },
+    sources: { flights: { topic: "flights", store: "local", route: "legs" } },
+    feeds: { traffic: { from: "sink://local/airports", topic: "traffic", delay: "1s" } },
+    outputs: { alerts: { topic: "late-flights" } },
   },
-  files: { "programs/airport.lua": readFileSync(fileAt("examples/flights/airport.lua"), "utf8") },
+  files: {
+    "programs/airport.lua": readFileSync(fileAt("examples/flights/airport.lua"), "utf8"),
+    "programs/legs.lua": LEGS,
+    "programs/delay.lua": DELAY,
+  },
 });
 try {
   await using browser = await launchChromium();
   const page = await browser.newPage({
-    viewport: { width: 1280, height: 920 },
+    viewport: { width: 1280, height: 660 },
     colorScheme: options.dark ? "dark" : "light",
   });
   page.setDefaultTimeout(120_000);
-  await page.goto(`${sluice.url}/#uri=${encodeURIComponent(uriOf("ORD"))}`);
+  await page.goto(`${sluice.url}/#view=pipeline`);
   const landed = new AbortController();
   const photograph = async (): Promise<void> => {
     await delay(options.seconds * 1000);

@@ -35,18 +35,18 @@ export function setToken(text) {
  * Gives the answer as text, since `JSON.parse` would change a document. Paths are relative, so that a proxy may offer
  * Sluice under a prefix.
  * @param {string} path
- * @param {{ body?: object, alsoStatus?: number }} [options] A body makes it a POST, with no time limit.
+ * @param {{ body?: object | undefined, alsoStatus?: number, patient?: boolean }} [options] A body makes it a POST. A
+ *   patient request has no time limit.
  * @returns {Promise<string | Refusal>}
  */
-export async function askText(path, { body, alsoStatus } = {}) {
+export async function askText(path, { body, alsoStatus, patient } = {}) {
   const headers = new Headers({ accept: "application/json" });
   if (token) headers.set("authorization", `Bearer ${token}`);
   if (body) headers.set("content-type", "application/json");
-  const how = body
-    ? { method: "POST", body: JSON.stringify(body) }
-    : { signal: AbortSignal.timeout(READ_TIMEOUT_MS) };
+  const how = body && { method: "POST", body: JSON.stringify(body) };
+  const signal = patient ? null : AbortSignal.timeout(READ_TIMEOUT_MS);
   try {
-    const reply = await fetch(path, { ...how, headers, cache: "no-store" });
+    const reply = await fetch(path, { ...how, signal, headers, cache: "no-store" });
     const text = await reply.text();
     const type = reply.headers.get("content-type")?.split(";")[0];
     if (type === "application/json" && (reply.ok || reply.status === alsoStatus)) return text;
@@ -74,7 +74,7 @@ export async function ask(path, options) {
 }
 
 /** @param {string} text @returns {unknown} */
-function parse(text) {
+export function parse(text) {
   return JSON.parse(text);
 }
 

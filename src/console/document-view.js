@@ -1,19 +1,23 @@
 import { html } from "lit-html";
 import { askText, query, Refusal } from "./api.js";
 import { indentJson, MAX_SHOWN_CHARS } from "./json-text.js";
-import { count, notice, time } from "./parts.js";
+import { button, count, notice, time } from "./parts.js";
+/** @import { Actor } from "../http/console/answers.js" */
 
 /** A larger document is fetched only on request, so that watching it costs the server little. */
 const MAX_FOLLOWED_CHARS = 64 * 1024;
+/** No actor tells of an outside writer. A read makes the backlog give way for a second, so it is rare. */
+const RECHECK_MS = 20_000;
 /** Cannot stand inside a JSON string, where its quotes would be escaped. */
 const DOCUMENT_MEMBER = ',"document":';
 
 /** One address's document: the actor's copy, which is there even while the Store is down, or else the stored one. */
 export class DocumentView {
-  /** @type {{ text: string, cut: boolean, stored: boolean, atMs: number } | Refusal | undefined} */
+  /** @type {{ text: string, cut: boolean, stored: boolean } | Refusal | undefined} */
   #shown;
-  /** @type {string | null | undefined} */
-  #revision;
+  #atMs = 0;
+  /** How the actor stood when the document was fetched. */
+  #stamp = "";
   #loading = false;
   #follows = true;
   /** @readonly */
@@ -26,11 +30,15 @@ export class DocumentView {
     this.#onChange = onChange;
   }
 
-  /** @param {string | null} revision The actor's. */
-  follow(revision) {
-    if (!this.#follows || this.#loading || revision === this.#revision) return;
-    this.#revision = revision;
-    void this.#load(false);
+  /** An actor has no revision after a Put or a Delete, so any run that it ends counts as a change. @param {Actor} actor */
+  follow({ process, active_at: activeAt, commits, revision, state }) {
+    if (!this.#follows || this.#loading) return;
+    const stamp = JSON.stringify([process, activeAt, commits, revision]);
+    const failed = this.#shown instanceof Refusal && this.#shown.status !== 404;
+    const resting = state === "idle" || state === "passive";
+    if (stamp !== this.#stamp || failed) void this.#load(false);
+    else if (resting && Date.now() - this.#atMs >= RECHECK_MS) void this.#load(true);
+    this.#stamp = stamp;
   }
 
   /** @param {boolean} fromStore */
@@ -39,13 +47,9 @@ export class DocumentView {
     const held = fromStore ? undefined : await this.#actorsCopy();
     const text = held ?? (await askText(`v1/documents/${this.uri.slice("sink://".length)}`));
     this.#loading = false;
-    if (text instanceof Refusal) {
-      this.#shown = text;
-      if (text.status === 0 || text.status === 401) this.#revision = undefined;
-    } else {
-      this.#shown = { ...indentJson(text), stored: held === undefined, atMs: Date.now() };
-      this.#follows = text.length <= MAX_FOLLOWED_CHARS;
-    }
+    this.#atMs = Date.now();
+    this.#shown = text instanceof Refusal ? text : { ...indentJson(text), stored: held === undefined };
+    this.#follows = text instanceof Refusal || text.length <= MAX_FOLLOWED_CHARS;
     this.#onChange();
   }
 
@@ -67,9 +71,9 @@ export class DocumentView {
     return html`<header>
         <h3>Document</h3>
         <small
-          >${found && html`${origin} at ${time(found.atMs)}${this.#follows ? "" : "; too large to follow"}`}</small
+          >${found && html`${origin} at ${time(this.#atMs)}${this.#follows ? "" : "; too large to follow"}`}</small
         >
-        <button ?disabled=${this.#loading} @click=${read}>Read from the Store</button>
+        ${button("Read from the Store", read, { disabled: this.#loading })}
       </header>
       ${shown instanceof Refusal ? notice(shown.status === 404 ? "quiet" : "bad", shown.message) : undefined}
       ${found && longText("Document", found)}`;

@@ -1,9 +1,10 @@
 import { html } from "lit-html";
 import { actorLink, badge, count, duration, empty, failureText, table, time } from "./parts.js";
 /** @import { Feed } from "../http/console/answers.js" */
+/** @import { Controls } from "./controls.js" */
 
-/** @param {{ feeds: Feed[] }} answer */
-export function feedsView({ feeds }) {
+/** @param {Feed[]} feeds @param {Controls} controls */
+export function feedsView(feeds, controls) {
   if (feeds.length === 0) {
     return empty(
       "No feeds",
@@ -15,8 +16,14 @@ export function feedsView({ feeds }) {
     [
       "Feed",
       ({ name, from, to, topic }) => html`${name}<br /><small>${from} → ${to ?? `topic ${topic}`}</small>`,
+      "key",
     ],
     ["State", ({ state }) => badge(state)],
+    [
+      "What holds it back",
+      (feed) => html`${obstacle(feed)}${controls.switchOutcome("feed", feed.name)}`,
+      "wide",
+    ],
     ["Delay", (feed) => duration(feed.delay_ms), "number"],
     [
       "Backlog",
@@ -26,7 +33,7 @@ export function feedsView({ feeds }) {
     ["Events", (feed) => count(feed.events), "number"],
     ["Dead letters", (feed) => count(feed.dead_letters), "number"],
     ["Last published", ({ last_published_at: at }) => (at === null ? "–" : time(at)), "number"],
-    ["What holds it back", obstacle, "wide"],
+    ["", ({ name, state }) => controls.switchButton("feed", name, state === "paused" || state === "pausing")],
   ]);
 }
 

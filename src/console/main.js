@@ -1,28 +1,82 @@
 import { html, nothing, render } from "lit-html";
+import { ActorPanel } from "./actor-panel.js";
 import { ActorsView } from "./actors-view.js";
+import { alarms } from "./alarms.js";
 import { hasToken, setToken } from "./api.js";
+import { keepingFocus, revealNews } from "./attention.js";
+import { Controls } from "./controls.js";
+import { DocumentsView } from "./documents-view.js";
 import { feedsView } from "./feeds-view.js";
 import { LettersView } from "./letters-view.js";
 import { Overview } from "./overview.js";
 import { partitionsView } from "./partitions-view.js";
-import { badge, whenRead } from "./parts.js";
+import { badge, card, count, whenRead } from "./parts.js";
+import { PipelineView } from "./pipeline-view.js";
 import { currentPlace, linkTo } from "./place.js";
-import { storesView } from "./stores-view.js";
 import { tokenForm } from "./token-form.js";
 
+/**
+ * @typedef {object} View
+ * @property {() => unknown} view
+ * @property {() => void} [refresh] Called at each poll while it is shown, and when the page's address changes.
+ * @property {() => void} [open] Called when its tab is opened.
+ */
+
 const POLL_MS = 2000;
-const VIEWS = { actors: "Actors", partitions: "Partitions", letters: "Dead letters", feeds: "Feeds" };
 
 let paused = false;
 let drawDue = false;
-let lettersOpen = false;
-const overview = new Overview(redraw);
-const actors = new ActorsView(redraw);
-const letters = new LettersView(redraw);
+/** @type {View | undefined} */
+let opened;
+let knownStores = "";
+const overview = new Overview(onOverview);
+const controls = new Controls(redraw, refreshAll);
+const panel = new ActorPanel(redraw);
+const actors = new ActorsView(overview, panel, redraw);
 
+/** @type {{ name: string, title: string, content: View, troubles?: () => number }[]} */
+const TABS = [
+  { name: "actors", title: "Actors", content: actors },
+  { name: "pipeline", title: "Pipeline", content: new PipelineView(overview, controls, redraw) },
+  { name: "documents", title: "Documents", content: new DocumentsView(overview, panel, redraw) },
+  {
+    name: "partitions",
+    title: "Partitions",
+    content: {
+      view: () =>
+        card(
+          "Partitions",
+          whenRead(overview.partitions, ({ partitions }) =>
+            partitionsView(partitions, overview.stuckPartitions),
+          ),
+        ),
+    },
+    troubles: () => overview.stuckPartitions.length,
+  },
+  {
+    name: "letters",
+    title: "Dead letters",
+    content: new LettersView(overview, redraw),
+    troubles: () => overview.openLetters.reduce((sum, { open }) => sum + open, 0),
+  },
+  {
+    name: "feeds",
+    title: "Feeds",
+    content: {
+      view: () =>
+        card(
+          "Feeds",
+          whenRead(overview.feeds, ({ feeds }) => feedsView(feeds, controls)),
+        ),
+    },
+    troubles: () => overview.blockedFeeds.length,
+  },
+];
+
+/** @returns {View} */
 function currentView() {
   const { view } = currentPlace();
-  return Object.hasOwn(VIEWS, view) ? view : "actors";
+  return TABS.find(({ name }) => name === view)?.content ?? actors;
 }
 
 /** Set while Sluice wants another token. */
@@ -32,25 +86,28 @@ function denial() {
 }
 
 function poll() {
-  if (paused || document.hidden || denial()) return;
+  if (!paused && !document.hidden && !denial()) refreshAll();
+}
+
+function refreshAll() {
   overview.refresh();
-  if (currentView() === "actors") actors.refresh();
+  navigate();
 }
 
 function navigate() {
-  if (currentView() === "actors") actors.refresh();
+  const view = currentView();
+  if (view !== opened) view.open?.();
+  opened = view;
+  view.refresh?.();
   redraw();
 }
 
-/** Dead letters are listed each time their view opens, as soon as the Stores are known. */
-function openLetters() {
-  const [firstStore] = overview.storeNames;
-  const due =
-    currentView() === "letters" &&
-    firstStore !== undefined &&
-    (overview.partitions.value ?? overview.partitions.refusal) !== undefined;
-  if (due && !lettersOpen) letters.open(firstStore);
-  lettersOpen = due;
+/** A view that starts at the first Store need not wait for the next poll to learn which that is. */
+function onOverview() {
+  const stores = JSON.stringify([overview.storeNames, overview.partitions.value !== undefined]);
+  if (stores !== knownStores && !paused) navigate();
+  knownStores = stores;
+  redraw();
 }
 
 /** Starting afresh leaves nothing on the page that the token before was allowed to see. */
@@ -63,7 +120,7 @@ function signOut() {
 function signIn(token) {
   setToken(token);
   for (const reading of [overview.stores, overview.partitions, overview.feeds]) reading.clear();
-  paused = lettersOpen = false;
+  paused = false;
   poll();
   redraw();
 }
@@ -79,13 +136,11 @@ function redraw() {
   drawDue = true;
   requestAnimationFrame(() => {
     drawDue = false;
-    openLetters();
     const denied = denial();
-    render(
-      html`${topBar()}
-        <main>${denied ? tokenForm(denied, signIn) : dashboard()}</main>`,
-      document.body,
-    );
+    const page = html`${topBar()}
+      <main>${denied ? tokenForm(denied, signIn) : dashboard()}</main>`;
+    keepingFocus(() => render(page, document.body));
+    revealNews();
   });
 }
 
@@ -104,30 +159,21 @@ function topBar() {
 
 function dashboard() {
   const view = currentView();
-  /** @type {Record<string, number>} */
-  const troubles = { partitions: overview.stuckPartitions, feeds: overview.blockedFeeds };
-  const tabs = Object.entries(VIEWS).map(
-    ([name, title]) =>
-      html`<a href=${linkTo({ view: name })} aria-current=${name === view}
-        >${title} ${troubles[name] ? html`<span class="badge bad">${troubles[name]}</span>` : nothing}</a
-      >`,
-  );
-  // The dead letters' form stays on the page while hidden, so that it goes on showing the filter in force.
-  return html`${overview.alarms()} ${overview.charts()}
-    <nav>${tabs}</nav>
-    ${view === "actors" ? actors.view(card("Stores", whenRead(overview.stores, storesView))) : nothing}
-    ${view === "partitions" ? card("Partitions", whenRead(overview.partitions, partitionsView)) : nothing}
-    ${view === "feeds" ? card("Feeds", whenRead(overview.feeds, feedsView)) : nothing}
-    <div ?hidden=${view !== "letters"}>${letters.view(overview.storeNames)}</div>`;
-}
-
-/** @param {string} label @param {unknown} content */
-function card(label, content) {
-  return html`<section class="card" aria-label=${label}>${content}</section>`;
+  const tabs = TABS.map(({ name, title, content, troubles }) => {
+    const found = troubles?.();
+    return html`<a href=${linkTo({ view: name })} aria-current=${content === view}
+      >${title} ${found ? html`<span class="badge bad">${count(found)}</span>` : nothing}</a
+    >`;
+  });
+  return html`${alarms(overview)} ${overview.charts()}
+    <nav data-reveal=${currentPlace().view}>${tabs}</nav>
+    ${view.view()}`;
 }
 
 document.getElementById("starting")?.remove();
 addEventListener("hashchange", navigate);
+addEventListener("resize", redraw);
+document.addEventListener("visibilitychange", poll);
 setInterval(poll, POLL_MS);
 poll();
 redraw();

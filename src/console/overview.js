@@ -1,11 +1,9 @@
 import { html } from "lit-html";
 import { LiveChart } from "./live-chart.js";
 import { isStuck } from "./partitions-view.js";
-import { counted, notice, time } from "./parts.js";
-import { linkTo } from "./place.js";
 import { ratesBetween } from "./rates.js";
 import { Reading } from "./reading.js";
-/** @import { Feed, Partition, Readiness, StoreActor, Surveyed } from "../http/console/answers.js" */
+/** @import { Feed, LetterCounts, Partition, Readiness, StoreActor, Surveyed } from "../http/console/answers.js" */
 
 /** What is watched under every view: the charts, and all that needs attention. */
 export class Overview {
@@ -17,13 +15,18 @@ export class Overview {
   partitions;
   /** @readonly @type {Reading<{ feeds: Feed[] }>} */
   feeds;
+  /** By Store with a Log. @readonly @type {Map<string, Reading<LetterCounts>>} */
+  #letterCounts = new Map();
   /** @readonly */
   #charts;
+  /** @readonly */
+  #onChange;
   /** @type {{ actors: StoreActor[], atMs: number }} */
   #before = { actors: [], atMs: 0 };
 
   /** @param {() => void} onChange */
   constructor(onChange) {
+    this.#onChange = onChange;
     const throughput = [
       { unit: "operations/s", hue: "teal" },
       { unit: "commits/s", hue: "blue" },
@@ -51,6 +54,11 @@ export class Overview {
     void this.stores.refresh("v1/actors?kind=store&limit=10000");
     void this.partitions.refresh("v1/actors/partitions");
     void this.feeds.refresh("v1/actors/feeds");
+    for (const store of new Set(this.partitions.fresh?.partitions.map(({ store }) => store))) {
+      const reading = this.#letterCounts.get(store) ?? new Reading(this.#onChange);
+      this.#letterCounts.set(store, reading);
+      void reading.refresh(`v1/dead-letters/${store}/counts`);
+    }
   }
 
   #plotRates() {
@@ -63,55 +71,25 @@ export class Overview {
 
   /** Those with a Log come first. */
   get storeNames() {
-    const entries = [...(this.partitions.value?.partitions ?? []), ...(this.stores.value?.actors ?? [])];
-    return [...new Set(entries.map(({ store }) => store))];
+    const lists = [this.partitions.value?.partitions ?? [], this.stores.value?.actors ?? []];
+    return [...new Set(lists.flatMap((entries) => entries.map(({ store }) => store).sort()))];
   }
 
   get stuckPartitions() {
     // Only a gateway asks every process, and so knows that none holds a partition.
     const unheld = this.readiness.value?.role === "gateway" ? "elsewhere" : undefined;
-    return (
-      this.partitions.value?.partitions.filter((row) => isStuck(row) || row.state === unheld).length ?? 0
-    );
+    return this.partitions.value?.partitions.filter((row) => isStuck(row) || row.state === unheld) ?? [];
   }
 
   get blockedFeeds() {
-    return new Set(this.feeds.value?.feeds.filter((feed) => feed.blocked_by).map(({ name }) => name)).size;
+    return this.feeds.value?.feeds.filter((feed) => feed.blocked_by) ?? [];
   }
 
-  /** Worst first. */
-  alarms() {
-    const { refusal, value, atMs } = this.stores;
-    if (refusal)
-      return [
-        notice(
-          "bad",
-          html`${refusal.message} ${value && html`What follows is as of ${time(atMs)}.`} The console keeps
-          trying.`,
-        ),
-      ];
-    const unready = Object.entries(this.readiness.fresh?.stores ?? {}).filter(([, state]) => state !== "ok");
-    const degraded = new Map(
-      value?.actors.filter(({ state }) => state === "degraded").map((actor) => [actor.store, actor]),
-    );
-    const { stuckPartitions, blockedFeeds } = this;
-    const pointer = (/** @type {string} */ view, /** @type {string} */ text) =>
-      notice("warn", html`${text} <a href=${linkTo({ view })}>See why</a>`);
-    return [
-      ...unready
-        .filter(([store]) => !degraded.has(store))
-        .map(([store, state]) => notice("bad", `Store ${store}: ${state}.`)),
-      ...[...degraded].map(([store, actor]) =>
-        notice("bad", `Store ${store} is failing: ${actor.last_failure?.message}`),
-      ),
-      ...(value?.unreachable ?? []).map(({ process, reason }) =>
-        notice("warn", `The figures leave out ${process}: ${reason}`),
-      ),
-      ...(stuckPartitions > 0
-        ? [pointer("partitions", `${counted(stuckPartitions, "partition")} cannot move on.`)]
-        : []),
-      ...(blockedFeeds > 0 ? [pointer("feeds", `${counted(blockedFeeds, "feed")} cannot publish.`)] : []),
-    ];
+  /** Of each Store that has any. */
+  get openLetters() {
+    return [...this.#letterCounts]
+      .map(([store, { value }]) => ({ store, open: value?.counts?.open ?? 0 }))
+      .filter(({ open }) => open > 0);
   }
 
   charts() {

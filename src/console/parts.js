@@ -10,6 +10,10 @@ import { linkTo } from "./place.js";
 const TONES = {
   ready: "good",
   running: "good",
+  resolved: "good",
+  replaying: "busy",
+  filling: "busy",
+  pausing: "warn",
   batching: "busy",
   loading: "busy",
   folding: "busy",
@@ -24,6 +28,8 @@ const TONES = {
   unreachable: "bad",
   degraded: "bad",
   blocked: "bad",
+  stuck: "bad",
+  open: "bad",
   stopped: "bad",
   restarting: "bad",
   failed: "bad",
@@ -34,6 +40,11 @@ const WHOLE = new Intl.NumberFormat("en");
 /** @param {number | null | undefined} value */
 export function count(value) {
   return value == null ? "–" : WHOLE.format(value);
+}
+
+/** @param {number} rate */
+export function perSecond(rate) {
+  return `${WHOLE.format(Number(rate.toFixed(rate < 10 ? 1 : 0)))}/s`;
 }
 
 /** @param {number} amount @param {string} noun */
@@ -62,9 +73,9 @@ export function badge(state) {
   return html`<span class="badge ${TONES[state] ?? "quiet"}">${state}</span>`;
 }
 
-/** @param {string} uri */
-export function actorLink(uri) {
-  return html`<a class="uri" title=${uri} href=${linkTo({ view: "actors", uri })}>${uri}</a>`;
+/** @param {string} uri @param {string} [key] Tells it from its card's other links, for the keyboard's focus. */
+export function actorLink(uri, key = uri) {
+  return html`<a class="uri" title=${uri} data-key=${key} href=${linkTo({ view: "actors", uri })}>${uri}</a>`;
 }
 
 /** @param {Failure | null | undefined} failure */
@@ -76,6 +87,38 @@ export function failureText(failure) {
 /** @param {Tone} tone @param {unknown} content */
 export function notice(tone, content) {
   return html`<div class="notice ${tone}" role=${tone === "bad" ? "alert" : "status"}>${content}</div>`;
+}
+
+/** @param {string} label @param {unknown} content */
+export function card(label, content) {
+  return html`<section class="card" aria-label=${label}>${content}</section>`;
+}
+
+/**
+ * A button that is really disabled would drop the keyboard's focus, so this one only says that it is.
+ * @param {string} label @param {() => void} press @param {{ disabled?: boolean, primary?: boolean }} [options]
+ */
+export function button(label, press, { disabled = false, primary = false } = {}) {
+  return html`<button
+    type="button"
+    class=${primary ? "primary" : ""}
+    aria-disabled=${disabled}
+    @click=${() => disabled || press()}
+  >
+    ${label}
+  </button>`;
+}
+
+/**
+ * Choosing submits its form.
+ * @param {string} name @param {string} label @param {[value: string, text: string][]} options @param {string | undefined} chosen
+ */
+export function choice(name, label, options, chosen) {
+  const submit = (/** @type {Event} */ { target }) =>
+    /** @type {HTMLSelectElement} */ (target).form?.requestSubmit();
+  return html`<select name=${name} aria-label=${label} @change=${submit}>
+    ${options.map(([value, text]) => html`<option value=${value} .selected=${value === chosen}>${text}</option>`)}
+  </select>`;
 }
 
 /** @param {string} title @param {unknown} [hint] */
@@ -98,15 +141,20 @@ export function facts(entries) {
 }
 
 /**
+ * On a narrow screen each row becomes a block, in which every cell has its column's title.
  * @template Row
  * @param {readonly Row[]} rows
- * @param {[heading: unknown, cell: (row: Row) => unknown, style?: "number" | "wide" | "clipped"][]} columns
+ * @param {[title: string, cell: (row: Row) => unknown, style?: "number" | "key" | "wide" | "clipped", heading?: unknown][]} columns
  * @param {(row: Row) => boolean} [isChosen]
  */
 export function table(rows, columns, isChosen) {
-  const headings = columns.map(([heading, , style = ""]) => html`<th class=${style}>${heading}</th>`);
+  const headings = columns.map(
+    ([title, , style = "", heading = title]) => html`<th class=${style}>${heading}</th>`,
+  );
   const lines = rows.map((row) => {
-    const cells = columns.map(([, cell, style = ""]) => html`<td class=${style}>${cell(row)}</td>`);
+    const cells = columns.map(
+      ([title, cell, style = ""]) => html`<td class=${style} data-title=${title}>${cell(row)}</td>`,
+    );
     return html`<tr class=${isChosen?.(row) ? "chosen" : ""}>
       ${cells}
     </tr>`;

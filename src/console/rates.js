@@ -1,4 +1,4 @@
-/** @import { StoreActor } from "../http/console/answers.js" */
+/** @import { Pipeline, StoreActor } from "../http/console/answers.js" */
 
 /** Over a longer gap, such as a hidden tab's, a mean would pass for the present rate. */
 export const MAX_GAP_MS = 12_000;
@@ -21,4 +21,26 @@ export function ratesBetween(before, after, elapsedMs) {
   const perSecond = (/** @type {"operations" | "commits"} */ counter) =>
     (steps.reduce((sum, step) => sum + step[counter], 0) * 1000) / elapsedMs;
   return { operations: perSecond("operations"), commits: perSecond("commits") };
+}
+
+/**
+ * By node, how fast its total rose between two answers. A total is a sum over processes, so it gives no rate where it
+ * fell, or when other processes answered.
+ * @param {Pipeline | undefined} before
+ * @param {Pipeline | undefined} after
+ * @param {number} elapsedMs
+ * @returns {Map<string, number>}
+ */
+export function nodeRates(before, after, elapsedMs) {
+  const missing = (/** @type {Pipeline} */ { unreachable = [] }) =>
+    unreachable.map(({ process }) => process).join();
+  if (!before || !after || missing(before) !== missing(after) || elapsedMs <= 0 || elapsedMs > MAX_GAP_MS)
+    return new Map();
+  const totals = new Map(before.nodes.map(({ id, total }) => [id, total]));
+  return new Map(
+    after.nodes.flatMap(({ id, total }) => {
+      const then = totals.get(id) ?? Infinity;
+      return total === null || total < then ? [] : [[id, ((total - then) * 1000) / elapsedMs]];
+    }),
+  );
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { indentJson, MAX_SHOWN_CHARS } from "../../src/console/json-text.js";
-import { ratesBetween } from "../../src/console/rates.js";
+import { nodeRates, ratesBetween } from "../../src/console/rates.js";
 
 test("any JSON value is laid out as JSON.stringify would, and what follows it is left out", () => {
   fc.assert(
@@ -39,4 +39,18 @@ test.each([
   ["is unknown after a long gap", [at("a", 0, 0)], [at("a", 200, 20)], 60_000, undefined],
 ])("the rate %s", (_, before, after, elapsedMs, rates) => {
   expect(ratesBetween(before, after, elapsedMs)).toEqual(rates);
+});
+
+const graph = (total, ...lost) => ({
+  nodes: [{ id: "a", total }],
+  unreachable: lost.map((process) => ({ process })),
+});
+
+test.each([
+  ["is its total's rise", graph(10), graph(30), [["a", 10]]],
+  ["is unknown after a restart", graph(30), graph(10), []],
+  ["is unknown when a process is back", graph(10, "worker"), graph(9000), []],
+  ["is unknown where nothing is counted", graph(null), graph(null), []],
+])("a node's rate %s", (_, before, after, rates) => {
+  expect([...nodeRates(before, after, 2000)]).toEqual(rates);
 });

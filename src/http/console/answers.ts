@@ -1,8 +1,17 @@
 // The answers that the page reads, in the routes' own types, so that a change to a route fails the page's type check.
-import type { AddressJson } from "../../service/inspection.js";
-import type { LetterJson, LetterPageJson, ReplayJson, WholeLetterJson } from "../../service/dead-letters.js";
+import type { AddressJson, InspectedJson } from "../../service/inspection.js";
+import type {
+  DismissalJson,
+  LetterCountsJson,
+  LetterJson,
+  LetterPageJson,
+  ReplayJson,
+  WholeLetterJson,
+} from "../../service/dead-letters.js";
 import type { FeedJson } from "../../service/feeds.js";
 import type { PartitionJson } from "../../service/partitions.js";
+import type { NodeJson, PipelineJson } from "../../service/pipeline.js";
+import type { SwitchedJson } from "../../service/sources.js";
 import type { ChartOutline } from "./chart-outline.js";
 
 /** A gateway says where each entry comes from, and whom it could not ask. */
@@ -14,13 +23,19 @@ export interface Surveyed {
 export type { ChartOutline };
 export type Failure = LetterJson["failure"];
 export type Actor = Located<AddressJson>;
-export type StoreActor = Omit<Actor, "uri" | "revision" | "marks"> & { store: string };
+export type InspectedActor = Located<InspectedJson> & { live_in?: string[] };
+export type StoreActor = Omit<Actor, "uri" | "revision" | "marks"> & { store: string; dialect: string };
 export type Partition = Located<PartitionJson>;
 export type Feed = Located<FeedJson>;
 export type Letter = LetterJson;
 export type LetterPage = LetterPageJson;
 export type WholeLetter = WholeLetterJson;
+export type LetterCounts = LetterCountsJson;
 export type Replay = ReplayJson;
+export type Dismissal = DismissalJson;
+export type Switched = SwitchedJson;
+export type Pipeline = PipelineJson & Surveyed;
+export type PipelineNode = NodeJson;
 
 export interface Readiness {
   status: "ready" | "unready" | "draining";

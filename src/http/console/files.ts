@@ -58,6 +58,7 @@ function libraryFiles(): string[] {
   return [
     require.resolve("uplot/dist/uPlot.esm.js"),
     require.resolve("uplot/dist/uPlot.min.css"),
+    join(require.resolve("@dagrejs/dagre"), "../dagre.esm.js"),
     // Node resolves to a variant for servers, one folder below the browser's file.
     join(require.resolve("lit-html"), "../../lit-html.js"),
   ];

@@ -1,0 +1,31 @@
+import { Order } from "./order.js";
+import { notice } from "./parts.js";
+/** @import { Switched } from "../http/console/answers.js" */
+
+/** The buttons that steer a running Sluice. */
+export class Controls {
+  /** @readonly */
+  #order;
+
+  /** @param {() => void} onChange @param {() => void} onDone */
+  constructor(onChange, onDone) {
+    this.#order = new Order(onChange, onDone);
+  }
+
+  /** @param {"source" | "feed"} kind @param {string} name @param {boolean} isPaused */
+  switchButton(kind, name, isPaused) {
+    const label = isPaused ? "Resume" : "Pause";
+    return this.#order.button({
+      label,
+      subject: `${kind} ${name}`,
+      question: `${label} the ${kind} ${name} in every process?${isPaused ? "" : " It stays paused across restarts."}`,
+      path: `v1/${kind}s/${encodeURIComponent(name)}/${label.toLowerCase()}`,
+      describe: (/** @type {Switched} */ { state }) => notice("quiet", `The ${kind} ${name} is ${state}.`),
+    });
+  }
+
+  /** @param {"source" | "feed"} kind @param {string} name */
+  switchOutcome(kind, name) {
+    return this.#order.outcome(`${kind} ${name}`);
+  }
+}
