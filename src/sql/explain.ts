@@ -1,4 +1,4 @@
-import { isStream, kindOf, type Statement } from "./check/statements.js";
+import { kindOf, type Statement } from "./check/statements.js";
 import { spellType } from "./check/types.js";
 import type { Generated } from "./generate/generate.js";
 import type { Branch, Planned } from "./plan.js";
@@ -41,7 +41,7 @@ export function explain({ planned, programs, sources, feed }: Generated, withLib
     if (statement.kind === "view") return branches.map(describeBranch);
     if (statement.kind === "sink")
       return feed ? [`one feed actor, which follows ${feed.from}`] : ["one for each partition"];
-    return isStream(statement) ? [] : [`one for each row, by ${statement.key.join(", ")}`];
+    return statement.key.length === 0 ? [] : [`one for each row, by ${statement.key.join(", ")}`];
   }
 }
 

@@ -97,7 +97,11 @@ export class Terms {
       () => `coalesce(${term()}, ${term()})`,
       () => `ifnull(${term()}, ${term()})`,
       () => `if(${term("boolean")}, ${term()}, ${term()})`,
-      () => `nullif(${term()}, ${term()})`,
+      () => {
+        const [a, b] = [term(), term()];
+        // MySQL drops the fraction of a nullif() of two constant times.
+        return kind === "time" ? `if(${a} = ${b}, null, ${a})` : `nullif(${a}, ${b})`;
+      },
       () => `case when ${term("boolean")} then ${term()} when ${term("boolean")} then ${term()} end`,
       () => `case ${term("int")} when 1 then ${term()} else ${term()} end`,
       () => `${dice.pick(["greatest", "least"])}(${term()}, ${term()})`,
