@@ -2,10 +2,19 @@ import { setTimeout as delay } from "node:timers/promises";
 import { SeededRandom } from "../../test/fakes/seeded-random.js";
 import { waitFor } from "../servers/wait-for.js";
 import { checkFeed } from "./checker/check-feed.js";
-import type { Call, FeedEvent, History, LogRecord, Position } from "./checker/history.js";
+import type {
+  AccountEvent,
+  Call,
+  FeedEvent,
+  History,
+  LogRecord,
+  Position,
+  Transfer,
+} from "./checker/history.js";
 import { collectionOf } from "./load/keys.js";
 import { Line, type LineOptions, STORE } from "./load/line.js";
 import { SOURCE_KEY_PREFIX } from "./load/source.js";
+import { ACCOUNT_PREFIX, TIMER_MS } from "./load/transfers.js";
 import type { Backend } from "./servers/backend.js";
 import { TOPICS } from "./servers/kafka-cluster.js";
 import { type Delivered, TopicReader } from "./topic-reader.js";
@@ -13,11 +22,13 @@ import { type Delivered, TopicReader } from "./topic-reader.js";
 /** A feed looks again a minute after a commit whose outcome nobody saw. */
 const FEED_PATIENCE_MS = 90_000;
 const FEED_QUIET_MS = 1500;
+const FLUSH_MS = 60_000;
 const KEYS_PER_READ = 100;
 
 /** Lets Sluice finish what the load gave it, then reads the Store and the topics from the servers themselves. */
 export async function collectHistory(
   calls: readonly Call[],
+  transfers: readonly Transfer[],
   brokers: readonly string[],
   options: LineOptions & { backend: Backend },
 ): Promise<History> {
@@ -32,7 +43,13 @@ export async function collectHistory(
   // An append whose answer was lost may still arrive.
   do {
     log = await readLog();
-    await waitFor("a flush", async () => (await line.post("/v1/flush", { store: STORE }))?.status === 200);
+    // A deep flush waits only for the timers that are due.
+    await delay(TIMER_MS);
+    const flush = { store: STORE, deep: true };
+    await waitFor(
+      "a deep flush",
+      async () => (await line.post("/v1/flush", flush, FLUSH_MS))?.status === 200,
+    );
     await touch(line, keys);
     settledMs = performance.now();
     stored = await options.backend.dump();
@@ -49,18 +66,26 @@ export async function collectHistory(
     quiet = events.length === before;
   }
   const origins = (await topics.read(TOPICS.deadLetters)).map(originOf);
-  const documents = (ofSource: boolean) =>
-    Object.fromEntries(
-      Object.entries(stored).filter(([key]) => key.startsWith(SOURCE_KEY_PREFIX) === ofSource),
-    );
+  const documents = (isWanted: (key: string) => boolean) =>
+    Object.fromEntries(Object.entries(stored).filter(([key]) => isWanted(key)));
   const source = {
     records: (await topics.read(TOPICS.source)).map(sourceRecordOf),
     deadLetters: origins.filter(({ topic }) => topic === TOPICS.source),
-    stored: documents(true),
+    stored: documents(isOfSource),
   };
   const deadLetters = origins.filter(({ topic }) => topic !== TOPICS.source);
-  return { calls, log, deadLetters, events, fedKeys, settledMs, stored: documents(false), source };
+  const accounts = {
+    transfers,
+    events: (await topics.read(TOPICS.output)).map(accountEventOf),
+    stored: documents(isAccount),
+  };
+  log = log.filter(({ key }) => !isAccount(key));
+  stored = documents((key) => !isOfSource(key) && !isAccount(key));
+  return { calls, log, deadLetters, events, fedKeys, settledMs, stored, source, accounts };
 }
+
+const isOfSource = (key: string): boolean => key.startsWith(SOURCE_KEY_PREFIX);
+const isAccount = (key: string): boolean => key.startsWith(ACCOUNT_PREFIX);
 
 /** A killed process may leave a Delete half done, which the next load of that document finishes. */
 async function touch(line: Line, keys: readonly string[]): Promise<void> {
@@ -73,10 +98,10 @@ async function touch(line: Line, keys: readonly string[]): Promise<void> {
 }
 
 function recordOf({ key, value, headers, partition, offset }: Delivered): LogRecord {
-  const { document } = JSON.parse(String(value)) as { document?: { ids: string[] } };
+  const { document } = JSON.parse(String(value)) as { document?: { ids?: string[] } };
   return {
     key: String(key).split("/s:")[1]!,
-    id: document?.ids[0],
+    id: document?.ids?.[0],
     writerTag: headers?.["sluice-writer"]?.toString(),
     partition,
     offset: Number(offset),
@@ -97,4 +122,10 @@ function originOf({ headers }: Delivered): Position & { topic: string } {
 
 function eventOf({ key, value }: Delivered): FeedEvent {
   return { key: String(key), ids: value && (JSON.parse(String(value)) as { ids: string[] }).ids };
+}
+
+function accountEventOf({ key, value, headers, timestamp }: Delivered): AccountEvent {
+  const { entry, time } = JSON.parse(String(value)) as { entry: string; time: number };
+  const eventId = String(headers?.["sluice-event-id"]);
+  return { key: String(key), eventId, entry, timeMs: time, appendedMs: Number(timestamp) };
 }

@@ -7,11 +7,13 @@ import { freePort } from "../servers/ports.js";
 import { type SluiceOptions, SluiceProcess } from "../servers/sluice.js";
 import { waitFor } from "../servers/wait-for.js";
 import { type Fault, whileFrozen } from "./fault.js";
-import { STALL_MS } from "./timeouts.js";
+import { STALL_MS, TIMEOUT_MS } from "./timeouts.js";
 import { Wire } from "./wire.js";
 
 const ROLES = ["engine", "engine", "worker", "worker"] as const;
 const START_TRIES = 30;
+/** Long enough for the other worker to take the relay over, and to go on with it. */
+const RELAY_FREEZE_MS = 3 * TIMEOUT_MS;
 
 type Role = (typeof ROLES)[number];
 
@@ -87,7 +89,13 @@ export class Fleet implements AsyncDisposable {
 
   get faults(): Fault[] {
     const cut = this.#wire.cutting("cut-answer", (chunk) => chunk.includes("POST /v1/write"));
-    return [...this.#faultsOf("engine"), ...this.#faultsOf("worker"), ...this.#deploys(), cut];
+    return [
+      ...this.#faultsOf("engine"),
+      ...this.#faultsOf("worker"),
+      ...this.#deploys(),
+      ...this.#relayFaults(),
+      cut,
+    ];
   }
 
   /** Those that ended without being killed. */
@@ -113,6 +121,26 @@ export class Fleet implements AsyncDisposable {
       { kind: `kill-${role}`, lane, inject: kill },
       { kind: `freeze-${role}`, lane, inject: freeze },
       ...(members[0]!.cores > 1 ? [{ kind: `kill-${role}-part`, lane, inject: killOne }] : []),
+    ];
+  }
+
+  /** Relays run in the workers, and move with the Log's partitions. */
+  #relayFaults(): Fault[] {
+    const workers = this.#members.filter(({ role }) => role === "worker");
+    const freeze: Fault["inject"] = async (random) => {
+      const busy = await waitFor("a relay with a batch", async () => {
+        const worker = random.pick(workers);
+        return (await isRelaying(worker)) ? worker : undefined;
+      });
+      await whileFrozen(processesOf(busy), () => delay(RELAY_FREEZE_MS));
+    };
+    return [
+      { kind: "freeze-relay", lane: "workers", inject: freeze },
+      {
+        kind: "rebalance",
+        lane: "workers",
+        inject: (random) => this.#replace(random.pick(workers), "SIGTERM"),
+      },
     ];
   }
 
@@ -155,6 +183,11 @@ function processesOf({ process: sluice }: Member): Pick<SluiceProcess, "signal">
     signal: (signal: NodeJS.Signals) => void process.kill(pid, signal),
   }));
   return [sluice, ...parts];
+}
+
+async function isRelaying({ process }: Member): Promise<boolean> {
+  const { body } = await process.get("/v1/actors/relays");
+  return (body as { relays: { state: string }[] }).relays.some(({ state }) => state === "relaying");
 }
 
 /** The front must bring it back by itself. */

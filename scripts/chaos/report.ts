@@ -12,7 +12,7 @@ function tally<T>(items: readonly T[], nameOf: (item: T) => string): string {
   return groups.map(([name, group]) => `${group.length} ${name}`).join(", ");
 }
 
-function describeHistory({ calls, log, deadLetters, events, fedKeys, source }: History): string[] {
+function describeHistory({ calls, log, deadLetters, events, fedKeys, source, accounts }: History): string[] {
   const distinct = (names: readonly string[]) => new Set(names).size;
   const copies = log.length - distinct(log.map((record) => record.writerTag ?? placeOf(record)));
   const repeats = deadLetters.length - distinct(deadLetters.map(placeOf));
@@ -25,6 +25,8 @@ function describeHistory({ calls, log, deadLetters, events, fedKeys, source }: H
     `${deadLetters.length} dead letters, ${repeats} of them repeats`,
     `${events.length} feed events for ${fedKeys.length} keys`,
     `${source.records.length} source records, ${distinct(source.deadLetters.map(placeOf))} of them dead-lettered`,
+    `${accounts.transfers.length} transfers: ${tally(accounts.transfers, ({ outcome }) => outcome)}`,
+    `${accounts.events.length} events of accounts, with ${distinct(accounts.events.map(({ eventId }) => eventId))} ids`,
   ];
 }
 

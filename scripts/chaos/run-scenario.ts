@@ -6,7 +6,8 @@ import { type Configuration, Fleet } from "./fleet.js";
 import { STORE } from "./load/line.js";
 import { Load } from "./load/load.js";
 import { sourceAt, SourceProducer } from "./load/source.js";
-import { carryOut, planFaults, type Strike } from "./plan.js";
+import { TRANSFER_FILES, Transfers } from "./load/transfers.js";
+import { carryOut, nextSeed, planFaults, type Strike } from "./plan.js";
 import type { Scenario } from "./scenarios.js";
 import type { Backend } from "./servers/backend.js";
 import { type KafkaCluster, startKafkaCluster, TOPICS } from "./servers/kafka-cluster.js";
@@ -48,6 +49,7 @@ export async function runScenario(
   const random = new SeededRandom(seed);
   const target = { backend, engineUrl: (preferred: number) => fleet.engineUrl(preferred) };
   await using load = new Load(target, scenario.loadShare, random);
+  await using bank = new Transfers(target, new SeededRandom(nextSeed(random)));
   const attempts: Strike[] = [];
   const problems: string[] = [];
   let history: History | undefined;
@@ -59,14 +61,18 @@ export async function runScenario(
       onStrike(strike);
     });
     await load.untilAllSucceed();
-    await load.stop();
+    await Promise.all([load.stop(), bank.stop()]);
     await source.finish();
-    history = await collectHistory(load.recorder.calls, kafka.brokers, target);
+    history = await collectHistory(load.recorder.calls, bank.transfers, kafka.brokers, target);
     problems.push(...checkHistory(history).map(({ kind, key, detail }) => `${kind}: ${key}: ${detail}`));
   } catch (error) {
     problems.push(`the run did not finish: ${(error as Error).stack}`);
   }
-  problems.push(...load.recorder.surprises, ...fleet.crashed.map((name) => `${name} exited by itself`));
+  problems.push(
+    ...load.recorder.surprises,
+    ...bank.surprises,
+    ...fleet.crashed.map((name) => `${name} exited by itself`),
+  );
   return { attempts, history, problems, logs: fleet.logs };
 }
 
@@ -79,7 +85,8 @@ function configurationOf(number: number, backend: Backend, { log }: KafkaCluster
     feeds: {
       latest: { from: `sink://${STORE}/${backend.pathOf("fed")}`, topic: TOPICS.feed, delay: "1s" },
     },
+    outputs: { [TOPICS.output]: { topic: TOPICS.output } },
     limits: { request_timeout: `${TIMEOUT_MS}ms` },
   };
-  return { config, files };
+  return { config, files: { ...files, ...TRANSFER_FILES } };
 }

@@ -2,6 +2,7 @@ import { checkFeed } from "./check-feed.js";
 import { checkIds } from "./check-ids.js";
 import { checkLog, placeOf, type Report } from "./check-log.js";
 import { checkSource } from "./check-source.js";
+import { checkTransfers } from "./check-transfers.js";
 import { groupBy, type History, type Violation } from "./history.js";
 import { checkLinearizable } from "./linearizability.js";
 import { type Step, synchronousStep } from "./step.js";
@@ -34,7 +35,12 @@ export function checkHistory(history: History): Violation[] {
   for (const record of history.log) lettered.delete(placeOf(record));
   for (const place of lettered)
     violations.push({ kind: "wrong dead letter", key: "", detail: `the Log has no operation at ${place}` });
-  return [...violations, ...checkFeed(history), ...checkSource(history.source)];
+  return [
+    ...violations,
+    ...checkFeed(history),
+    ...checkSource(history.source),
+    ...checkTransfers(history.accounts),
+  ];
 }
 
 function finalRead({ stored }: History, key: string): Step {

@@ -54,6 +54,32 @@ export interface SourceHistory {
   readonly stored: History["stored"];
 }
 
+export interface Transfer {
+  readonly id: string;
+  readonly from: string;
+  readonly to: string;
+  /** Its payee refuses it. */
+  readonly bounces: boolean;
+  /** Of its debit. */
+  outcome: Outcome;
+}
+
+export interface AccountEvent {
+  readonly key: string;
+  readonly eventId: string;
+  readonly entry: string;
+  /** Of the operation, which for a timer is when it was due. Both times are the machine's. */
+  readonly timeMs: number;
+  readonly appendedMs: number;
+}
+
+export interface TransferHistory {
+  readonly transfers: readonly Transfer[];
+  /** Each key's in the order of their topic. */
+  readonly events: readonly AccountEvent[];
+  readonly stored: History["stored"];
+}
+
 export interface History {
   /** In the order in which they started. */
   readonly calls: readonly Call[];
@@ -70,6 +96,8 @@ export interface History {
   readonly stored: Readonly<Record<string, readonly string[]>>;
   /** The source's records, letters and documents, which are in none of the above. */
   readonly source: SourceHistory;
+  /** Nor are the accounts. */
+  readonly accounts: TransferHistory;
 }
 
 export interface Violation {
@@ -82,6 +110,9 @@ export interface Violation {
     | "non-linearizable"
     | "undecided"
     | "wrong dead letter"
+    | "unbalanced"
+    | "wrong event"
+    | "early"
     | "stale feed";
   readonly key: string;
   readonly detail: string;

@@ -12,7 +12,7 @@ export const PROGRAMS = {
 };
 
 /** Statuses of a request that did nothing, and of one that may have. Any other is the caller's to expect. */
-const REFUSED = [429, 503];
+const REFUSED = [408, 429, 503];
 const IN_DOUBT = [502, 504];
 
 export interface Result {
@@ -73,7 +73,7 @@ export class Line {
   }
 
   /** Undefined when no answer came. The connection is then closed. */
-  async post(path: string, body: object): Promise<Answer | undefined> {
+  async post(path: string, body: object, timeoutMs = CALLER_TIMEOUT_MS): Promise<Answer | undefined> {
     // Callers mostly stay where they are, so that a frozen engine does not catch them all.
     if (this.#random.chance(0.03)) this.#engine++;
     try {
@@ -81,7 +81,7 @@ export class Line {
         method: "POST",
         headers: { "content-type": "application/json" },
         body: JSON.stringify(body),
-        signal: AbortSignal.timeout(CALLER_TIMEOUT_MS),
+        signal: AbortSignal.timeout(timeoutMs),
       });
       return { ...((await reply.json()) as object), status: reply.status };
     } catch {
@@ -92,7 +92,11 @@ export class Line {
 }
 
 /** What one answer says of the call at `index` of its request. Undefined where it makes no sense for that call. */
-export function outcomeOf(answer: Answer | undefined, index: number, call: Call): Outcome | undefined {
+export function outcomeOf(
+  answer: Answer | undefined,
+  index: number,
+  call: Pick<Call, "action" | "logged">,
+): Outcome | undefined {
   if (!answer || answer.outcome_unknown) return "unknown";
   if (answer.status !== 200) return isSetback(answer) ? "refused" : undefined;
   const result = answer.results?.[index];

@@ -7,7 +7,13 @@ import { type Fault, killMidWrite } from "../fault.js";
 import { TIMEOUT_MS } from "../timeouts.js";
 import { Wire } from "../wire.js";
 
-export const TOPICS = { log: "writes", deadLetters: "writes.dlq", feed: "latest", source: "clicks" };
+export const TOPICS = {
+  log: "writes",
+  deadLetters: "writes.dlq",
+  feed: "latest",
+  source: "clicks",
+  output: "entries",
+};
 
 type Broker = Awaited<ReturnType<typeof launchKafka>>["nodes"][number];
 

@@ -44,6 +44,7 @@ function kindsIn(calls, final, { log = [], letters = [], events = undefined } = 
     settledMs: 1000,
     stored: final ? { [KEY]: final } : {},
     source: { records: [], deadLetters: [], stored: {} },
+    accounts: { transfers: [], events: [], stored: {} },
   });
   return [...new Set(violations.map(({ kind }) => kind))];
 }
