@@ -19,6 +19,7 @@ import { addSqlCommand } from "./commands/sql.js";
 import { addTestCommand } from "./commands/test.js";
 import { addSourceCommand } from "./commands/source.js";
 import { addTopicCommands } from "./commands/topics.js";
+import { addWhyCommand } from "./commands/why.js";
 import { printable } from "./output.js";
 import { VERSION } from "./version.js";
 
@@ -41,6 +42,7 @@ addActorsCommand(program);
 addFlushCommand(program);
 addDlqCommand(program);
 addPartitionCommand(program);
+addWhyCommand(program);
 addSourceCommand(program);
 addFeedCommand(program);
 addRelayCommand(program);

@@ -1,4 +1,4 @@
-import { type Address, escapeSegment, parseAddress, SCHEME, STORE_NAME } from "./address.js";
+import { type Address, escapeSegment, parseAddress, parsePath, SCHEME, STORE_NAME } from "./address.js";
 import * as Bson from "./codec/bson-types.js";
 import { BsonWalker, findElement } from "./codec/bson-walker.js";
 import type { Document } from "./document.js";
@@ -79,6 +79,14 @@ export class UriTemplate {
 
   get placeholders(): readonly Placeholder[] {
     return this.#slots;
+  }
+
+  /** Undefined when a placeholder stands in it. */
+  get path(): string | undefined {
+    const shape = this.#slots.map(({ before }) => `${before}{}`).join("") + this.#tail;
+    const front = shape.slice(0, shape.lastIndexOf("/"));
+    const place = front.includes("{}") ? undefined : parsePath(front);
+    return place instanceof Failure ? undefined : place?.path;
   }
 
   expand(input: TemplateInput): Address | Failure {

@@ -23,13 +23,16 @@ export class SourceControl {
   readonly name: string;
   readonly consumer: TopicConsumer;
   readonly switch: Switch;
+  /** The one path that its records write to, where the configuration tells. */
+  path: string | undefined;
   readonly #rests: Rests;
 
-  constructor(consumer: TopicConsumer, own: Switch) {
+  constructor(consumer: TopicConsumer, own: Switch, path: string | undefined) {
     const { consumed, store } = consumer.context;
     this.name = consumed.name;
     this.consumer = consumer;
     this.switch = own;
+    this.path = path;
     this.#rests = new Rests(store.store.rows, consumed.name);
   }
 

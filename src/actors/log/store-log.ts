@@ -63,6 +63,8 @@ export type Source = Pick<
 > & {
   /** Without one, the decoder must be the same in every process, for good. */
   readonly recipe?: DecoderRecipe;
+  /** The one path that its records write to, where the configuration tells. */
+  readonly path?: string | undefined;
 };
 
 interface TopicChoice {
@@ -177,7 +179,7 @@ export class StoreLog {
     } as const;
     const own = this.switches.add("source", name);
     const consumer = this.#addConsumer(consumed, definitions, own);
-    this.sources.push(new SourceControl(consumer, own));
+    this.sources.push(new SourceControl(consumer, own, source.path));
     const { view } = consumer.context;
     const timing = time ?? { latenessMs: 0, idleMs: undefined, keyed: false };
     network?.sources.push({ ...timing, name, store: this.name, rows: store.store.rows, view });
@@ -262,6 +264,11 @@ export class StoreLog {
   /** Every partition of the Log and its sources, wherever it is held. */
   async inspect(): Promise<PartitionReport[]> {
     return (await Promise.all(this.#consumers.map((consumer) => consumer.inspect()))).flat();
+  }
+
+  /** The same, leaving the sources out. */
+  inspectOwn(): Promise<PartitionReport[]> {
+    return this.#own.inspect();
   }
 
   report(): StoreLogReport {

@@ -1,4 +1,7 @@
+import { Failure } from "../../model/failure.js";
 import type { SourceJson } from "../../service/sources.js";
+import { verdict, type WhyJson } from "../../service/why/findings.js";
+import { parseSubject } from "../../service/why/why.js";
 import type { Answer, RouteRequest } from "../message.js";
 import type { Gateway } from "./gateway.js";
 import { joinAnswers } from "./inspection.js";
@@ -20,4 +23,15 @@ export async function sourcesAtGateway(request: RouteRequest, gateway: Gateway):
     best.set(entry.name, { ...first, lag, trouble, process: undefined });
   }
   return { ...joined, sources: [...best.values()] };
+}
+
+export async function whyAtGateway(
+  request: RouteRequest<unknown, { about: string }>,
+  gateway: Gateway,
+): Promise<Answer> {
+  const subject = parseSubject(request.query.about);
+  const joined = subject instanceof Failure ? subject : await joinAnswers(request, gateway, subject.store);
+  if (!("findings" in joined)) return joined;
+  const { uri, findings } = joined as WhyJson;
+  return { ...joined, ...verdict(uri, findings) };
 }

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { switchFeed } from "../../service/feeds.js";
 import { listSources, pauseSource, resumeSource, sourceShape, switchedShape } from "../../service/sources.js";
-import { sourcesAtGateway } from "../gateway/controls.js";
+import { whyShape } from "../../service/why/findings.js";
+import { why } from "../../service/why/why.js";
+import { sourcesAtGateway, whyAtGateway } from "../gateway/controls.js";
 import { defineRoute, type Route } from "../route.js";
 
 /** A gateway does not know which Store has the source or feed, and asks each in turn. */
@@ -14,6 +16,16 @@ const byName = {
 
 /** What an operator does to a Sluice that runs. */
 export const controlRoutes: Route[] = [
+  defineRoute({
+    method: "GET",
+    path: "/v1/why",
+    summary: "Where a write is, what holds it and what to do",
+    scope: "read",
+    query: z.strictObject({ about: z.string().describe("An address, or a receipt") }),
+    answer: whyShape,
+    handle: ({ query, caller }, services) => why(services, query.about, caller),
+    handleAtGateway: whyAtGateway,
+  }),
   defineRoute({
     method: "GET",
     path: "/v1/sources",

@@ -62,6 +62,7 @@ export async function addSources(
       afresh: source.afresh,
       fold: source.fold,
       time: timeOf(source),
+      path: source.uri?.path,
       ...defined,
     });
   }
