@@ -9,7 +9,3 @@ export function exitOnBugs(logger: Logger): void {
   // A log collector that goes away must not take the server with it.
   process.stderr.on("error", () => undefined);
 }
-
-export function noteHangUps(logger: Logger): void {
-  process.on("SIGHUP", () => logger.info({ signal: "SIGHUP" }, "Carrying on"));
-}

@@ -83,6 +83,17 @@ export async function openPorts(
       grpcSettings,
       gateway && relayThrough(gateway),
     );
+  services.reloader.add((next) => {
+    const renewed = serverSettings(next);
+    const forwarding = gateway && !gateway.parts ? gatewaySettings(next, duty) : undefined;
+    return () => {
+      server.renew(renewed);
+      grpc?.renew(renewed);
+      if (forwarding) gateway?.renew(forwarding);
+    };
+  });
+  // Last, since a front's parts switch over as its stage is prepared.
+  services.reloader.add(core.stage);
   const closePorts = (graceMs: number) => Promise.all([server.close(graceMs), grpc?.close(graceMs)]);
   const giveUp = (section: "http" | "grpc") => async (error: unknown) => {
     await Promise.all([closePorts(0), core.close()]);
@@ -128,6 +139,8 @@ export async function gatewayCore(config: Config, gateway: Gateway, metrics: Met
       inlinePrograms: false,
     },
     checks,
+    code: () => [],
+    stage: () => () => undefined,
     start: () => undefined,
     stopConsuming: () => Promise.resolve(),
     close: () => Promise.resolve(gateway.stop()),

@@ -1,4 +1,3 @@
-import { createPrivateKey } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import {
@@ -15,6 +14,7 @@ import { LATENCY_BUCKETS } from "../service/metrics/metrics.js";
 import type { Relay } from "../service/relay.js";
 import type { Services } from "../service/services.js";
 import { Connections, type TransferSettings } from "./connections.js";
+import { RenewableCredentials } from "./credentials.js";
 import { answerAtEngine } from "./engine.js";
 import { answerAtGateway } from "./gateway.js";
 import { answerHealth } from "./health.js";
@@ -42,6 +42,7 @@ export class GrpcServer {
   readonly #settings: GrpcSettings;
   readonly #services: Services;
   readonly #connections: Connections;
+  readonly #credentials: RenewableCredentials | undefined;
   readonly #listener = createServer({ noDelay: true });
   readonly #stopAccepting: () => Promise<unknown>;
 
@@ -73,7 +74,8 @@ export class GrpcServer {
     for (const path of methods.keys()) server.register(path, () => undefined, asItIs, asItIs, "unary");
     new ReflectionService(loadAsWritten()).addToServer(server);
 
-    const injector = server.createConnectionInjector(credentialsOf(settings));
+    this.#credentials = settings.tls && new RenewableCredentials(settings.tls);
+    const injector = server.createConnectionInjector(this.#credentials ?? ServerCredentials.createInsecure());
     this.#listener.maxConnections = settings.maxConnections;
     this.#listener.on("connection", (socket) => {
       connections.add(socket);
@@ -94,6 +96,11 @@ export class GrpcServer {
     const { host, port } = this.#settings;
     await once(this.#listener.listen({ host, port, backlog: BACKLOG }), "listening");
     return `${host.includes(":") ? `[${host}]` : host}:${(this.#listener.address() as AddressInfo).port}`;
+  }
+
+  /** For the connections that are made from here on. */
+  renew({ tls }: Pick<GrpcSettings, "tls">): void {
+    if (tls) this.#credentials?.renew(tls);
   }
 
   /** Hangs up on the clients that have not taken their answers within `graceMs`. */
@@ -151,13 +158,4 @@ function methodsByPath(services: Services, relay: Relay | undefined): Map<string
       answer: (call) => answerHealth(name, call, services),
     });
   return methods;
-}
-
-function credentialsOf({ tls }: GrpcSettings): ServerCredentials {
-  if (!tls) return ServerCredentials.createInsecure();
-  // The library takes no passphrase.
-  const key = createPrivateKey(tls).export({ type: "pkcs8", format: "pem" });
-  return ServerCredentials.createSsl(null, [
-    { private_key: Buffer.from(key), cert_chain: Buffer.from(tls.cert) },
-  ]);
 }

@@ -160,7 +160,7 @@ export class RouteHandler {
   #dispatch(route: Route, request: RouteRequest): Answer | Promise<Answer> {
     const { forward } = route;
     const gateway = this.#gateway;
-    if (gateway && route.handleAtGateway) return route.handleAtGateway(request, gateway);
+    if (gateway && route.handleAtGateway) return route.handleAtGateway(request, gateway, this.#services);
     if (gateway && forward)
       return gateway.forward(request, forward.store(request), forward.waitsMs?.(request));
     return route.handle(request, this.#services);

@@ -32,6 +32,7 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> extend
   handleAtGateway?(
     request: NoInfer<RouteRequest<Params, Query, Body>>,
     gateway: Gateway,
+    services: Services,
   ): Answer | Promise<Answer>;
 }
 

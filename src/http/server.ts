@@ -1,5 +1,5 @@
 import { createServer, type RequestListener, type Server, STATUS_CODES } from "node:http";
-import { createServer as createTlsServer } from "node:https";
+import { createServer as createTlsServer, Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import {
   fastify,
@@ -109,6 +109,12 @@ export class HttpServer {
     });
     const bound = (server.address() as AddressInfo).port;
     return `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound}`;
+  }
+
+  /** For the connections that are made from here on. */
+  renew({ tls }: ServerSettings): void {
+    const { server } = this.#app;
+    if (tls && server instanceof TlsServer) server.setSecureContext(tls);
   }
 
   /** Stops listening, and hangs up on the clients that have not taken their answers within `graceMs`. */

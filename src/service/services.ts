@@ -14,6 +14,7 @@ import type { Blueprint } from "./blueprint.js";
 import type { Health } from "./health.js";
 import type { Metrics } from "./metrics/metrics.js";
 import { BadField } from "./refusal.js";
+import type { Reloader } from "./reloader.js";
 import type { Tokens } from "./tokens.js";
 
 export interface ServedStore {
@@ -45,6 +46,7 @@ export interface Services {
   readonly tokens: Tokens;
   readonly admission: Admission;
   readonly health: Health;
+  readonly reloader: Reloader;
   readonly metrics: Metrics;
 }
 

@@ -7,9 +7,13 @@ export interface Token {
 }
 
 export class Tokens {
-  readonly #tokens: readonly { readonly digest: Buffer; readonly scopes: readonly Scope[] }[];
+  #tokens: readonly { readonly digest: Buffer; readonly scopes: readonly Scope[] }[] = [];
 
   constructor(tokens: readonly Token[]) {
+    this.replace(tokens);
+  }
+
+  replace(tokens: readonly Token[]): void {
     this.#tokens = tokens.map(({ token, scopes }) => ({ digest: hash("sha256", token, "buffer"), scopes }));
   }
 

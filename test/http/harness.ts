@@ -19,15 +19,19 @@ const SHARED_HEAP = { high_watermark: "4GiB" };
 export async function serve(settings = {}, duty = {}) {
   const folder = await mkdtemp(join(tmpdir(), "sluice-http-"));
   onTestFinished(() => rm(folder, { recursive: true, force: true }));
-  const yaml = stringify({
-    stores: { local: EMBEDDED },
-    memory: SHARED_HEAP,
-    ...settings,
-    http: { port: 0, ...settings.http },
-  });
-  const config = parseConfig(yaml, join(folder, "sluice.yaml"), { dataDirectory: folder });
+  const read = () => {
+    const yaml = stringify({
+      stores: { local: EMBEDDED },
+      memory: SHARED_HEAP,
+      ...settings,
+      http: { port: 0, ...settings.http },
+    });
+    return parseConfig(yaml, join(folder, "sluice.yaml"), { dataDirectory: folder });
+  };
   const environment = testEnvironment();
-  const sluice = await startSluice(config, { role: "all", stores: [], ...duty }, environment);
+  const sluice = await startSluice(read(), { role: "all", stores: [], ...duty }, environment);
+  // So a test edits its configuration by changing `settings`.
+  sluice.services.reloader.reread = read;
   onTestFinished(async () => void (await sluice.stop()));
   return {
     ...sluice,

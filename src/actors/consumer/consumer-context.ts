@@ -12,9 +12,10 @@ import type { TopicView } from "../topics/topic-view.js";
 
 /** What the partition consumers of one topic share. */
 export interface ConsumerContext {
-  readonly consumed: ConsumedTopic;
+  /** A reload replaces this and `definitions` together. A tenure keeps those that it began with. */
+  consumed: ConsumedTopic;
   /** Of a source whose records leave marks. The Store's own Log needs none, since its keys are the addresses. */
-  readonly definitions: Definitions | undefined;
+  definitions: Definitions | undefined;
   /** Of a source. The Store's own Log cannot be paused. */
   readonly switch: Switch | undefined;
   /** The groups under which this process reads a topic of that name into the Store, its own included. */

@@ -69,13 +69,14 @@ export class PartitionConsumer {
   }
 
   #work(life: Life, fields: object): PartitionWork {
-    const context = { ...this.#context, environment: life };
+    const liveContext = () => ({ ...this.#context, environment: life });
     return {
       life,
       fields,
-      starter: new PartitionStarter(context, this.#assignment),
+      starter: new PartitionStarter(liveContext(), this.#assignment),
       takeNoMore: () => this.#tenure?.takeNoMore(),
       consume: (start) => {
+        const context = liveContext();
         context.store.distrustCache();
         const tenure = (this.#tenure = new PartitionTenure(context, this.#assignment, start, this.#actor));
         life.clock.defer(() => tenure.begin());

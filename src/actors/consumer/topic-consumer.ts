@@ -2,7 +2,9 @@ import type { Assignment, Membership } from "../../mailboxes/log.js";
 import { sleep, within } from "../../model/environment.js";
 import type { Failure } from "../../model/failure.js";
 import { type Chore, chore } from "../supervision/supervised.js";
+import type { RecordDecoder } from "../topics/consumed-topic.js";
 import type { ConsumerContext } from "./consumer-context.js";
+import type { Definitions } from "./definitions.js";
 import { type ConsumerReport, PartitionConsumer } from "./partition-consumer.js";
 import type { PartitionReport } from "./partition-report.js";
 
@@ -49,6 +51,13 @@ export class TopicConsumer {
     );
     for (const consumer of consumers) consumer.abandon();
     await this.#membership?.leave();
+  }
+
+  /** Each partition finishes what it has taken, gives back the offsets that it has not, and goes on under these. */
+  redefine(decoder: RecordDecoder, definitions: Definitions | undefined): void {
+    this.context.consumed = { ...this.context.consumed, decoder };
+    this.context.definitions = definitions;
+    this.#changed();
   }
 
   /** False unless this process holds the partition, and its actor has `failed`. */

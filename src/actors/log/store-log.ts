@@ -2,6 +2,7 @@ import type { Merger } from "../../lua/merger.js";
 import type { Log, LogRecord } from "../../mailboxes/log.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, invalid } from "../../model/failure.js";
+import { invariant } from "../../model/invariant.js";
 import { LogRecordReader } from "../../model/records/log-record.js";
 import type { Operation, Result } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
@@ -160,11 +161,10 @@ export class StoreLog {
 
   /** Call it before `consume`, and in every role: a replay needs the source's decoder too. */
   addSource(source: Source): void {
-    const { name, log, topic, group, afresh, fold, decoder, recipe, time } = source;
+    const { name, log, topic, group, afresh, fold, decoder, time } = source;
     const { store, network } = this.#options;
     const passMarker = (marker: Marker): Promise<Failure | undefined> => forwardMarker(this.topics, marker);
-    const definitions =
-      recipe && store.exactlyOnce ? new Definitions(store.store.rows, recipe, decoder) : undefined;
+    const definitions = this.#definitionsOf(source);
     const consumed = {
       origin: "source",
       name,
@@ -183,6 +183,13 @@ export class StoreLog {
     const { view } = consumer.context;
     const timing = time ?? { latenessMs: 0, idleMs: undefined, keyed: false };
     network?.sources.push({ ...timing, name, store: this.name, rows: store.store.rows, view });
+  }
+
+  redefineSource(source: Pick<Source, "name" | "decoder" | "recipe" | "path">): void {
+    const control = this.sources.find(({ name }) => name === source.name);
+    invariant(control, "only a source that was added is redefined");
+    control.path = source.path;
+    control.consumer.redefine(source.decoder, this.#definitionsOf(source));
   }
 
   /** Call it before `consume`, and in every role. */
@@ -278,6 +285,11 @@ export class StoreLog {
       accepting: this.#acceptor.waiting,
       partitions: this.#consumers.flatMap((consumer) => consumer.report()),
     };
+  }
+
+  #definitionsOf({ recipe, decoder }: Pick<Source, "decoder" | "recipe">): Definitions | undefined {
+    const { store } = this.#options;
+    return recipe && store.exactlyOnce ? new Definitions(store.store.rows, recipe, decoder) : undefined;
   }
 
   #join(network: Network, appender: BatchAppender): StoreEffects {

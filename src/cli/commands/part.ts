@@ -8,7 +8,7 @@ export function addPartCommand(program: Command): void {
     if (!process.connected) throw new CommandError("Only `sluice serve --cores` starts a part.");
     // Without its front nobody can reach or stop it, so it ends as if it had been killed too.
     process.on("disconnect", () => process.exit(1));
-    // A terminal or a service manager signals every process at once, and it is the front that orders the drain.
+    // A terminal or a service manager signals every process at once, and it is the front that orders a drain or a reload.
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => undefined);
     tuneCollector();
     await (await import("../cores/part.js")).runPart();

@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Config } from "../../config/schema.js";
 import type { Role } from "../../service/wiring/plan.js";
 import { print } from "../output.js";
-import { exitOnBugs, noteHangUps } from "../process-events.js";
+import { exitOnBugs } from "../process-events.js";
 import { wholeNumber } from "../remote.js";
 import { tuneCollector } from "../../service/system-memory.js";
 
@@ -64,8 +65,10 @@ function coreCount(text: string): number | "auto" {
 
 async function serve(options: ServeOptions): Promise<void> {
   const signalled = stopSignal();
-  // Without a listener Node dies of it, and a closed terminal or a log rotation sends it.
-  process.on("SIGHUP", () => undefined);
+  // Without a listener Node dies of it. One that comes during the start may be about files that were read already.
+  let hungUp = false;
+  let onHangUp = (): void => void (hungUp = true);
+  process.on("SIGHUP", () => onHangUp());
   tuneCollector();
   const [
     { parseConfig, readConfig },
@@ -81,12 +84,16 @@ async function serve(options: ServeOptions): Promise<void> {
     import("../cores/part-count.js"),
   ]);
   const { config: configFile, data: dataDirectory } = options;
-  const configText = readConfig(configFile);
-  const config = parseConfig(configText, configFile ?? "defaults", { dataDirectory });
-  config.http.port = options.port ?? config.http.port;
+  let configText = "";
+  const read = (): Config => {
+    configText = readConfig(configFile);
+    const parsed = parseConfig(configText, configFile ?? "defaults", { dataDirectory });
+    parsed.http.port = options.port ?? parsed.http.port;
+    return parsed;
+  };
+  const config = read();
   const logger = await createLogger(config.logging);
   const duty = { role: options.role, stores: options.store ?? [] };
-  noteHangUps(logger);
   const environment = systemEnvironment(logger);
   const count = partCount(options.cores, config, duty, thisMachine(), logger);
   const starting =
@@ -95,13 +102,17 @@ async function serve(options: ServeOptions): Promise<void> {
       : (await import("../cores/front.js")).startFront(
           config,
           count,
-          { duty, configFile, configText, dataDirectory },
+          () => ({ duty, configFile, configText, dataDirectory }),
           environment,
         );
   // Nothing has been admitted yet, so a start that hangs on a backend can simply end.
   const sluice = await Promise.race([starting, signalled]);
   if (typeof sluice === "string") process.exit(0);
   exitOnBugs(logger);
+  const { reloader } = sluice.services;
+  reloader.reread = read;
+  onHangUp = () => void reloader.reload();
+  if (hungUp) onHangUp();
   print(`Sluice is listening on ${sluice.url}`);
   if (sluice.grpcAddress) print(`gRPC is on ${sluice.grpcAddress}`);
   logger.info({ signal: await signalled }, "Draining");

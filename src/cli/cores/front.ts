@@ -1,3 +1,4 @@
+import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
 import { Gateway } from "../../http/gateway/gateway.js";
 import { Peer } from "../../http/gateway/peer.js";
@@ -7,6 +8,7 @@ import { type Environment, sleep } from "../../model/environment.js";
 import { unavailable } from "../../model/failure.js";
 import type { Activity } from "../../service/activity.js";
 import type { HealthCheck } from "../../service/health.js";
+import type { Apply, ReloadedJson } from "../../service/reloader.js";
 import type { Core } from "../../service/wiring/core.js";
 import { CommandError } from "../command-error.js";
 import { gatewayCore, openPorts, type Sluice } from "../sluice.js";
@@ -21,9 +23,10 @@ const ROUND_MS = 500;
 export async function startFront(
   config: Config,
   count: number,
-  shared: Omit<Orders, "name" | "token">,
+  latest: () => Omit<Orders, "name" | "token">,
   environment: Environment,
 ): Promise<Sluice> {
+  const shared = latest();
   const { duty } = shared;
   const ports = serverSettings(config);
   const token = environment.random.bytes(32).toString("hex");
@@ -37,7 +40,6 @@ export async function startFront(
   );
   // A part also ends by itself when the front does, unless it is frozen.
   process.on("exit", () => keepers.forEach((keeper) => keeper.kill()));
-  process.on("SIGHUP", () => keepers.forEach((keeper) => keeper.hangUp()));
   await Promise.all(
     keepers.map(async (keeper) => {
       const failure = await keeper.listen();
@@ -58,6 +60,7 @@ export async function startFront(
   const core: Core = {
     ...forwarding,
     checks: [...gateway.stores.keys()].map((store) => checkOf(store, peers)),
+    stage: () => reloadParts(keepers, latest().configText),
     start() {
       for (const keeper of keepers) void keeper.keep();
       if (duty.role !== "worker") void keepPlacing(placement, keepers, environment, stopping.signal);
@@ -74,6 +77,21 @@ export async function startFront(
   sluice.start();
   const stop = async () => (await sluice.stop()) && ((await drained) ?? []).every(Boolean);
   return { ...sluice, stop };
+}
+
+/** The parts read the same files, so they all refuse a broken one. */
+async function reloadParts(keepers: readonly PartKeeper[], configText: string): Promise<Apply> {
+  const replies = await Promise.all(keepers.map((keeper) => keeper.reload(configText)));
+  const changed: ReloadedJson["changed"] = [];
+  for (const [index, reply] of replies.entries()) {
+    const process = keepers[index]?.peer.name;
+    if (typeof reply === "string") throw new ConfigError(`${process}: ${reply}`);
+    changed.push(...reply.changed.map((code) => ({ ...code, process })));
+  }
+  return () => {
+    for (const keeper of keepers) keeper.reorder(configText);
+    return changed;
+  };
 }
 
 /** A Store is served while any part can serve it. When none can, readiness gives a part's own reason. */

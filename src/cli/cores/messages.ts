@@ -7,9 +7,10 @@
 // Both ends are one installation, so these messages have no version.
 
 import type { Activity } from "../../service/activity.js";
+import type { ReloadedJson } from "../../service/reloader.js";
 import type { Duty } from "../../service/wiring/plan.js";
 
-/** The front's own configuration, so that a part that is restarted does not meet a file that was edited since. */
+/** The configuration that the front last loaded, so that a part that is restarted does not meet a file that was edited since. */
 export interface Orders {
   readonly name: string;
   readonly token: string;
@@ -31,13 +32,20 @@ export interface Controls {
   start: null;
   activity: Activity;
   metrics: readonly MetricJson[];
+  /** By the `configText` that comes with it. The reply is what has changed, or why nothing has. */
+  reload: ReloadedJson | string;
   /** The part then exits. */
   drain: null;
 }
 
 export type ToPart =
   | { readonly kind: "orders"; readonly orders: Orders }
-  | { readonly kind: "control"; readonly id: number; readonly control: keyof Controls };
+  | {
+      readonly kind: "control";
+      readonly id: number;
+      readonly control: keyof Controls;
+      readonly configText?: string | undefined;
+    };
 
 export type ToFront =
   | { readonly kind: "hello" }

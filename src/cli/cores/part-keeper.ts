@@ -16,7 +16,7 @@ const STEADY_MS = 30_000;
 export class PartKeeper {
   readonly peer: Peer;
   restarts = 0;
-  readonly #orders: Orders;
+  #orders: Orders;
   readonly #environment: Environment;
   readonly #stopped = new AbortController();
   #process: PartProcess;
@@ -62,8 +62,11 @@ export class PartKeeper {
       await sleep(clock, backoffMs(random, deaths, RESTART_BACKOFF), signal);
       if (signal.aborted) return;
       this.restarts++;
-      this.#process = new PartProcess(this.#orders, clock);
+      const orders = this.#orders;
+      this.#process = new PartProcess(orders, clock);
       failure = await this.listen();
+      // A reload has passed it by while it started.
+      if (orders !== this.#orders) await this.reload(this.#orders.configText);
       if (failure === undefined) await this.peer.probe();
     }
   }
@@ -73,8 +76,15 @@ export class PartKeeper {
     return this.#serving ? this.#process.ask(control) : undefined;
   }
 
-  hangUp(): void {
-    this.#process.hangUp();
+  /** Gives what has changed, or why nothing has. A part that is down reads the files when it starts. */
+  async reload(configText: string): Promise<Controls["reload"]> {
+    if (!this.#serving) return { changed: [] };
+    return (await this.#process.ask("reload", configText)) ?? "It gave no answer, and may yet reload.";
+  }
+
+  /** For its later lives. */
+  reorder(configText: string): void {
+    this.#orders = { ...this.#orders, configText };
   }
 
   /** False when the part's own drain failed. One that is still starting has no work to finish. */

@@ -4,6 +4,8 @@ import { type Failure, unavailable } from "../../model/failure.js";
 import type { Controls, Orders, ToFront, ToPart } from "./messages.js";
 
 const REPLY_TIMEOUT_MS = 5000;
+/** It compiles every program, between the turns of its other work. */
+const RELOAD_TIMEOUT_MS = 20_000;
 /** A frozen part reads nothing, and what is sent to it would pile up in the front. */
 const MAX_UNANSWERED = 64;
 
@@ -17,7 +19,6 @@ export class PartProcess {
   readonly #clock: Clock;
   readonly #unanswered = new Map<number, (value: unknown) => void>();
   #nextId = 0;
-  #greeted = false;
 
   constructor(orders: Orders, clock: Clock) {
     this.#clock = clock;
@@ -34,7 +35,6 @@ export class PartProcess {
       child.on("message", (message: ToFront) => {
         switch (message.kind) {
           case "hello":
-            this.#greeted = true;
             return this.#send({ kind: "orders", orders });
           case "listening":
             return resolve(message.url);
@@ -52,7 +52,10 @@ export class PartProcess {
   }
 
   /** Undefined when it ends first, or does not reply in time. */
-  async ask<Name extends keyof Controls>(control: Name): Promise<Controls[Name] | undefined> {
+  async ask<Name extends keyof Controls>(
+    control: Name,
+    configText?: string,
+  ): Promise<Controls[Name] | undefined> {
     if (this.#unanswered.size >= MAX_UNANSWERED) return undefined;
     const id = this.#nextId++;
     const replied = new AbortController();
@@ -62,14 +65,9 @@ export class PartProcess {
       reply = value as Controls[Name] | undefined;
       replied.abort();
     });
-    this.#send({ kind: "control", id, control });
-    await sleep(this.#clock, REPLY_TIMEOUT_MS, replied.signal);
+    this.#send({ kind: "control", id, control, configText });
+    await sleep(this.#clock, control === "reload" ? RELOAD_TIMEOUT_MS : REPLY_TIMEOUT_MS, replied.signal);
     return reply;
-  }
-
-  /** Until its hello the signal would kill it, and it has yet to read anything that could be out of date. */
-  hangUp(): void {
-    if (this.#greeted) this.#child.kill("SIGHUP");
   }
 
   kill(): void {

@@ -3,12 +3,13 @@ import { SCOPES } from "../../config/access.js";
 import { ConfigError } from "../../config/config-error.js";
 import { parseConfig } from "../../config/load.js";
 import type { Config } from "../../config/schema.js";
+import { Failure } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { activityMeter } from "../../service/activity.js";
 import { systemEnvironment } from "../../service/system-environment.js";
 import { CommandError } from "../command-error.js";
 import { createLogger } from "../logger.js";
-import { exitOnBugs, noteHangUps } from "../process-events.js";
+import { exitOnBugs } from "../process-events.js";
 import { openSluice } from "../sluice.js";
 import type { Controls, Orders, ToFront, ToPart } from "./messages.js";
 
@@ -28,19 +29,26 @@ export async function runPart(): Promise<void> {
 async function serve(orders: Orders): Promise<void> {
   const config = configOf(orders);
   const logger = await createLogger(config.logging, { part: orders.name });
-  noteHangUps(logger);
   const sluice = await openSluice(config, orders.duty, systemEnvironment(logger));
   exitOnBugs(logger);
-  const controls: { [Name in keyof Controls]: () => Controls[Name] | Promise<Controls[Name]> } = {
+  const controls: {
+    [Name in keyof Controls]: (configText?: string) => Controls[Name] | Promise<Controls[Name]>;
+  } = {
     start: () => (sluice.start(), null),
     activity: activityMeter(sluice.services),
     metrics: () => sluice.services.metrics.registry.getMetricsAsJSON(),
+    async reload(configText = orders.configText) {
+      const { reloader } = sluice.services;
+      reloader.reread = () => configOf({ ...orders, configText });
+      const outcome = await reloader.reload();
+      return outcome instanceof Failure ? outcome.message : outcome;
+    },
     drain: async () => process.exit((await sluice.stop()) ? 0 : 1),
   };
-  const obey = async (id: number, control: keyof Controls): Promise<void> =>
-    tell({ kind: "reply", id, value: await controls[control]() });
+  const obey = async (id: number, control: keyof Controls, configText?: string): Promise<void> =>
+    tell({ kind: "reply", id, value: await controls[control](configText) });
   process.on("message", (message: ToPart) => {
-    if (message.kind === "control") void obey(message.id, message.control);
+    if (message.kind === "control") void obey(message.id, message.control, message.configText);
   });
   tell({ kind: "listening", url: sluice.url });
 }

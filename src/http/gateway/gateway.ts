@@ -43,7 +43,7 @@ const CALL_BYTES = 16 * 1024;
 
 /** Knows which processes serve each Store and which of them answer. It keeps nothing else. */
 export class Gateway {
-  readonly settings: GatewaySettings;
+  settings: GatewaySettings;
   readonly stores = new Map<string, StorePeers>();
   readonly peers = new Map<string, Peer>();
   readonly parts: Parts | undefined;
@@ -78,6 +78,12 @@ export class Gateway {
     setMaxListeners(peers.length + 1, this.#stopped.signal);
     await Promise.all(peers.map((peer) => peer.probe()));
     for (const peer of peers) void this.#keepProbing(peer);
+  }
+
+  /** Only the token and the certificates may differ. */
+  renew(settings: GatewaySettings): void {
+    this.settings = settings;
+    for (const peer of this.peers.values()) peer.renew(settings);
   }
 
   stop(): void {

@@ -180,7 +180,7 @@ export async function joinAnswers(request: RouteRequest, gateway: Gateway, name?
   return { ...Object.fromEntries(members), unreachable: found.unreachable };
 }
 
-function entriesOf({ peer, json }: Reply, member: string): unknown[] {
+export function entriesOf({ peer, json }: Pick<Reply, "peer" | "json">, member: string): unknown[] {
   // A front has joined each feed's entries already, and kept its parts' own under `processes`.
   return listIn(json[member], [])
     .flatMap((entry) => listIn((entry as { processes?: unknown } | null)?.processes, [entry]))

@@ -45,9 +45,9 @@ export class Peer {
   readonly name: string;
   readonly seed: number;
   readonly outcomes = { answered: 0, unsent: 0, lost: 0 };
-  readonly #settings: PeerSettings;
+  #settings: PeerSettings;
   readonly #environment: Environment;
-  readonly #agent: Agent;
+  #agent: Agent;
   readonly #secure: boolean;
   #target: ReturnType<typeof urlToHttpOptions> | undefined;
   #live = true;
@@ -61,8 +61,13 @@ export class Peer {
     this.#settings = settings;
     this.#environment = environment;
     this.#secure = name.startsWith("https:");
-    const options = { keepAlive: true, maxFreeSockets: 1024, timeout: IDLE_CONNECTION_MS, noDelay: true };
-    this.#agent = this.#secure ? new TlsAgent({ ...options, ...settings.tls }) : new Agent(options);
+    this.#agent = this.#newAgent();
+  }
+
+  /** Takes another token and certificates. Calls under way finish on their connections, which then idle out. */
+  renew(settings: PeerSettings): void {
+    this.#settings = settings;
+    if (this.#secure) this.#agent = this.#newAgent();
   }
 
   /** A part has another port in each life, and none in between. */
@@ -120,6 +125,11 @@ export class Peer {
   close(): void {
     this.#live = false;
     this.#agent.destroy();
+  }
+
+  #newAgent(): Agent {
+    const options = { keepAlive: true, maxFreeSockets: 1024, timeout: IDLE_CONNECTION_MS, noDelay: true };
+    return this.#secure ? new TlsAgent({ ...options, ...this.#settings.tls }) : new Agent(options);
   }
 
   #send(call: PeerCall): Promise<PeerOutcome> {

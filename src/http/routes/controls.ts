@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { switchFeed } from "../../service/feeds.js";
+import { programsAnswerShape, reloadedShape } from "../../service/reloader.js";
 import { listSources, pauseSource, resumeSource, sourceShape, switchedShape } from "../../service/sources.js";
 import { whyShape } from "../../service/why/findings.js";
 import { why } from "../../service/why/why.js";
-import { sourcesAtGateway, whyAtGateway } from "../gateway/controls.js";
+import { programsAtGateway, reloadAtGateway, sourcesAtGateway, whyAtGateway } from "../gateway/controls.js";
 import { defineRoute, type Route } from "../route.js";
 
 /** A gateway does not know which Store has the source or feed, and asks each in turn. */
@@ -16,6 +17,25 @@ const byName = {
 
 /** What an operator does to a Sluice that runs. */
 export const controlRoutes: Route[] = [
+  defineRoute({
+    method: "POST",
+    path: "/v1/reload",
+    summary:
+      "Load programs, routes, tokens and certificates again. 400 says why not, and nothing has changed",
+    scope: "admin",
+    answer: reloadedShape,
+    handle: (_, { reloader }) => reloader.reload(),
+    handleAtGateway: reloadAtGateway,
+  }),
+  defineRoute({
+    method: "GET",
+    path: "/v1/programs",
+    summary: "The hash of each program, library and source that each process runs",
+    scope: "read",
+    answer: programsAnswerShape,
+    handle: (_, { reloader }) => reloader.report(),
+    handleAtGateway: programsAtGateway,
+  }),
   defineRoute({
     method: "GET",
     path: "/v1/why",

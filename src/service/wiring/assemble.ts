@@ -3,17 +3,19 @@ import { Admission } from "../admission.js";
 import { Health } from "../health.js";
 import { type MemoryGauge, MemoryWatch } from "../memory-watch.js";
 import { sampleProcess } from "../metrics/process-metrics.js";
+import { Reloader } from "../reloader.js";
 import type { Services } from "../services.js";
 import { Tokens } from "../tokens.js";
 import type { Core } from "./core.js";
 
 /** Puts tokens, admission and health before a core. It binds no port: any number of transports can share the result. */
 export function assembleServices(
-  { memory, http, limits }: Config,
-  { stores, outputs, blueprint, requestContext, checks, budget }: Core,
+  config: Config,
+  { stores, outputs, blueprint, requestContext, checks, budget, code }: Core,
   gauge: MemoryGauge,
   process: Pick<Services, "role" | "version" | "metrics" | "environment">,
 ): Services {
+  const { memory, http, limits } = config;
   const { role, environment } = process;
   const watermarks = { highBytes: memory.high_watermark, lowBytes: memory.low_watermark };
   const services: Services = {
@@ -30,8 +32,10 @@ export function assembleServices(
       budget,
       environment.clock,
     ),
+    reloader: new Reloader(config, code, environment),
     health: new Health(checks, environment),
   };
+  services.reloader.add((next) => () => services.tokens.replace(next.http.tokens ?? []));
   sampleProcess(services);
   return services;
 }

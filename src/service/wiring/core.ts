@@ -4,6 +4,7 @@ import { StoreLog } from "../../actors/log/store-log.js";
 import { type HealthCheck, LOG_UNAVAILABLE } from "../health.js";
 import { sampleEffects, sampleFeeds, sampleLogs, sampleLua, sampleStores } from "../metrics/actor-metrics.js";
 import type { Metrics } from "../metrics/metrics.js";
+import type { Code, Stage } from "../reloader.js";
 import type { ServedStore, Services } from "../services.js";
 import type { PrintListener } from "../../lua/library/library-host.js";
 import type { Environment } from "../../model/environment.js";
@@ -20,8 +21,8 @@ import { openLocalTopics } from "./local-topics.js";
 import { type OpenStore, targetOf } from "./open-store.js";
 import { type Duty, feedTargets, plannedStores } from "./plan.js";
 import { linkIfFound } from "../../lua/library/linking.js";
-import { loadLibraries } from "./libraries.js";
-import { loadPrograms, startLua } from "./programs.js";
+import { LiveCode } from "./live-code.js";
+import { startLua } from "./programs.js";
 import { logSettings, requestLimits, storeSettings } from "./settings.js";
 import { addSources } from "./sources.js";
 
@@ -31,6 +32,9 @@ export interface Core extends Pick<Services, "outputs" | "blueprint"> {
   readonly requestContext: RequestContext;
   readonly budget: MemoryBudget;
   readonly checks: readonly HealthCheck[];
+  readonly code: () => readonly Code[];
+  /** Its part in a reload. */
+  readonly stage: Stage;
   /** Begins the work that no request asks for. It is called once the port is bound, when a start can no longer fail. */
   start(): void;
   /** Commits offsets and leaves the groups. Synchronous writes are still served. */
@@ -49,8 +53,8 @@ export async function openCore(
 ): Promise<Core> {
   const planned = plannedStores(given, duty);
   const lua = await startLua(given, environment.clock, onPrint);
-  const libraries = loadLibraries(given);
-  const programs = loadPrograms(given, lua, libraries);
+  const code = new LiveCode(given, lua);
+  const { programs } = code;
   const openSql = given.sql && (await import("./sql.js")).prepareSql(given, given.sql, lua);
   const backends = await open(given, [...planned, ...feedTargets(given, duty, planned)], environment);
   const closeAndThrow = async (error: unknown): Promise<never> => {
@@ -69,7 +73,7 @@ export async function openCore(
     program,
     limits: requestLimits(config),
     inlinePrograms: config.lua.inline_programs,
-    link: (source) => linkIfFound(source, libraries),
+    link: (source) => linkIfFound(source, code.libraries),
   };
   const window = new IngestWindow({
     maxRecords: config.consumers.max_records,
@@ -156,6 +160,8 @@ export async function openCore(
       })),
       ...logs.map((log) => ({ store: log.name, label: LOG_UNAVAILABLE, run: () => log.failure })),
     ],
+    code: () => code.hashes(parts),
+    stage: (next) => code.stage(next, parts),
     start() {
       feeds.start();
       runner?.start(duty.role !== "engine");

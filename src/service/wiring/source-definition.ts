@@ -16,7 +16,7 @@ import type { Target } from "../../model/wire/request-context.js";
 import { buildDecoder, type SourceInputs } from "./source-decoder.js";
 
 /** These say where records come from and how they are committed. All of a source's secrets are among them. */
-const LEFT_OUT = new Set([
+export const LEFT_OUT = new Set([
   ...Object.keys(kafkaKeys),
   "group",
   "afresh",

@@ -68,8 +68,38 @@ export async function addSources(
   }
 }
 
+/** For a reload: builds the decoders afresh, and gives the function that has the sources go on under them. */
+export async function redefineSources(
+  config: Config,
+  programs: Map<string, Program>,
+  { stores, environment }: StreamParts,
+  lua: LuaRuntime,
+): Promise<() => void> {
+  const configured = new Map(programs);
+  configured.delete(KEEP_COLUMNS.name);
+  const steps: (() => void)[] = [];
+  for (const [name, source] of Object.entries(config.sources)) {
+    const { actor, log } = stores.get(storeOfSource(source)) ?? {};
+    if (!actor || !log) continue;
+    const warn = (message: string): void => environment.logger.warn({ source: name }, message);
+    const inputs = { ...inputsOf(config, name, source, configured, lua), warn };
+    const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
+    if (hasPlaceholders(source)) programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
+    steps.push(() => log.redefineSource({ name, path: source.uri?.path, ...defined }));
+  }
+  return () => steps.forEach((step) => step());
+}
+
 /** Only a Merge can set a timer. */
-function timeOf({ action, route, uri, time, lateness, idle, keyed }: SourceConfig): SourceTime | undefined {
+export function timeOf({
+  action,
+  route,
+  uri,
+  time,
+  lateness,
+  idle,
+  keyed,
+}: SourceConfig): SourceTime | undefined {
   if (action !== "merge" && route === undefined) return undefined;
   const { placeholders = [] } = uri ?? {};
   const goesByKey =

@@ -216,11 +216,14 @@ describeOn(["mongodb8", "kafka"], "sluice serve --cores 2", () => {
     expect((await post("/v1/partitions/resume", { store: "main", partition: 0 })).status).toBe(409);
   });
 
-  test("SIGHUP reaches every part, and a part leaves SIGTERM to its front", async () => {
+  test("SIGHUP reloads every part, and a part leaves SIGTERM to its front", async () => {
     const { parts } = sluice;
     process.kill(parts[0], "SIGTERM");
     sluice.signal("SIGHUP");
-    await eventually(() => expect(partsThatLogged("Carrying on").sort()).toEqual(PARTS));
+    await eventually(() => expect(partsThatLogged("Reloaded").sort()).toEqual(PARTS));
+    const { programs } = await get("/v1/programs");
+    expect(programs.filter(({ name }) => name === "note").map(({ process }) => process)).toEqual(PARTS);
+    expect((await post("/v1/reload")).body).toEqual({ changed: [] });
     expect(sluice.parts).toEqual(parts);
   });
 
