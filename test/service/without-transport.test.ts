@@ -59,7 +59,7 @@ test("a failure carries what a caller can act on", async () => {
   const { epoch } = await openWriter(services, "local", "job");
   expect(await closeWriter(services, undefined, "job", first.epoch)).toMatchObject({
     code: "CONFLICT",
-    details: { epoch, next_sequence: 0 },
+    facts: { epoch, next_sequence: 0 },
   });
 });
 
@@ -68,7 +68,7 @@ test("a drain refuses new work, and waits for what was let in", async () => {
   const { admission } = services;
   expect([admission.refusal(WRITES), admission.enter(WRITES)]).toEqual([undefined, true]);
   const stopped = stop();
-  expect(admission.refusal(WRITES)).toMatchObject({ code: "UNAVAILABLE", details: { draining: true } });
+  expect(admission.refusal(WRITES)).toMatchObject({ code: "UNAVAILABLE", facts: { draining: true } });
   expect(await Promise.race([stopped, readiness(services)])).toMatchObject({ status: "draining" });
   admission.leave();
   expect(await stopped).toBe(true);

@@ -3,7 +3,7 @@ import { parseNote } from "../../../src/model/records/dead-letter.js";
 import { messageOf } from "../arbitraries.js";
 
 it.each([
-  ['{"version":2}', "format version 2"],
+  ['{"version":3}', "format version 3"],
   ['{"version":1,"id":"a"}', "damaged at `origin`"],
   ["[]", "no format version"],
   ["{", "not JSON"],
