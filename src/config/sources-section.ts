@@ -4,6 +4,7 @@ import { DECIMALS, NON_FINITE, TIMESTAMPS } from "../actors/sources/formats/form
 import { Failure } from "../model/failure.js";
 import { ACTIONS } from "../model/operation.js";
 import { TimeField } from "../model/time-field.js";
+import { parseTopicPoint, TOPIC_POINTS } from "../model/topic-point.js";
 import { UriTemplate } from "../model/uri-template.js";
 import { clientTls, topicName } from "./connections.js";
 import { optionalKafkaKeys } from "./drivers/kafka.js";
@@ -31,6 +32,11 @@ function whyNeverFilled({ placeholders }: UriTemplate): string | undefined {
     : undefined;
 }
 
+const startPoint = z
+  .string()
+  .refine((given) => parseTopicPoint(given) !== undefined, `must be ${TOPIC_POINTS}`)
+  .transform(parseTopicPoint);
+
 const registry = section({
   url: httpUrl.refine(
     (url) => !/^[^/]*\/\/[^/]*@/.test(url),
@@ -54,6 +60,7 @@ const source = section({
   topic: topicName,
   group: text.optional(),
   afresh: flag.optional(),
+  start: startPoint.optional(),
   format: z.enum(FORMAT_NAMES).default("json"),
   uri: template.optional(),
   action: z.enum(ACTIONS).default("upsert"),

@@ -99,6 +99,8 @@ export interface Log {
   read(topic: string, partition: number, offset: number, maxBytes: number): Promise<RecordBatch | Failure>;
   /** By partition. */
   watermarks(topic: string): Promise<Watermarks[] | Failure>;
+  /** By partition, the first offset with that timestamp or a later one, or else the end. Only where there is an index. */
+  offsetsByTime?(topic: string, timeMs: number): Promise<number[] | Failure>;
   /** By partition; undefined where the group has committed nothing. */
   committed(group: string, topic: string): Promise<(number | undefined)[] | Failure>;
   /** A partition's earlier assignment in this process is aborted before it is assigned again. */

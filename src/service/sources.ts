@@ -18,6 +18,10 @@ export const sourceShape = z.object({
   paused_at: z.string().nullable(),
   partitions: z.int(),
   lag: z.int().nullable().describe("Null while the topic cannot be reached"),
+  rebuild: z
+    .object({ done: z.int(), total: z.int() })
+    .nullable()
+    .describe("In offsets, while a rebuild is under way"),
   trouble: z.string().nullable().describe("Why it is blocked or stopped"),
 });
 
@@ -75,6 +79,17 @@ function sourceJson({ name, consumer }: SourceControl, report: SourceReport): So
     paused_at: timeOrNull(setting?.paused_at_ms),
     partitions: partitions.length,
     lag: partitions.length > 0 ? partitions.reduce((sum, { lag = 0 }) => sum + lag, 0) : null,
+    rebuild: progressOf(report),
     trouble,
   };
+}
+
+function progressOf({ setting, partitions }: SourceReport): SourceJson["rebuild"] {
+  const progress = { done: 0, total: 0 };
+  for (const [index, { start, end }] of (setting?.rebuild ?? []).entries()) {
+    const committed = partitions.find(({ partition }) => partition === index)?.committedOffset ?? start;
+    progress.done += Math.max(0, Math.min(end, committed) - start);
+    progress.total += end - start;
+  }
+  return progress.done < progress.total ? progress : null;
 }

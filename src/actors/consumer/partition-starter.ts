@@ -108,9 +108,12 @@ export class PartitionStarter {
 
   async #firstRegistration(standing: Standing, earlierGroups: readonly string[]): Promise<Found | Failure> {
     const { committed, watermarks } = standing;
-    const offset = committed ?? watermarks.start;
     const stop = await stopByFormerGroup(this.#context, standing, earlierGroups);
     if (stop instanceof Failure) return stop;
+    const first =
+      committed === undefined && !stop ? await this.#context.consumed.firstOffsets?.() : undefined;
+    if (first instanceof Failure) return first;
+    const offset = committed ?? first?.[this.#assignment.partition] ?? watermarks.start;
     const failure = committed === undefined && !stop ? await this.#assignment.commit(offset) : undefined;
     return failure ?? this.#register(standing, { ...nextGeneration(this.#context, standing, offset), stop });
   }

@@ -7,6 +7,7 @@ import { LogRecordReader } from "../../model/records/log-record.js";
 import type { Operation, Result } from "../../model/operation.js";
 import { quote } from "../../model/quote.js";
 import type { Receipt } from "../../model/records/receipt.js";
+import type { TopicPoint } from "../../model/topic-point.js";
 import type { RequestContext } from "../../model/wire/request-context.js";
 import { Acceptor } from "../acceptance/acceptor.js";
 import { flush, type FlushOutcome } from "../acceptance/flush.js";
@@ -16,6 +17,7 @@ import { LogTopics } from "../topics/log-topics.js";
 import { receiptStatus, type ReceiptStatus } from "../acceptance/receipt-status.js";
 import type { ConsumedTopic, Marker } from "../topics/consumed-topic.js";
 import { type DecoderRecipe, Definitions } from "../consumer/definitions.js";
+import { firstOffsets } from "../consumer/first-offsets.js";
 import type { IngestWindow } from "../consumer/ingest-window.js";
 import { LogDecoder } from "../consumer/log-decoder.js";
 import type { LogCounters, PartitionReport } from "../consumer/partition-report.js";
@@ -23,7 +25,7 @@ import { type ResumeOrder, resumePartition, type Resumption } from "../consumer/
 import { TopicConsumer } from "../consumer/topic-consumer.js";
 import { SourceControl } from "../controls/source-control.js";
 import { type Switch, Switchboard } from "../topics/switchboard.js";
-import { TopicView } from "../topics/topic-view.js";
+import { shared, TopicView } from "../topics/topic-view.js";
 import { DeadLetterReader, type Letter } from "../dead-letters/dead-letter-reader.js";
 import { DeadLetterReplayer, type ReplayOutcome } from "../dead-letters/dead-letter-replayer.js";
 import { dismiss } from "../dead-letters/dismiss.js";
@@ -66,6 +68,8 @@ export type Source = Pick<
   readonly recipe?: DecoderRecipe;
   /** The one path that its records write to, where the configuration tells. */
   readonly path?: string | undefined;
+  /** Where a new group begins. */
+  readonly start?: TopicPoint | undefined;
 };
 
 interface TopicChoice {
@@ -177,8 +181,11 @@ export class StoreLog {
       time,
       passMarker,
     } as const;
+    const { start = "earliest" } = source;
+    const first =
+      start === "earliest" ? undefined : shared(() => firstOffsets(store.store.rows, source, start));
     const own = this.switches.add("source", name);
-    const consumer = this.#addConsumer(consumed, definitions, own);
+    const consumer = this.#addConsumer({ ...consumed, firstOffsets: first }, definitions, own);
     this.sources.push(new SourceControl(consumer, own, source.path));
     const { view } = consumer.context;
     const timing = time ?? { latenessMs: 0, idleMs: undefined, keyed: false };

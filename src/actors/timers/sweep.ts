@@ -42,13 +42,19 @@ export interface SweepOrder {
   readonly clocks: ReadonlyMap<string, number>;
   readonly wallMs: number;
   /** How far to move each clock. The sweep adds those that it reads, so that the next with this map goes no further. */
-  readonly aims?: Map<string, number>;
+  readonly aims?: Map<string, Aim>;
+}
+
+export interface Aim {
+  readonly timeMs: number;
+  /** Of the stream time, when the aim was taken. */
+  readonly rewinds: number | undefined;
 }
 
 /** Says whether it woke any document, whose timers may have set more that are due. One clock's failure holds no other back. */
 export async function sweep(
   parts: SweepParts,
-  { clocks, wallMs, aims = new Map() }: SweepOrder,
+  { clocks, wallMs, aims = new Map<string, Aim>() }: SweepOrder,
   vigil: Vigil,
 ): Promise<boolean | Failure> {
   let failure: Failure | undefined;
@@ -59,48 +65,48 @@ export async function sweep(
       else aims.set(clock, aim);
     }),
   );
-  const worthwhile = [...aims].filter(([clock, aimMs]) => aimMs >= (clocks.get(clock) ?? Infinity));
+  const worthwhile = [...aims].filter(([clock, { timeMs }]) => timeMs >= (clocks.get(clock) ?? Infinity));
   const stores = worthwhile.flatMap(([clock]) => parts.source(clock)?.store ?? []);
   if (worthwhile.length === 0 || !(await parts.settle(stores, vigil))) return failure ?? false;
   let woke = false;
-  for (const [clock, aimMs] of worthwhile) {
-    const fired = await fireUpTo(parts, clock, aimMs, vigil);
+  for (const [clock, aim] of worthwhile) {
+    const fired = await fireUpTo(parts, clock, aim, vigil);
     if (fired instanceof Failure) failure ??= fired;
     else woke ||= fired;
   }
   return failure ?? woke;
 }
 
-async function aimOf(
-  parts: SweepParts,
-  clock: string,
-  wallMs: number,
-  vigil: Vigil,
-): Promise<number | Failure> {
+async function aimOf(parts: SweepParts, clock: string, wallMs: number, vigil: Vigil): Promise<Aim | Failure> {
   const source = clock === LOG_CLOCK ? undefined : parts.source(clock);
-  if (!source) return wallMs;
-  const [reading, storedMs] = await Promise.all([
-    readSourceTime(source, wallMs, parts.sinceMs, vigil.clock),
-    parts.times.read(clock),
-  ]);
+  // A rebuild moves the offsets back and then rewinds the time, so the time is read first.
+  const stored =
+    clock === LOG_CLOCK ? { timeMs: wallMs, rewinds: undefined } : await parts.times.stored(clock);
+  if (stored instanceof Failure) return stored;
+  const reading = source
+    ? await readSourceTime(source, wallMs, parts.sinceMs, vigil.clock)
+    : { timeMs: wallMs };
   if (reading instanceof Failure) return reading;
-  return storedMs instanceof Failure ? storedMs : Math.min(wallMs, Math.max(reading.timeMs, storedMs));
+  return { ...stored, timeMs: Math.min(wallMs, Math.max(reading.timeMs, stored.timeMs)) };
 }
 
 async function fireUpTo(
   parts: SweepParts,
   clock: string,
-  aimMs: number,
+  { timeMs: aimMs, rewinds }: Aim,
   vigil: Vigil,
 ): Promise<boolean | Failure> {
   for (let woke = false, reachedMs = 0, stepsBack = 0; ; woke = true) {
     const page = await parts.wakes.front(clock, ROWS_PER_PAGE, stepsBack < MAX_STEPS_BACK ? 0 : reachedMs);
     if (page instanceof Failure) return page;
     const { rows, upToMs } = nextGroup(page, aimMs);
+    const stored = clock === LOG_CLOCK || rows.length === 0 ? { rewinds } : await parts.times.stored(clock);
+    if (stored instanceof Failure) return stored;
+    if (stored.rewinds !== rewinds) return woke;
     const failure = rows.length > 0 ? await wake(parts, rows, upToMs, vigil) : undefined;
     if (failure !== undefined) return failure;
     const isLast = upToMs === aimMs && rows.length < ROWS_PER_PAGE && !isDue(page[rows.length], aimMs);
-    if (isLast) return (await parts.times.raise(clock, aimMs)) ?? (woke || rows.length > 0);
+    if (isLast) return (await parts.times.raise(clock, aimMs, rewinds)) ?? (woke || rows.length > 0);
     stepsBack = upToMs > reachedMs ? 0 : stepsBack + 1;
     reachedMs = Math.max(reachedMs, upToMs);
   }

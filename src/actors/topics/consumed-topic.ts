@@ -57,6 +57,8 @@ export interface ConsumedTopic {
   readonly fold: boolean;
   readonly decoder: RecordDecoder;
   readonly time?: SourceTime | undefined;
+  /** By partition, where a new group begins, if not at the start. */
+  readonly firstOffsets?: (() => Promise<number[] | Failure>) | undefined;
   /** Every record before the marker is resolved. A failure holds the offset, and this is called again. */
   passMarker(marker: Marker): Promise<Failure | undefined>;
   /** This process holds the partition until the signal aborts. */

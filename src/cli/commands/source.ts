@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import type { SourceJson } from "../../service/sources.js";
 import { formatTable, printable } from "../output.js";
 import { remoteCommand, type RemoteOptions, show } from "../remote.js";
+import { addRebuildCommand } from "./source-rebuild.js";
+import { addSeekCommand } from "./source-seek.js";
 import { addSwitchCommands } from "./switches.js";
 
 export function addSourceCommand(program: Command): void {
@@ -10,6 +12,8 @@ export function addSourceCommand(program: Command): void {
     .description("show each source's state and lag, and what holds it back")
     .action((options: RemoteOptions) => show(options, "/v1/sources", formatSources));
   addSwitchCommands(parent, "source");
+  addSeekCommand(parent);
+  addRebuildCommand(parent);
 }
 
 function formatSources(answer: string): string {
@@ -27,6 +31,9 @@ function formatSources(answer: string): string {
       each.paused_at,
     ]),
   );
-  const troubles = sources.flatMap(({ name, trouble }) => (trouble ? printable(`${name}: ${trouble}`) : []));
+  const troubles = sources.flatMap(({ name, rebuild, trouble }) => [
+    ...(rebuild ? [`${name}: rebuilt from ${rebuild.done} of ${rebuild.total} offsets so far.`] : []),
+    ...(trouble ? [printable(`${name}: ${trouble}`)] : []),
+  ]);
   return troubles.length === 0 ? table : `${table}\n\n${troubles.join("\n")}`;
 }

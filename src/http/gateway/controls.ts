@@ -23,7 +23,13 @@ export async function sourcesAtGateway(request: RouteRequest, gateway: Gateway):
         ? [entry, known]
         : [known, entry];
     const [lag, trouble] = [first.lag ?? second.lag, first.trouble ?? second.trouble];
-    best.set(entry.name, { ...first, lag, trouble, process: undefined });
+    best.set(entry.name, {
+      ...first,
+      lag,
+      trouble,
+      rebuild: first.rebuild ?? second.rebuild,
+      process: undefined,
+    });
   }
   return { ...joined, sources: [...best.values()] };
 }

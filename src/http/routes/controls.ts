@@ -1,6 +1,14 @@
 import { z } from "zod";
 import { switchFeed } from "../../service/feeds.js";
 import { programsAnswerShape, reloadedShape } from "../../service/reloader.js";
+import {
+  rebuildOrderShape,
+  rebuildShape,
+  rebuildSource,
+  seekOrderShape,
+  seekShape,
+  seekSource,
+} from "../../service/source-moves.js";
 import { listSources, pauseSource, resumeSource, sourceShape, switchedShape } from "../../service/sources.js";
 import { whyShape } from "../../service/why/findings.js";
 import { why } from "../../service/why/why.js";
@@ -68,6 +76,23 @@ export const controlRoutes: Route[] = [
     summary: "End a source's pause",
     answer: switchedShape,
     handle: ({ params }, services) => resumeSource(services, params.name),
+  }),
+  defineRoute({
+    ...byName,
+    path: "/v1/sources/:name/seek",
+    summary: "Say what moving a source in its topic would skip or repeat, and with `confirm` move it",
+    body: seekOrderShape,
+    answer: seekShape,
+    handle: ({ params, body }, services) => seekSource(services, params.name, body),
+  }),
+  defineRoute({
+    ...byName,
+    path: "/v1/sources/:name/rebuild",
+    summary:
+      "Have a source compute its results afresh from the start of its topic. 409 unless its path is empty",
+    body: rebuildOrderShape,
+    answer: rebuildShape,
+    handle: ({ params, body, caller }, services) => rebuildSource(services, params.name, body, caller),
   }),
   defineRoute({
     ...byName,

@@ -94,6 +94,10 @@ class KafkaLog implements Log {
     return this.#admin(topic).watermarks();
   }
 
+  offsetsByTime(topic: string, timeMs: number): Promise<number[] | Failure> {
+    return this.#admin(topic).offsetsByTime(timeMs);
+  }
+
   async committed(group: string, topic: string): Promise<(number | undefined)[] | Failure> {
     const commits = await this.#admin(topic).commits(group);
     if (commits instanceof Failure) return commits;

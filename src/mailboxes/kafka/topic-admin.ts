@@ -78,6 +78,16 @@ export class TopicAdmin {
     return this.#calls.run(this.#client, () => this.#watermarks());
   }
 
+  offsetsByTime(timeMs: number): Promise<number[] | Failure> {
+    const { role: admin, topic } = this.#client;
+    return this.#calls.run(this.#client, async () => {
+      await this.#client.partitions();
+      return byPartition(await admin.fetchTopicOffsetsByTimestamp(topic, timeMs)).map(({ offset }) =>
+        Number(offset),
+      );
+    });
+  }
+
   /** By partition. */
   commits(groupId: string): Promise<Commit[] | Failure> {
     const { role: admin, topic } = this.#client;

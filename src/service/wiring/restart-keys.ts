@@ -12,7 +12,7 @@ export function restartKeys(running: Config, next: Config): string[] {
 /** Whether there are tokens or TLS at all decides who may reach a port that is bound already. */
 function fixedPart({ files, programs, http, gateway, sources, ...rest }: Config): unknown {
   const fixedSources = Object.entries(sources).map(([name, source]): [string, object] => {
-    const connection = Object.entries(source).filter(([key]) => LEFT_OUT.has(key) && key !== "start");
+    const connection = Object.entries(source).filter(([key]) => LEFT_OUT.has(key));
     const { topic } = source;
     return [
       name,

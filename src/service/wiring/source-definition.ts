@@ -20,6 +20,7 @@ export const LEFT_OUT = new Set([
   ...Object.keys(kafkaKeys),
   "group",
   "afresh",
+  "start",
   "fold",
   "registry",
   "lateness",

@@ -63,6 +63,7 @@ export async function addSources(
       fold: source.fold,
       time: timeOf(source),
       path: source.uri?.path,
+      start: source.start,
       ...defined,
     });
   }
