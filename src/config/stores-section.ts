@@ -17,6 +17,7 @@ export const metadataField = z
 const store = section({
   storage: z.discriminatedUnion("driver", [mongoStorage, searchStorage, embeddedStorage]).optional(),
   log: z.discriminatedUnion("driver", [kafkaLog, embeddedLog]).optional(),
+  required: flag.default(true),
   exactly_once: flag.default(true),
   metadata_field: metadataField.optional(),
   engines: listOf(peerUrl).optional(),

@@ -1,4 +1,4 @@
-import { type Environment, sleep } from "../model/environment.js";
+import { type Environment, sleep, within } from "../model/environment.js";
 import { type Failure, unavailable } from "../model/failure.js";
 
 /** One thing that a Store needs in order to serve. */
@@ -16,17 +16,26 @@ const FRESH_MS = 250;
 const CHECK_TIMEOUT_MS = 2000;
 /** The wait is taken in steps, so that one long turn of our own event loop does not pass for a silent backend. */
 const TIMEOUT_STEPS = 20;
+/** A Store that readiness does not need must not make it slow either, since probes have short time limits. */
+const OPTIONAL_WAIT_MS = 200;
 
 export class Health {
+  /** The Stores without which the process is ready all the same. */
+  readonly optional: readonly string[];
   readonly #checks: readonly SharedCheck[];
 
-  constructor(checks: readonly HealthCheck[], environment: Environment) {
+  constructor(checks: readonly HealthCheck[], environment: Environment, optional: readonly string[] = []) {
+    this.optional = optional;
     this.#checks = checks.map((check) => new SharedCheck(check, environment));
   }
 
   /** By Store: `ok`, or the label of its first failing check. */
   async stores(): Promise<Record<string, string>> {
-    const failures = await Promise.all(this.#checks.map((shared) => shared.failure()));
+    const failures = await Promise.all(
+      this.#checks.map((shared) =>
+        this.optional.includes(shared.check.store) ? shared.lately() : shared.failure(),
+      ),
+    );
     const states = new Map<string, string>();
     for (const [index, { check }] of this.#checks.entries()) {
       if ((states.get(check.store) ?? "ok") === "ok")
@@ -43,6 +52,7 @@ class SharedCheck {
   #verdict: Promise<Failure | undefined> = Promise.resolve(undefined);
   #staleAtMs = 0;
   #failing = false;
+  #latest: Failure | undefined = unavailable("it has not answered yet");
 
   constructor(check: HealthCheck, environment: Environment) {
     this.check = check;
@@ -52,6 +62,12 @@ class SharedCheck {
   failure(): Promise<Failure | undefined> {
     if (this.#environment.clock.elapsedMs() >= this.#staleAtMs) this.#verdict = this.#run();
     return this.#verdict;
+  }
+
+  /** The verdict of this run if that comes soon, or else of the one before. */
+  async lately(): Promise<Failure | undefined> {
+    await within(this.#environment.clock, OPTIONAL_WAIT_MS, this.failure());
+    return this.#latest;
   }
 
   async #run(): Promise<Failure | undefined> {
@@ -69,6 +85,6 @@ class SharedCheck {
     if (failure && !this.#failing) logger.warn({ store, reason: failure.message }, `Not ready: ${label}`);
     if (!failure && this.#failing) logger.info({ store }, `No longer: ${label}`);
     this.#failing = failure !== undefined;
-    return failure;
+    return (this.#latest = failure);
   }
 }

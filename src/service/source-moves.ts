@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { rebuild } from "../actors/controls/rebuild.js";
 import { planSeek, seek, type SeekOrder } from "../actors/controls/seek.js";
-import type { SourceControl } from "../actors/controls/source-control.js";
+import type { SourceControl } from "../actors/consumer/source-control.js";
 import type { Caller } from "../actors/ports/store-port.js";
 import { parsePath, SCHEME } from "../model/address.js";
 import { Failure } from "../model/failure.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { SourceControl, SourceReport } from "../actors/controls/source-control.js";
+import type { SourceControl, SourceReport } from "../actors/consumer/source-control.js";
 import { Failure } from "../model/failure.js";
 import { troubleOf } from "./partition-trouble.js";
 import { partitionJson } from "./partitions.js";

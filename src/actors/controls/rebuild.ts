@@ -8,7 +8,7 @@ import type { StoreLog } from "../log/store-log.js";
 import type { Caller } from "../ports/store-port.js";
 import { progressKey } from "../topics/progress-rows.js";
 import { cutShort, type Move, orderMoves, planSeek } from "./seek.js";
-import type { SourceControl } from "./source-control.js";
+import type { SourceControl } from "../consumer/source-control.js";
 
 export interface RebuildOrder {
   /** Why the source's results are not known to be gone. */

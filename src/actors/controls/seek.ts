@@ -7,7 +7,7 @@ import type { TopicPoint } from "../../model/topic-point.js";
 import { stopAt } from "../consumer/partition-registry.js";
 import { nextGeneration, standingOf } from "../consumer/partition-standing.js";
 import { offsetsAt } from "../topics/offsets-at.js";
-import type { SourceControl } from "./source-control.js";
+import type { SourceControl } from "../consumer/source-control.js";
 
 const WRITE_TRIES = 5;
 

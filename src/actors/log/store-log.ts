@@ -23,7 +23,7 @@ import { LogDecoder } from "../consumer/log-decoder.js";
 import type { LogCounters, PartitionReport } from "../consumer/partition-report.js";
 import { type ResumeOrder, resumePartition, type Resumption } from "../consumer/resume-partition.js";
 import { TopicConsumer } from "../consumer/topic-consumer.js";
-import { SourceControl } from "../controls/source-control.js";
+import { SourceControl } from "../consumer/source-control.js";
 import { type Switch, Switchboard } from "../topics/switchboard.js";
 import { shared, TopicView } from "../topics/topic-view.js";
 import { DeadLetterReader, type Letter } from "../dead-letters/dead-letter-reader.js";

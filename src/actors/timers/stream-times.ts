@@ -43,7 +43,11 @@ export class StreamTimes {
     const askedAtMs = this.#clock.elapsedMs();
     const row = await this.#table.read(keyOf(clock));
     if (row instanceof Failure) return row;
-    return this.#see(clock, { timeMs: row?.state.time_ms ?? -Infinity, rewinds: row?.state.rewinds }, askedAtMs);
+    return this.#see(
+      clock,
+      { timeMs: row?.state.time_ms ?? -Infinity, rewinds: row?.state.rewinds },
+      askedAtMs,
+    );
   }
 
   /** Resolves once no program in any process can be given the former time. */
@@ -70,7 +74,10 @@ export class StreamTimes {
   /** Answers may come out of order, so the later of the two stands. */
   #see(clock: string, found: Stored, askedAtMs: number): Stored {
     const known = this.#seen.get(clock) ?? found;
-    const isLater = found.rewinds === known.rewinds ? found.timeMs > known.timeMs : (found.rewinds ?? 0) > (known.rewinds ?? 0);
+    const isLater =
+      found.rewinds === known.rewinds
+        ? found.timeMs > known.timeMs
+        : (found.rewinds ?? 0) > (known.rewinds ?? 0);
     const latest = isLater ? found : known;
     this.#seen.set(clock, { ...latest, askedAtMs });
     return latest;

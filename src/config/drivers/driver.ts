@@ -12,6 +12,8 @@ import type { ConfigFiles } from "../files.js";
 export interface Site {
   readonly name: string;
   readonly metadataField: string;
+  /** Otherwise opening must succeed while the backend is down. */
+  readonly required: boolean;
   readonly files: ConfigFiles;
   /** Where the configuration's Stores keep their rows. They may share a server, and none may reach another's. */
   readonly internalDatabases: readonly string[];

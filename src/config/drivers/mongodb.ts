@@ -17,7 +17,7 @@ export const mongoStorage = section({
   max_connections: count.optional(),
 }).transform((given) => ({
   ...given,
-  prepare({ name, metadataField, internalDatabases }: Site): OpenStore {
+  prepare({ name, metadataField, internalDatabases, required }: Site): OpenStore {
     const options = {
       name,
       metadataField,
@@ -27,6 +27,9 @@ export const mongoStorage = section({
       timeoutMs: given.timeout ?? MONGODB_DEFAULTS.timeoutMs,
       maxConnections: given.max_connections ?? MONGODB_DEFAULTS.maxConnections,
     };
-    return async () => (await import("../../storage/mongodb/mongo-store.js")).openMongoStore(options);
+    return async () => {
+      const { openMongoStore, openMongoStoreWhenUp } = await import("../../storage/mongodb/mongo-store.js");
+      return (required ? openMongoStore : openMongoStoreWhenUp)(options);
+    };
   },
 }));

@@ -1,7 +1,7 @@
 // Where a write can be before it is committed: in a source's topic, in the Log, or with its document's actor.
 
 import type { PartitionReport } from "../../actors/consumer/partition-report.js";
-import type { SourceControl } from "../../actors/controls/source-control.js";
+import type { SourceControl } from "../../actors/consumer/source-control.js";
 import type { StoreLog } from "../../actors/log/store-log.js";
 import type { StoreActor } from "../../actors/store/store-actor.js";
 import { readRange } from "../../actors/topics/read-range.js";

@@ -18,6 +18,7 @@ export function assembleServices(
   const { memory, http, limits } = config;
   const { role, environment } = process;
   const watermarks = { highBytes: memory.high_watermark, lowBytes: memory.low_watermark };
+  const optional = Object.entries(config.stores).flatMap(([name, { required }]) => (required ? [] : name));
   const services: Services = {
     ...process,
     stores,
@@ -33,7 +34,7 @@ export function assembleServices(
       environment.clock,
     ),
     reloader: new Reloader(config, code, environment),
-    health: new Health(checks, environment),
+    health: new Health(checks, environment, optional),
   };
   services.reloader.add((next) => () => services.tokens.replace(next.http.tokens ?? []));
   sampleProcess(services);

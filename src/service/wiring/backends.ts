@@ -46,7 +46,7 @@ export async function openBackends(
       const { name } = planned;
       const openLog = planned.log?.prepare(name, config.files);
       const store = keep(await prepareStorage(config, planned)(), `Cannot open the Store "${name}"`);
-      const unreachable = await store.ping();
+      const unreachable = planned.required ? await store.ping() : undefined;
       if (unreachable) throw new ConfigError(`Cannot reach the Store "${name}": ${unreachable.message}`);
       const log = openLog && keep(await openLog(environment), `Cannot open the Log of "${name}"`);
       return { planned, store, log };

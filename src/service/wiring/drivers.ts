@@ -8,12 +8,13 @@ import type { PlannedStore } from "./plan.js";
 
 export function prepareStorage(
   config: Config,
-  { name, storage, metadata_field: own }: PlannedStore,
+  { name, storage, required, metadata_field: own }: PlannedStore,
 ): OpenStore {
   const metadataField = own ?? config.metadata_field;
   return storage.prepare({
     name,
     metadataField,
+    required,
     files: config.files,
     internalDatabases: internalDatabasesOf(config),
   });

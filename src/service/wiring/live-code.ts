@@ -16,10 +16,12 @@ export class LiveCode {
   readonly programs: Map<string, Program>;
   libraries: Libraries;
   readonly #lua: LuaRuntime;
+  readonly #sql: string | undefined;
   #ofFolder: ReadonlyMap<string, Program>;
 
   constructor(config: Config, lua: LuaRuntime) {
     this.#lua = lua;
+    this.#sql = sqlOf(config);
     this.libraries = loadLibraries(config);
     this.#ofFolder = loadPrograms(config, lua, this.libraries);
     this.programs = new Map(this.#ofFolder);
@@ -42,6 +44,7 @@ export class LiveCode {
   }
 
   async stage(next: Config, parts: StreamParts): Promise<() => void> {
+    if (sqlOf(next) !== this.#sql) throw new ConfigError("sql.file has changed, which takes a restart.");
     const libraries = loadLibraries(next);
     const ofFolder = loadPrograms(next, this.#lua, libraries);
     checkOtherLibraries(next, this.#lua, ofFolder.values());
@@ -70,4 +73,8 @@ export class LiveCode {
         throw new ConfigError(`feeds.${name} requires a library that has changed, which takes a restart.`);
     }
   }
+}
+
+function sqlOf({ sql, files }: Config): string | undefined {
+  return sql && files.read(sql.file, "sql.file");
 }

@@ -5,6 +5,7 @@ import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
 import type { CommitOutcome, LoadOutcome, Oversized, ScanPage, Store, StoreTraits, Write } from "../store.js";
 import { mongoTraits } from "../traits.js";
+import { lateStore, type Outline } from "../late-store.js";
 import type { Native } from "../native.js";
 import { CollectionCheck } from "./collection-check.js";
 import { scanKeys } from "./collection-scan.js";
@@ -58,6 +59,37 @@ export async function openMongoStore(options: MongoStoreOptions): Promise<Store 
   );
 }
 
+/** The same, but a server that cannot be used now is tried again on each call. Bad options still fail. */
+export async function openMongoStoreWhenUp(options: MongoStoreOptions): Promise<Store | Failure> {
+  const store = await openMongoStore(options);
+  if (!(store instanceof Failure) || !store.retryable) return store;
+  return lateStore(new MongoOutline(options), () => openMongoStore(options));
+}
+
+class MongoOutline implements Outline {
+  readonly traits: StoreTraits;
+  readonly inKeyOrder = true;
+  readonly reach: Reach;
+  /** `check` runs for every operation, and nearly always on the path of the one before. */
+  #lastPath: { readonly path: string; readonly namespace: Namespace | Failure } | undefined;
+
+  constructor({ metadataField, internalDatabase, barredDatabases = [] }: MongoStoreOptions) {
+    this.reach = (segments) => namespaceOf(segments, [internalDatabase, ...barredDatabases]);
+    this.traits = mongoTraits(metadataField);
+  }
+
+  readonly check = (address: Address): Failure | undefined => {
+    const namespace = this.namespaceOf(address);
+    if (namespace instanceof Failure) return namespace;
+    return canBeId(address.key) ? undefined : NO_ID;
+  };
+
+  namespaceOf({ path, segments }: Pick<Address, "path" | "segments">): Namespace | Failure {
+    if (this.#lastPath?.path !== path) this.#lastPath = { path, namespace: this.reach(segments) };
+    return this.#lastPath.namespace;
+  }
+}
+
 class MongoStore implements Store {
   readonly traits: StoreTraits;
   readonly rows: MongoRows;
@@ -65,30 +97,24 @@ class MongoStore implements Store {
   readonly native: Native;
   readonly #connection: Connection;
   readonly #metadataField: string;
-  readonly #reach: Reach;
+  readonly #outline: MongoOutline;
   readonly #commits: DocumentCommits;
   readonly #collections = new CollectionCheck();
-  /** `check` runs for every operation, and nearly always on the path of the one before. */
-  #lastPath: { readonly path: string; readonly namespace: Namespace | Failure } | undefined;
 
-  constructor(
-    connection: Connection,
-    { name, metadataField, internalDatabase, barredDatabases = [] }: MongoStoreOptions,
-  ) {
+  constructor(connection: Connection, options: MongoStoreOptions) {
+    const { name, metadataField, internalDatabase } = options;
+    const outline = (this.#outline = new MongoOutline(options));
     this.#connection = connection;
     this.#metadataField = metadataField;
-    this.#reach = (segments) => namespaceOf(segments, [internalDatabase, ...barredDatabases]);
     this.#commits = new DocumentCommits(metadataField);
     this.rows = new MongoRows(connection, internalDatabase, name);
-    this.listing = new MongoListing(connection, metadataField, this.#reach);
-    this.native = mongoNative(connection, metadataField, this.#reach);
-    this.traits = mongoTraits(metadataField);
+    this.listing = new MongoListing(connection, metadataField, outline.reach);
+    this.native = mongoNative(connection, metadataField, outline.reach);
+    this.traits = outline.traits;
   }
 
   check(address: Address): Failure | undefined {
-    const namespace = this.#namespaceOf(address);
-    if (namespace instanceof Failure) return namespace;
-    return canBeId(address.key) ? undefined : NO_ID;
+    return this.#outline.check(address);
   }
 
   async load(addresses: readonly Address[], maxBytes = Infinity): Promise<(LoadOutcome | Oversized)[]> {
@@ -142,13 +168,8 @@ class MongoStore implements Store {
     return withTimeLimit(COURTESY_MS, () => this.#connection.client.close()).catch(() => undefined);
   }
 
-  #namespaceOf({ path, segments }: Pick<Address, "path" | "segments">): Namespace | Failure {
-    if (this.#lastPath?.path !== path) this.#lastPath = { path, namespace: this.#reach(segments) };
-    return this.#lastPath.namespace;
-  }
-
   #callOn(place: Pick<Address, "path" | "segments">): MongoCall | Failure {
-    const namespace = this.#namespaceOf(place);
+    const namespace = this.#outline.namespaceOf(place);
     return namespace instanceof Failure ? namespace : new MongoCall(this.#connection, namespace);
   }
 }

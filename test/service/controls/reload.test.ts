@@ -57,13 +57,13 @@ test("requests, accepted writes and a source's records each run once, across man
   expect(document).toHaveProperty("v5");
 });
 
-test("a record in flight keeps its address, and a rewind does not give it the new one", async () => {
+test("a record in flight keeps its address, and those behind it get the new one", async () => {
   const sources = { orders: ORDERS };
   const sluice = await withOrders({ sources });
   const { reached, release } = stall(sluice);
   await sluice.order("a", 1);
   await reached;
-  sources.orders = { ...ORDERS, uri: "sink://local/later/s:{key}", where: "value.n < 100" };
+  sources.orders = { ...ORDERS, uri: "sink://local/later/s:{key}", where: "record.value.n < 100" };
   expect((await sluice.post("/v1/reload")).status).toBe(200);
   await sluice.order("a", 2, 400);
   release();
@@ -80,7 +80,7 @@ test("a changed library reaches a route's programs and a request's own", async (
   const uses = "local step = require 'step' return function(c) return { n = (c and c.n or 0) + step } end";
   const { folder, edit } = programsWith({
     "add.lua": uses,
-    "split.lua": `return function() return { { uri = "sink://local/totals/s:a", action = "merge", program = "add", document = {} } } end`,
+    "split.lua": `return function(_, out) out.send{ uri = "sink://local/totals/s:a", program = "add", document = { n = 0 } } end`,
   });
   edit("lib/step.lua", "return 1");
   const sluice = await withOrders({

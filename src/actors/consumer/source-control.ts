@@ -1,8 +1,8 @@
 import { within } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
-import type { PartitionReport } from "../consumer/partition-report.js";
-import { Rests } from "../consumer/rests.js";
-import type { TopicConsumer } from "../consumer/topic-consumer.js";
+import type { PartitionReport } from "./partition-report.js";
+import { Rests } from "./rests.js";
+import type { TopicConsumer } from "./topic-consumer.js";
 import type { Setting, Switch } from "../topics/switchboard.js";
 import { Vigil } from "../topics/vigil.js";
 
