@@ -1,5 +1,5 @@
 import { Failure } from "../../model/failure.js";
-import { sweep } from "../timers/sweep.js";
+import { type Aim, sweep } from "../timers/sweep.js";
 import type { Vigil } from "../topics/vigil.js";
 import { settle } from "./settle.js";
 import type { StoreEffects } from "./store-effects.js";
@@ -25,14 +25,14 @@ export async function flushDeeply(
   if (!(await vigil.untilConsumed([...topics, [`the Log of Store ${origin.name}`, origin.logView]])))
     return false;
   // Each stream time is read once, or a source that goes on would keep giving the flush more timers.
-  const aims = new Map<StoreEffects, Map<string, number>>();
+  const aims = new Map<StoreEffects, Map<string, Aim>>();
   for (let stores = [origin], quietPasses = 0; ;) {
     const reached = await settle(stores, (name) => origin.network.of(name), vigil);
     if (!reached) return false;
     stores = reached;
     let woke = false;
     for (const store of stores) {
-      const own = aims.get(store) ?? new Map<string, number>();
+      const own = aims.get(store) ?? new Map<string, Aim>();
       aims.set(store, own);
       const swept = await vigil.until(`the timers of Store ${store.name}`, () =>
         sweepDue(store, wallMs, own, vigil),
@@ -48,7 +48,7 @@ export async function flushDeeply(
 async function sweepDue(
   store: StoreEffects,
   wallMs: number,
-  aims: Map<string, number>,
+  aims: Map<string, Aim>,
   vigil: Vigil,
 ): Promise<{ woke: boolean } | Failure> {
   const layout = await store.layout.read();
