@@ -16,6 +16,7 @@ import {
 import { currentPlace, goTo } from "./place.js";
 import { Reading } from "./reading.js";
 import { statechart } from "./statechart.js";
+import { WhyView } from "./why-view.js";
 /** @import { ChartOutline, InspectedActor } from "../http/console/answers.js" */
 
 /** The chosen address: its actor, what it has yet to do, and its document. */
@@ -26,9 +27,12 @@ export class ActorPanel {
   #chart;
   /** @type {DocumentView | undefined} */
   #document;
+  /** @readonly */
+  #why;
 
   /** @param {() => void} onChange */
   constructor(onChange) {
+    this.#why = new WhyView(onChange);
     this.#chart = new Reading(onChange, { pace: "once" });
     this.#actor = new Reading(() => {
       const actor = this.#actor.fresh;
@@ -58,7 +62,9 @@ export class ActorPanel {
           .value=${uri}
         />
         <button>Inspect</button>
+        ${uri ? this.#why.button(uri) : nothing}
       </form>
+      ${this.#why.view(uri)}
       ${uri ? whenRead(this.#actor, (actor) => this.#details(actor)) : empty("No address is chosen", "Pick one from the list, or enter one. Looking does not wake its actor.")}
     </section>`;
   }

@@ -1,6 +1,6 @@
 import { Order } from "./order.js";
 import { notice } from "./parts.js";
-/** @import { Switched } from "../http/console/answers.js" */
+/** @import { Reloaded, Switched } from "../http/console/answers.js" */
 
 /** The buttons that steer a running Sluice. */
 export class Controls {
@@ -10,6 +10,23 @@ export class Controls {
   /** @param {() => void} onChange @param {() => void} onDone */
   constructor(onChange, onDone) {
     this.#order = new Order(onChange, onDone);
+  }
+
+  reloadButton() {
+    return this.#order.button({
+      label: "Reload programs",
+      subject: "reload",
+      question: "Load programs, routes, tokens and certificates again from their files?",
+      path: "v1/reload",
+      describe: (/** @type {Reloaded} */ { changed }) => {
+        const names = new Set(changed.map(({ kind, name }) => `${kind} ${name}`));
+        return notice("good", `Reloaded. Changed: ${[...names].join(", ") || "no program"}.`);
+      },
+    });
+  }
+
+  reloadOutcome() {
+    return this.#order.outcome("reload");
   }
 
   /** @param {"source" | "feed"} kind @param {string} name @param {boolean} isPaused */

@@ -71,11 +71,17 @@ export class PipelineView {
             <bdi>${node.trouble}</bdi>`,
         ),
       );
+    const header = html`<header>
+        <h2>Pipeline</h2>
+        <small>Choose a node for its details</small>
+        ${this.#controls.reloadButton()}
+      </header>
+      ${this.#controls.reloadOutcome()}`;
     const drawing = whenRead(
       this.#pipeline,
       ({ edges }) => html`${stuck}${this.#graph.view(nodes, edges, id)}`,
     );
-    return html`${card("Pipeline", drawing)}
+    return html`${card("Pipeline", html`${header}${drawing}`)}
     ${chosen ? html`<section class="card" aria-label="Node" data-reveal=${id}>${this.#details(chosen)}</section>` : nothing}`;
   }
 

@@ -1,6 +1,8 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { launchChromium } from "../../scripts/servers/chromium.js";
@@ -458,7 +460,7 @@ describeUnless(findOnPath("chromium") ? undefined : "it needs chromium on the PA
     });
     const gateway = await serve({ stores: { local: { engines: [engine.url] } } }, { role: "gateway" });
     const order = () => gateway.post("/v1/topics/local/orders", { records: [{ value: { sku: "a" } }] });
-    const { page, region, shown, follow, confirm, inView } = await open(gateway.url, "#view=pipeline");
+    const { page, region, shown, follow, press, confirm, inView } = await open(gateway.url, "#view=pipeline");
     await shown("Pipeline").toContain("total-changes");
     const edges = await page.locator(".edge title").allTextContents();
     expect(edges.map((edge) => edge.replaceAll(/sink:\/\/local\/|@local/g, "")).sort()).toEqual([
@@ -512,10 +514,19 @@ describeUnless(findOnPath("chromium") ? undefined : "it needs chromium on the PA
     await shown("Actor").toMatch(
       /<img src=x.* add orders .*message sink:\/\/local\/shop\/totals\/s:all event output sold/,
     );
+    await press("Why?");
+    await region("Actor").getByText("held", { exact: true }).first().waitFor();
     refusing.mockRestore();
     await shown("Actor").not.toContain("output sold");
     await follow("Pipeline");
     await shown("Pipeline").not.toContain("stuck");
+
+    writeFileSync(join(programs, "sell.lua"), "return function() return {} end");
+    await confirm("Reload programs");
+    await shown("Pipeline").toMatch(/Reloaded. Changed: .*program sell/);
+    await expect
+      .poll(() => page.locator(".edge title").allTextContents())
+      .not.toContain("program:sell → output:sold");
   });
 
   describeOn(["kafka", "mongodb8"], "through a gateway over an engine and a worker", () => {

@@ -11,7 +11,9 @@ import type {
 import type { FeedJson } from "../../service/feeds.js";
 import type { PartitionJson } from "../../service/partitions.js";
 import type { NodeJson, PipelineJson } from "../../service/pipeline.js";
+import type { ReloadedJson } from "../../service/reloader.js";
 import type { SwitchedJson } from "../../service/sources.js";
+import type { WhyJson } from "../../service/why/findings.js";
 import type { ChartOutline } from "./chart-outline.js";
 
 /** A gateway says where each entry comes from, and whom it could not ask. */
@@ -33,6 +35,8 @@ export type WholeLetter = WholeLetterJson;
 export type LetterCounts = LetterCountsJson;
 export type Replay = ReplayJson;
 export type Dismissal = DismissalJson;
+export type Reloaded = ReloadedJson;
+export type Why = WhyJson;
 export type Switched = SwitchedJson;
 export type Pipeline = PipelineJson & Surveyed;
 export type PipelineNode = NodeJson;
