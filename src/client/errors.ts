@@ -14,6 +14,9 @@ export class SluiceError extends Error implements Failure {
   readonly retryable: boolean;
   /** The write may have landed, so sending it again may apply it twice. */
   readonly outcomeUnknown: boolean;
+  /** What a program gave to `ctx.refuse`. */
+  readonly reason: string | undefined;
+  readonly details: unknown;
   /** The HTTP status and the problem document, where the whole request was refused. */
   readonly status: number | undefined;
   readonly problem: Readonly<Record<string, unknown>> | undefined;
@@ -23,6 +26,8 @@ export class SluiceError extends Error implements Failure {
     this.code = failure.code;
     this.retryable = failure.retryable;
     this.outcomeUnknown = failure.outcomeUnknown;
+    this.reason = failure.reason;
+    this.details = failure.details;
     this.status = status;
     this.problem = problem;
   }

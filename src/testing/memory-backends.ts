@@ -95,7 +95,7 @@ export class MemoryBackends implements Backends {
         ([name, { brokers }]) => [`${section}.${name}`, brokers] as const,
       ),
     );
-    const brokers = new Map(streams).get(key);
+    const brokers = streams.find(([name]) => name === key)?.[1];
     invariant(brokers !== undefined, "only a stream with brokers has a connection of its own");
     return Promise.resolve(this.#logOn(brokers));
   }
