@@ -54,7 +54,7 @@ export async function runChange(
   else if (progress.stillChanged.length === 0) print(`Rebuilt ${names}, in place of ${deleted}.`);
   else
     print(
-      `Emptied ${names}. It is filled once you have also run: sluice sql rebuild ${progress.stillChanged[0]}`,
+      `Emptied ${names}. It is filled once you have also run: sluice sql rebuild ${progress.stillChanged[0]} --config ${options.config}`,
     );
   // A driver may keep a connection's timer after its close.
   process.stdout.write("", () => process.exit(0));

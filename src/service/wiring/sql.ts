@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { Feed } from "../../actors/feeds/feed.js";
+import { Switchboard } from "../../actors/topics/switchboard.js";
 import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
 import type { SqlConfig } from "../../config/sql-section.js";
@@ -66,8 +67,10 @@ async function openSql(
   const isShared =
     !backends.isolated && planned.storage.driver !== "embedded" && planned.log?.driver !== "embedded";
   const catalog = new LiveCatalog(store.rows, { ...file.placement, isShared }, environment);
-  const change = (now: Catalog) =>
-    removal ? markLeaving(catalog, file, removal) : admit(catalog, now, file, store, environment);
+  const change = async (now: Catalog) =>
+    removal
+      ? ((await refusePauses(catalog, file, store, environment)) ?? markLeaving(catalog, file, removal))
+      : admit(catalog, now, file, store, environment);
   const failure = await retry(environment, () => catalog.update(change), {
     onFailure: ({ retryable }, failures) => retryable && failures < TRIES,
   });
@@ -78,7 +81,7 @@ async function openSql(
   for (const { name } of removal ? [] : entries.filter((entry) => !inFile.includes(entry)))
     environment.logger.warn(
       { statement: name },
-      `The SQL file no longer has ${name}. To remove what it left, run: sluice sql drop ${name}`,
+      `The SQL file no longer has ${name}. To remove what it left, run: sluice sql drop ${name} --config FILE`,
     );
   // A sink that is leaving still publishes the deletes of its view.
   const all = generate(catalog.planOf(catalog.statements));
@@ -125,12 +128,12 @@ async function admit(
   );
   if (unfinished)
     throw new ConfigError(
-      `${unfinished.name} is being removed. If that command has stopped, run it again: ${unfinished.leaving}`,
+      `${unfinished.name} is being removed. If that command has stopped, run it again: ${unfinished.leaving} --config FILE`,
     );
   const changed = changedStatements(live.statements, file.statements);
   if (changed.length > 0) {
     const advice = (name: string): string =>
-      `${name} has changed since its state was made. Put it back, or make that state anew by running: sluice sql rebuild ${name}`;
+      `${name} has changed since its state was made. Put it back, or make that state anew by running: sluice sql rebuild ${name} --config FILE`;
     throw file.refuse(changed.map(({ name, at }) => new SqlFault(at, advice(name))));
   }
   const next = withFile(catalog, file.statements, () => random.bytes(TOKEN_BYTES).toString("hex"));
@@ -138,6 +141,37 @@ async function admit(
     ({ id }) => id > catalog.edition,
   );
   return isDeepStrictEqual(next, catalog) ? undefined : ((await prepareCollections(store, added)) ?? next);
+}
+
+/** A removal waits for the Store's sources and feeds, and once it has begun no server starts that could resume them. */
+async function refusePauses(
+  live: LiveCatalog,
+  { config }: SqlFile,
+  { rows }: Store,
+  environment: Environment,
+): Promise<Failure | undefined> {
+  const stored = generate(live.planOf(live.statements));
+  const names = {
+    source: [
+      ...Object.keys(config.sources),
+      ...stored.flatMap(({ sources }) => sources.map(({ name }) => name)),
+    ],
+    feed: [
+      ...Object.keys(config.feeds),
+      ...stored.flatMap(({ feed, planned }) => (feed ? planned.statement.name : [])),
+    ],
+  };
+  for (const kind of ["source", "feed"] as const) {
+    for (const name of names[kind]) {
+      const setting = await new Switchboard("", rows, environment).add(kind, name).read();
+      if (setting instanceof Failure) return setting;
+      if (setting.paused_at_ms !== undefined)
+        throw new ConfigError(
+          `The ${kind} ${name} is paused, and this command would wait for it. Nothing was changed. On a server that runs the SQL file as it was, first run: sluice ${kind} resume ${name}`,
+        );
+    }
+  }
+  return undefined;
 }
 
 function markLeaving(
@@ -149,7 +183,7 @@ function markLeaving(
   const stored = statements.map((statement) => statement.name);
   if (verb === "drop" && inFile(name))
     throw new ConfigError(
-      `${name} is still in ${file.settings.file}. Delete its statement first, or run: sluice sql rebuild ${name}`,
+      `${name} is still in ${file.settings.file}. Delete its statement first, or run: sluice sql rebuild ${name} --config FILE`,
     );
   if (verb === "drop" && !stored.includes(name))
     throw new ConfigError(
@@ -160,7 +194,7 @@ function markLeaving(
     );
   if (verb === "rebuild" && !inFile(name)) {
     const hint = stored.includes(name)
-      ? ` To remove what it left, run: sluice sql drop ${name}`
+      ? ` To remove what it left, run: sluice sql drop ${name} --config FILE`
       : suggestion(
           name,
           file.statements.map((one) => one.name),
@@ -171,7 +205,7 @@ function markLeaving(
   const reader = leaving.findLast((other) => other !== name && (verb === "drop" || !inFile(other)));
   if (reader !== undefined)
     throw new ConfigError(
-      `The stored statement ${reader} reads ${name}. First run: sluice sql ${inFile(reader) ? "rebuild" : "drop"} ${reader}`,
+      `The stored statement ${reader} reads ${name}. First run: sluice sql ${inFile(reader) ? "rebuild" : "drop"} ${reader} --config FILE`,
     );
   if (leaving.length === 0) return undefined;
   return withEntries(catalog, (entry) =>

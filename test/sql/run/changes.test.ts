@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Switchboard } from "../../../src/actors/topics/switchboard.js";
 import { parseAddress } from "../../../src/model/address.js";
 import { documentFromJson } from "../../../src/model/codec/json-reader.js";
 import { unavailable } from "../../../src/model/failure.js";
@@ -70,7 +71,7 @@ test("a changed view is refused until it is rebuilt, with what reads it, and its
   rig.produce("t", ...rows(5, 2, 1));
   const changed = TABLE + COUNTS + OVER + SINK;
   await expect(rig.restart(changed)).rejects.toThrow(
-    /^test\.sql:2:26: v has changed.* sluice sql rebuild v\n.*\n +\^$/,
+    /^test\.sql:2:26: v has changed.* sluice sql rebuild v --config FILE\n.*\n +\^$/,
   );
   expect(await rig.command("rebuild", "v", changed)).toMatchObject({ removed: ["v", "w", "out"] });
   const total = { "s:[]": { n: 7 } };
@@ -78,6 +79,21 @@ test("a changed view is refused until it is rebuilt, with what reads it, and its
   await rig.start(changed);
   await rig.apply("t", ["0", null]);
   expect([rig.rows("v"), await rig.letters()]).toEqual([{ "s:[]": { n: 6 } }, []]);
+});
+
+test.each([
+  ["source", "t"],
+  ["feed", "out"],
+])("a rebuild changes nothing while the %s %s is paused", async (kind, name) => {
+  const sql = TABLE + SUMS + OVER + SINK;
+  const rig = await withRows(sql, 4);
+  const paused = new Switchboard("db", rig.store.rows, rig.environment).add(kind, name).pause(1);
+  await rig.clock.runUntil(() => false, 100);
+  expect(await paused).toMatchObject({ paused_at_ms: 1 });
+  await rig.stop();
+  await expect(rig.command("rebuild", "v", sql)).rejects.toThrow(`sluice ${kind} resume ${name}`);
+  await rig.start(sql);
+  expect(rig.rows("v")).toEqual(sums(2, 2));
 });
 
 test("a rebuilt source, and a view that is added to a stream, read the topic from its start", async () => {
