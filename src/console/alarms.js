@@ -37,13 +37,11 @@ export function alarms(overview) {
           { view: "partitions" },
         ),
       ),
-    ...blockedFeeds
-      .slice(0, 1)
-      .map(({ name, blocked_by: failure }) =>
-        pointer(`${counted(blockedFeeds.length, "feed")} cannot publish. ${name}: ${failure?.message}`, {
-          view: "feeds",
-        }),
-      ),
+    ...blockedFeeds.slice(0, 1).map(({ name, blocked_by: failure }) =>
+      pointer(`${counted(blockedFeeds.length, "feed")} cannot publish. ${name}: ${failure?.message}`, {
+        view: "feeds",
+      }),
+    ),
     ...openLetters.map(({ store, open }) =>
       pointer(`Store ${store} has ${counted(open, "open dead letter")}.`, {
         ...everyLetter,

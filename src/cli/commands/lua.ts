@@ -19,7 +19,10 @@ export function addLuaCommand(program: Command): void {
       single("--encoding <name>", "bson reads Extended JSON (default: json)").choices(["json", "bson"]),
     )
     .addOption(single("--observed-at <time>", "what sink.v1.time.now() answers (default: now)"))
-    .option("--config <file>", "take the engine, the limits and the names that effects may use from this configuration")
+    .option(
+      "--config <file>",
+      "take the engine, the limits and the names that effects may use from this configuration",
+    )
     .addOption(new Option("--engine <name>", "the Lua engine").choices(LUA_ENGINES))
     .option("--json", "print the outcome as JSON")
     .action(async (options: LuaTestOptions) => {

@@ -2,16 +2,8 @@ import type { Command } from "commander";
 import type { StatementJson } from "../../service/sql.js";
 import { formatTable } from "../output.js";
 import { remoteCommand, type RemoteOptions, show } from "../remote.js";
-
-export interface SqlFileOptions {
-  readonly config?: string;
-  readonly library?: boolean;
-}
-
-export interface SqlChangeOptions {
-  readonly config: string;
-  readonly data: string;
-}
+import type { SqlChangeOptions } from "../sql/run-change.js";
+import type { SqlFileOptions } from "../sql/run-check.js";
 
 export function addSqlCommand(program: Command): void {
   const sql = program

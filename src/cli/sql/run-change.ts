@@ -1,10 +1,14 @@
 import { loadConfig } from "../../config/load.js";
 import { dropOrRebuild, SqlProgress } from "../../service/sql-commands.js";
 import { systemEnvironment } from "../../service/system-environment.js";
-import type { SqlChangeOptions } from "../commands/sql.js";
 import { createLogger } from "../logger.js";
 import { print } from "../output.js";
 import { ProgressLine, type Standing } from "../progress-line.js";
+
+export interface SqlChangeOptions {
+  readonly config: string;
+  readonly data: string;
+}
 
 /** Where there is no terminal to draw on. */
 const SAY_EVERY_MS = 5000;

@@ -7,8 +7,12 @@ import { SqlFile } from "../../service/wiring/sql-file.js";
 import { explain } from "../../sql/explain.js";
 import { CommandError } from "../command-error.js";
 import { checkSqlStreams } from "../check-config.js";
-import type { SqlFileOptions } from "../commands/sql.js";
 import { print, printable } from "../output.js";
+
+export interface SqlFileOptions {
+  readonly config?: string;
+  readonly library?: boolean;
+}
 
 function read(name: string | undefined, options: SqlFileOptions): SqlFile {
   const config = loadConfig(options.config);
