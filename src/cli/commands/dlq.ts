@@ -13,7 +13,8 @@ import { type Cell, formatTable, print, printable } from "../output.js";
 import { callServer, remoteCommand, type RemoteOptions, wholeNumber, withQuery } from "../remote.js";
 
 const PAGE_LETTERS = 1000;
-const REASON_LENGTH = 100;
+/** A Lua failure spends up to half of this on naming its program and line. */
+const REASON_LENGTH = 200;
 
 interface FilterOptions extends RemoteOptions {
   readonly origin?: string;
