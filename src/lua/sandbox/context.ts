@@ -85,15 +85,14 @@ function context.block(reason)
   ask("block", reason)
 end
 
--- Entered as host functions, so that a tail call keeps the script's line.
-for name, body in raw_next, context do context[name] = host.wrap(body) end
+-- Entered as host functions, so that a tail call keeps the script's line. The host may answer a plain call itself.
+for name, body in raw_next, context do context[name] = host.wrap_call(name, body) end
 
 local OPERATION = fields_named("uri", "action", "program", "document")
 
 exports.out = constant("out", {
   __index = {
-    -- The host takes a plain, sound operation itself, and leaves any other to this.
-    send = host.wrap_send(function(operation)
+    send = host.wrap_call("out.send", function(operation)
       expect_operation("out.send", operation, OPERATION)
       ask("out.send", operation.uri, operation.action, operation.program, operation.document)
     end),
@@ -102,11 +101,11 @@ exports.out = constant("out", {
 
 local FACTS = { uri = true, key = true, time = true, stream_time = true, replayed = true, overtaken = true }
 
-local ctx = constant("ctx", {
+setmetatable(context, {
   __index = function(_, name)
-    local member = context[name]
-    if member or not FACTS[name] then return member end
-    return ask(name)
+    if FACTS[name] then return ask(name) end
   end,
 })
+
+local ctx = constant("ctx", { __index = context })
 `;

@@ -7,7 +7,7 @@ import { Arguments } from "../bridge/arguments.js";
 import type { Inputs } from "../bridge/inputs.js";
 import { NumberPatcher } from "../bridge/number-patcher.js";
 import type { Origin } from "../bridge/origin.js";
-import { spreadOperation } from "../bridge/plain-operation.js";
+import { PLAIN_CALLS } from "../bridge/plain-calls.js";
 import { ResultWriter, type WriterHost } from "../bridge/result-writer.js";
 import { KEPT_SLOT, Slot } from "../bridge/slots.js";
 import { TableLoader } from "../bridge/table-loader.js";
@@ -348,8 +348,6 @@ export class Sandbox implements WriterHost {
       lua.call(count, Lua.ALL_RESULTS);
       return lua.top() - count;
     };
-    const sendOrCallWrapped = (): number =>
-      spreadOperation(lua, this.#loader) ? this.#ask("out.send", lua.top() - 4) : callWrapped();
     return {
       changed: effect(() => (this.#librariesChanged = true)),
       raised_at: effect(() => (this.#line = lua.toNumber(1))),
@@ -365,8 +363,13 @@ export class Sandbox implements WriterHost {
         lua.pushFunction(callWrapped, 1);
         return 1;
       },
-      wrap_send: () => {
-        lua.pushFunction(sendOrCallWrapped, 1);
+      wrap_call: () => {
+        const call = Lua.toText(lua, 1);
+        const plain = PLAIN_CALLS[call];
+        lua.pushFunction(() => {
+          const base = plain?.(lua, this.#loader);
+          return base === undefined ? callWrapped() : this.#ask(call, base);
+        }, 1);
         return 1;
       },
       now: () => {
