@@ -4,10 +4,11 @@
 // and its open dead letters. Until that last step it can be cut short and asked for again.
 
 import { Failure, invalid, unavailable } from "../../model/failure.js";
+import { positionText } from "../dead-letters/dead-letter-reader.js";
 import type { StoreLog } from "../log/store-log.js";
 import type { Caller } from "../ports/store-port.js";
 import { progressKey } from "../topics/progress-rows.js";
-import { cutShort, type Move, orderMoves, planSeek } from "./seek.js";
+import { cutShort, type Move, move, planSeek } from "./seek.js";
 import type { SourceControl } from "../consumer/source-control.js";
 
 export interface RebuildOrder {
@@ -38,13 +39,15 @@ export async function rebuild(
   if (before instanceof Failure) return before;
   const paused = await source.pause();
   if (paused instanceof Failure) return paused;
-  const moves = (await source.untilResting(paused)) ? await plan(source, order) : NOT_RESTING;
+  const moves = (await source.untilResting(paused))
+    ? ((await refuseReplays(log, source)) ?? (await plan(source, order)))
+    : NOT_RESTING;
   if (moves instanceof Failure) {
     if (before.paused_at_ms === undefined) await source.switch.change(paused, { paused_at_ms: undefined });
     return moves;
   }
 
-  const moved = (await orderMoves(source, moves, true)) ?? (await source.switch.change(paused, {}));
+  const moved = await move(source, paused, moves, true, {});
   if (moved instanceof Failure) return cutShort("rebuild", moved);
   const failure = (await source.untilResting(moved)) ? await rewindTime(log, source, moves) : NOT_RESTING;
   if (failure) return cutShort("rebuild", failure);
@@ -72,6 +75,20 @@ async function plan(source: SourceControl, order: RebuildOrder): Promise<Move[] 
     `Partition ${trimmed.partition} begins at offset ${trimmed.to}, so the results would lack its earlier records. ` +
       "To rebuild from what is left, say --partial.",
   );
+}
+
+/** A replay goes through the Log, which a pause does not hold. Once it is applied, the path shows it. */
+async function refuseReplays(log: StoreLog, { name }: SourceControl): Promise<Failure | undefined> {
+  for await (const step of log.deadLetters.walk({ origin: "source", name, status: "replaying" }, undefined)) {
+    if (step instanceof Failure) return step;
+    if (step.letter)
+      return new Failure(
+        "CONFLICT",
+        `The dead letter ${positionText(step.letter.position)} is being replayed, and a rebuild would apply its ` +
+          `record a second time. Run \`sluice flush ${log.name}\`, empty the path, and ask again.`,
+      );
+  }
+  return undefined;
 }
 
 /** Otherwise every timer that the records set would be overdue at once. The offsets are back, so the source has lag. */

@@ -7,6 +7,7 @@ import type { TopicPoint } from "../../model/topic-point.js";
 import { stopAt } from "../consumer/partition-registry.js";
 import { nextGeneration, standingOf } from "../consumer/partition-standing.js";
 import { offsetsAt } from "../topics/offsets-at.js";
+import type { Setting } from "../topics/switchboard.js";
 import type { SourceControl } from "../consumer/source-control.js";
 
 const WRITE_TRIES = 5;
@@ -77,15 +78,15 @@ export async function seek(source: SourceControl, order: SeekOrder): Promise<Mov
   const paused = await source.pause();
   if (paused instanceof Failure) return paused;
   await source.untilResting(paused);
-  const moves = await planSeek(source, {
-    ...order,
-    to: new Map(checked.map(({ partition, to }) => [partition, to])),
-  });
+  // The source ran on until it came to rest, so the end of the topic that was found before may lie behind it now.
+  const moves = await planSeek(source, order);
   const outcome =
     moves instanceof Failure
       ? moves
-      : ((await orderMoves(source, moves, order.again)) ??
-        (await source.switch.change(paused, { paused_at_ms: before.paused_at_ms, rebuild: undefined })));
+      : await move(source, paused, moves, order.again, {
+          paused_at_ms: before.paused_at_ms,
+          rebuild: undefined,
+        });
   return outcome instanceof Failure ? cutShort("seek", outcome) : moves;
 }
 
@@ -97,8 +98,26 @@ export function cutShort(what: string, { code, message, retryable }: Failure): F
   );
 }
 
-/** The holders obey once the switch has changed. */
-export async function orderMoves(
+/**
+ * Gives the orders, and then changes the switch so that the holders obey. A holder that runs does not read its row, so an
+ * order given after a resume would lie there and move the source at some later restart. So none is given unless `paused`
+ * still stands, and the source is paused again if it was resumed while they were written.
+ */
+export async function move(
+  source: SourceControl,
+  paused: Setting,
+  moves: readonly Move[],
+  again: boolean,
+  changes: Omit<Setting, "edition">,
+): Promise<Setting | Failure> {
+  const claimed = await source.switch.change(paused, {});
+  if (claimed instanceof Failure) return claimed;
+  const moved = (await orderMoves(source, moves, again)) ?? (await source.switch.change(claimed, changes));
+  if (moved instanceof Failure) await source.pause();
+  return moved;
+}
+
+async function orderMoves(
   source: SourceControl,
   moves: readonly Move[],
   again: boolean,

@@ -13,6 +13,9 @@ interface SeekOptions extends RemoteOptions {
   readonly yes?: boolean;
 }
 
+const MOVES_ON =
+  "Unless the source is paused, it may pass these offsets before you answer, and those records would be applied twice.";
+
 export function addSeekCommand(parent: Command): void {
   remoteCommand(parent, "seek <name>")
     .description("move a source in its topic; it says what that skips or repeats, and asks first")
@@ -72,5 +75,6 @@ function sentence({ name, moved, applies_again: appliesAgain, partitions }: Seek
     `${moved ? `The source ${name} was moved, which skips` : "This skips"} ${skips} offsets and repeats ${repeats}.`,
     ...(skips > 0 ? ["Skipped records are not applied."] : []),
     ...(repeats > 0 ? [repeated] : []),
+    ...(appliesAgain && !moved ? [MOVES_ON] : []),
   ].join(" ");
 }
