@@ -25,6 +25,8 @@ export interface ServedStore {
   readonly feeds: readonly Feed[];
   /** Of the Store that `sql.into` names. */
   readonly sql?: SqlRunner | undefined;
+  /** By the name of each source that SQL generated, its statement's. */
+  readonly statementOfSource?: ReadonlyMap<string, string>;
 }
 
 /**

@@ -4,7 +4,7 @@ import { planSeek, seek, type SeekOrder } from "../actors/controls/seek.js";
 import type { SourceControl } from "../actors/consumer/source-control.js";
 import type { Caller } from "../actors/ports/store-port.js";
 import { parsePath, SCHEME } from "../model/address.js";
-import { Failure } from "../model/failure.js";
+import { Failure, invalid } from "../model/failure.js";
 import { parseTopicPoint, TOPIC_POINTS } from "../model/topic-point.js";
 import { isOversized } from "../storage/listing.js";
 import { BadField, named } from "./refusal.js";
@@ -61,7 +61,8 @@ export async function seekSource(
 ): Promise<SeekJson | Failure> {
   const source = named("source", name, sourcesOf(services));
   if (source instanceof Failure) return source;
-  const to = await targetOf(source, given);
+  const refusal = given.again ? refuseForSql(services, source) : undefined;
+  const to = refusal ?? (await targetOf(source, given));
   if (to instanceof Failure) return to;
   const { partition, again, confirm } = given;
   const moves = await (confirm ? seek : planSeek)(source, { to, partition, again });
@@ -91,7 +92,7 @@ export async function rebuildSource(
 ): Promise<RebuildJson | Failure> {
   const source = named("source", name, sourcesOf(services));
   if (source instanceof Failure) return source;
-  const log = logOf(services, source.consumer.context.store.name);
+  const log = refuseForSql(services, source) ?? logOf(services, source.consumer.context.store.name);
   if (log instanceof Failure) return log;
   const own = source.path === undefined ? [] : [`${SCHEME}${log.name}/${source.path}`];
   const paths = [...new Set([...own, ...given.paths])];
@@ -106,6 +107,16 @@ export async function rebuildSource(
   services.environment.logger.info({ source: name, paths }, "A source is being rebuilt");
   const offsets = begun.moves.reduce((sum, { to, end }) => sum + end - to, 0);
   return { name, paths, offsets, dismissed_letters: begun.dismissedLetters };
+}
+
+/** A statement's records also reach its hidden state and the views that read it, which only SQL's own rebuild empties. */
+function refuseForSql({ stores }: Services, { name, consumer }: SourceControl): Failure | undefined {
+  const statement = stores.get(consumer.context.store.name)?.statementOfSource?.get(name);
+  if (statement === undefined) return undefined;
+  return invalid(
+    `The source ${name} belongs to the SQL statement ${statement}, whose results would count its records twice. ` +
+      `To compute them afresh, run: sluice sql rebuild ${statement} --config FILE`,
+  );
 }
 
 async function targetOf(

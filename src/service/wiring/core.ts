@@ -120,13 +120,25 @@ export async function openCore(
     return closeAndThrow(error);
   }
 
+  const statementOfSource = new Map(
+    sql?.running.flatMap(({ planned, sources }) => sources.map(({ name }) => [name, planned.statement.name])),
+  );
+  const sqlSources = Object.entries(config.sources).filter(([name]) => statementOfSource.has(name));
+
   // A Store that is open only because a feed writes to it takes no requests.
   const stores = new Map<string, ServedStore>();
   for (const [name, store] of opened) {
     if (!planned.some((served) => served.name === name)) continue;
     const { actor, log } = store;
     const runner = sql?.runnerOf(store, feeds.of(name), budget);
-    stores.set(name, { actor, log, topics: localTopics.get(name), feeds: feeds.of(name), sql: runner });
+    stores.set(name, {
+      actor,
+      log,
+      topics: localTopics.get(name),
+      feeds: feeds.of(name),
+      sql: runner,
+      statementOfSource,
+    });
     targets.set(name, targetOf(actor));
   }
   const actors = [...stores.values()].map(({ actor }) => actor);
@@ -161,7 +173,9 @@ export async function openCore(
       ...logs.map((log) => ({ store: log.name, label: LOG_UNAVAILABLE, run: () => log.failure })),
     ],
     code: () => code.hashes(parts),
-    stage: (next) => code.stage(next, parts),
+    // The statements cannot change, but the schema files that their sources name can.
+    stage: (next) =>
+      code.stage({ ...next, sources: { ...next.sources, ...Object.fromEntries(sqlSources) } }, parts),
     start() {
       feeds.start();
       runner?.start(duty.role !== "engine");
