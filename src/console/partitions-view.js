@@ -76,6 +76,7 @@ function obstacle({ store, source, partition, state, stopped, blocked_by: blocke
       <small>It waits for an operator: <code>${command}</code></small>`;
   }
   if (state === "elsewhere") return html`<small>${UNHELD}</small>`;
+  if (state === "suspended") return html`<small>Its source is paused</small>`;
   if (!blocker) return html`<small>Nothing</small>`;
   const { waits_for: awaited, offset, uri, waited_ms: waitedMs, failure } = blocker;
   return html`${offset === null ? "Waits" : `Offset ${count(offset)} waits`} for

@@ -24,6 +24,7 @@ const TONES = {
   publishing: "busy",
   starting: "warn",
   paused: "warn",
+  suspended: "warn",
   draining: "warn",
   verifying: "warn",
   backoff: "warn",

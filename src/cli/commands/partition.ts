@@ -103,6 +103,10 @@ function formatList(answer: string): string {
       entry.source,
     ]),
   );
-  const troubles = partitions.flatMap((entry) => troubleOf(entry) ?? []).map(printable);
-  return troubles.length === 0 ? table : `${table}\n\n${troubles.join("\n")}`;
+  const paused = new Set(partitions.flatMap(({ state, source }) => (state === "suspended" && source) || []));
+  const notes = [
+    ...partitions.flatMap((entry) => troubleOf(entry) ?? []),
+    ...[...paused].map((name) => `The source ${name} is paused. To go on: sluice source resume ${name}`),
+  ].map(printable);
+  return notes.length === 0 ? table : `${table}\n\n${notes.join("\n")}`;
 }
