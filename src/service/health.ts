@@ -26,15 +26,13 @@ export class Health {
 
   constructor(checks: readonly HealthCheck[], environment: Environment, optional: readonly string[] = []) {
     this.optional = optional;
-    this.#checks = checks.map((check) => new SharedCheck(check, environment));
+    this.#checks = checks.map((check) => new SharedCheck(check, optional.includes(check.store), environment));
   }
 
   /** By Store: `ok`, or the label of its first failing check. */
   async stores(): Promise<Record<string, string>> {
     const failures = await Promise.all(
-      this.#checks.map((shared) =>
-        this.optional.includes(shared.check.store) ? shared.lately() : shared.failure(),
-      ),
+      this.#checks.map((shared) => (shared.isOptional ? shared.lately() : shared.failure())),
     );
     const states = new Map<string, string>();
     for (const [index, { check }] of this.#checks.entries()) {
@@ -48,14 +46,16 @@ export class Health {
 /** Everyone who asks shares one run. While a stalled backend holds that run, they are answered at once. */
 class SharedCheck {
   readonly check: HealthCheck;
+  readonly isOptional: boolean;
   readonly #environment: Environment;
   #verdict: Promise<Failure | undefined> = Promise.resolve(undefined);
   #staleAtMs = 0;
   #failing = false;
   #latest: Failure | undefined = unavailable("it has not answered yet");
 
-  constructor(check: HealthCheck, environment: Environment) {
+  constructor(check: HealthCheck, isOptional: boolean, environment: Environment) {
     this.check = check;
+    this.isOptional = isOptional;
     this.#environment = environment;
   }
 
@@ -82,7 +82,8 @@ class SharedCheck {
       await sleep(clock, CHECK_TIMEOUT_MS / TIMEOUT_STEPS, ended.signal);
     const failure = ended.signal.aborted ? await run : unavailable(`no answer within ${CHECK_TIMEOUT_MS} ms`);
     const { store, label } = this.check;
-    if (failure && !this.#failing) logger.warn({ store, reason: failure.message }, `Not ready: ${label}`);
+    const verdict = this.isOptional ? "Going on, though" : "Not ready:";
+    if (failure && !this.#failing) logger.warn({ store, reason: failure.message }, `${verdict} ${label}`);
     if (!failure && this.#failing) logger.info({ store }, `No longer: ${label}`);
     this.#failing = failure !== undefined;
     return (this.#latest = failure);

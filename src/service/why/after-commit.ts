@@ -38,7 +38,11 @@ function ofLetter(store: string, { position, status, note }: Letter): Finding {
   const what = `The dead letter ${name}, from ${note.origin} ${note.name}, is ${status}. ${note.message}`;
   if (status !== "open")
     return { at: "dead_letter", name, status: status === "replaying" ? "moving" : "done", what };
-  const advice = `Mend the cause, then: sluice dlq replay ${store} ${name}. To give it up: sluice dlq dismiss ${store} ${name}`;
+  const mayHoldProgram = note.origin === "log" && !note.sender && note.message.startsWith("Lua program");
+  const caveat = mayHoldProgram
+    ? "An accepted Merge keeps its program, so if that is at fault, mend it and send the write again. Otherwise mend"
+    : "Mend";
+  const advice = `${caveat} the cause, then: sluice dlq replay ${store} ${name}. To give it up: sluice dlq dismiss ${store} ${name}`;
   return { at: "dead_letter", name, status: "failed", what, advice };
 }
 

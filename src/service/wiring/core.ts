@@ -151,6 +151,7 @@ export async function openCore(
   sampleLua(metrics, lua);
   await Promise.all(allLogs.map((log) => openTopics(log, environment)));
 
+  let { sources } = config;
   let consumersStopped: Promise<unknown> | undefined;
   const stopConsuming = async (): Promise<void> => {
     await (consumersStopped ??= Promise.all([
@@ -161,7 +162,7 @@ export async function openCore(
   return {
     stores,
     outputs: network.outputs,
-    blueprint: () => drawBlueprint(config, [...stores.keys()], programs, sql?.running ?? []),
+    blueprint: () => drawBlueprint({ ...config, sources }, [...stores.keys()], programs, sql?.running ?? []),
     requestContext,
     budget,
     checks: [
@@ -174,8 +175,14 @@ export async function openCore(
     ],
     code: () => code.hashes(parts),
     // The statements cannot change, but the schema files that their sources name can.
-    stage: (next) =>
-      code.stage({ ...next, sources: { ...next.sources, ...Object.fromEntries(sqlSources) } }, parts),
+    async stage(next) {
+      const nextSources = { ...next.sources, ...Object.fromEntries(sqlSources) };
+      const switchCode = await code.stage({ ...next, sources: nextSources }, parts);
+      return () => {
+        switchCode();
+        sources = nextSources;
+      };
+    },
     start() {
       feeds.start();
       runner?.start(duty.role !== "engine");

@@ -124,7 +124,8 @@ describeOn(["mongodb8", "kafka"], "sluice serve --cores 2", () => {
         keys.map((key) => merge(key, "x", "heavy")),
       );
     let stopped = false;
-    const load = [1, 2, 3].map(async () => {
+    // A part is relieved only while it is busy, so each commit must bring far more Lua than it takes a slow MongoDB.
+    const load = Array.from({ length: 24 }, async () => {
       while (!stopped) await writeAll();
     });
     await eventually(async () => {

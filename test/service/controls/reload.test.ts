@@ -73,6 +73,9 @@ test("a record in flight keeps its address, and those behind it get the new one"
     (await sluice.get("/v1/documents/local/later/s:a")).body.n,
   ];
   expect(await both()).toEqual([1, 2]);
+  const { edges } = (await sluice.get("/v1/pipeline")).body;
+  const written = edges.filter(({ from }) => from.startsWith("program:")).map(({ to }) => to);
+  expect(written).toEqual(["collection:sink://local/later"]);
   expect(await lettersOf(sluice)).toEqual([]);
 });
 

@@ -12,7 +12,7 @@ test("a search Store that is down stops the start only if it is required", async
   const storage = { driver: "opensearch", endpoints: [`http://127.0.0.1:${await freePort()}`] };
   await expect(serve({ stores: { far: { storage } } })).rejects.toThrow(/Cannot reach the Store "far"/);
   const sluice = await serve({ stores: { local: EMBEDDED, far: { storage, required: false } } });
-  expect(await sluice.get("/readyz")).toMatchObject(DOWN);
+  await poll(() => sluice.get("/readyz")).toMatchObject(DOWN);
   expect(statuses(await sluice.write([add("a")]))).toEqual(["APPLIED"]);
 });
 
@@ -25,7 +25,7 @@ describeOn(["mongodb8"], "a MongoDB that is not required", () => {
     const uri = `mongodb://127.0.0.1:${proxy.port}/?directConnection=true`;
     const far = { ...EMBEDDED, storage: { ...mongo.storage, uri, timeout: "1s" }, required: false };
     const sluice = await serve({ stores: { local: EMBEDDED, far } });
-    expect(await sluice.get("/readyz")).toMatchObject(DOWN);
+    await poll(() => sluice.get("/readyz")).toMatchObject(DOWN);
     const operation = { ...add("a"), uri: `sink://far/${mongo.name}/items/s:a` };
     const accepted = await sluice.write([operation, { ...operation, uri: "sink://far/items/s:a" }], {
       completion_mode: "RETURN_AFTER_ACCEPTED",

@@ -61,6 +61,7 @@ test("names a write's dead letter, until it is dismissed", async () => {
   const { findings } = await why(sluice, uriOf("a"));
   expect(findings).toMatchObject([{ at: "dead_letter", status: "failed" }, { at: "document" }]);
   expect(findings[0].advice).toContain(`sluice dlq replay local ${findings[0].name}`);
+  expect(findings[0].advice).toContain("send the write again");
   expect(await places(sluice, receipt)).toEqual(["dead_letter failed", "receipt done"]);
   await sluice.post("/v1/dead-letters/local/dismiss", { all: true });
   expect(await places(sluice, receipt)).toEqual(["dead_letter done", "receipt done"]);
