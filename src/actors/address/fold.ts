@@ -166,8 +166,12 @@ class FoldState {
     if (step.action === "merge") {
       const chain = (this.#chain ??= new PendingChain());
       const replay = ledger?.replayOf(claim);
-      const merge = { program: step.program, incoming: step.document, observedAtMs };
-      chain.addMerge(index, { ...merge, cause: replay ? { ...(cause ?? NO_CAUSE), replay } : cause });
+      chain.addMerge(index, {
+        program: step.program,
+        incoming: step.document,
+        observedAtMs,
+        cause: replay ? { ...(cause ?? NO_CAUSE), replay } : cause,
+      });
       if (claim?.kind === "transaction") (chain.sources ??= new Set()).add(claim.source);
       return undefined;
     }

@@ -75,7 +75,7 @@ export class InFlight implements SettlingTenure, SeriesTenure {
       store,
       environment,
     } = context;
-    this.cause = time && { ...NO_CAUSE, source, latenessMs: time.keyed ? time.latenessMs : undefined };
+    this.cause = time && { latenessMs: time.keyed ? time.latenessMs : undefined, ...NO_CAUSE, source };
     this.times =
       time &&
       store.effects &&

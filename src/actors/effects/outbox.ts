@@ -46,7 +46,7 @@ export class Outbox {
 
   file(filing: Filing, lane: "caller" | "backlog"): Promise<Filed | NotFiled> {
     const relay = partitionOf(filing.uri, this.#layout.relays);
-    return new Promise((resolve) => this.#lanes[lane].add(String(relay), { ...filing, resolve }));
+    return new Promise((resolve) => this.#lanes[lane].add(String(relay), { resolve, ...filing }));
   }
 
   /** Whether this process still waits for the row's commits, and will close it. */

@@ -159,10 +159,10 @@ export class SourceDecoder implements RecordDecoder {
     if (decoded.kind !== "nothing" && !(field && decoded.kind === "operation")) return decoded;
     const time = timeOfRecord(
       record,
-      field?.read({ ...key, headers, value: value ?? undefined }),
+      field?.read({ headers, value: value ?? undefined, ...key }),
       value !== null,
     );
-    if (!(time instanceof Failure)) return { ...decoded, ...time };
+    if (!(time instanceof Failure)) return Object.assign({}, decoded, time);
     return refused(time, decoded.kind === "operation" ? decoded.operation.address : undefined);
   }
 

@@ -167,7 +167,8 @@ class SyncTask implements Task {
   finish(result: Result): void {
     if (this.#finished) return;
     this.#finished = true;
-    if (this.#addedId && result.status === "APPLIED") result = { ...result, addedId: true };
+    if (this.#addedId && result.status === "APPLIED")
+      result = Object.assign({}, result, { addedId: true } as const);
     this.#request.settle(this.#index, result, this.#reservedBytes > 0);
   }
 

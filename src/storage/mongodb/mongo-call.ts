@@ -74,9 +74,9 @@ export class MongoCall {
     if (maxTimeMS === 0) throw new Error("the call ran out of time");
     const database = this.connection.database(this.database);
     // A getMore inherits the limit of its cursor.
-    const limited = "getMore" in command ? command : { ...command, maxTimeMS };
+    const limited = "getMore" in command ? command : Object.assign({}, command, { maxTimeMS });
     return (await withTimeLimit(maxTimeMS, (signal) =>
-      database.command(limited, { ...REPLY_OPTIONS, session, signal }),
+      database.command(limited, { session, signal, ...REPLY_OPTIONS }),
     )) as Reply;
   }
 
@@ -89,7 +89,8 @@ export class MongoCall {
     let session: ClientSession | undefined;
     try {
       session = this.connection.client.startSession({ causalConsistency: false });
-      const open = (readConcern: unknown) => this.command<CursorReply>({ ...command, readConcern }, session);
+      const open = (readConcern: unknown) =>
+        this.command<CursorReply>(Object.assign({}, command, { readConcern }), session);
       let { cursor } = await (command.readConcern
         ? open(command.readConcern)
         : this.connection.freshReads.run(open));
