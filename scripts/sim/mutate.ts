@@ -8,6 +8,7 @@ import { Argument, Command } from "commander";
 import { bundle } from "../bundle.js";
 import { MUTATIONS, type Mutation } from "./mutations.js";
 import { shareOf } from "./share.js";
+import { stagedComplaint } from "./staged.js";
 
 /** These need a rare race, which takes minutes of seeds to meet. So they are in no share, and only a whole run has them. */
 const RARE = ["second-look", "confirming-rewrite", "writer-mark", "open-row", "guarded-copy", "topic-audit"];
@@ -67,7 +68,8 @@ if (share) {
 }
 
 for (const mutation of chosen) {
-  const complaint = await complaintAbout(mutation);
-  console.log(`${mutation.name}: ${complaint ?? `NOT NOTICED in ${seeds} seeds`}`);
+  const { name, stagedIn } = mutation;
+  const complaint = await (stagedIn ? stagedComplaint(mutation, stagedIn) : complaintAbout(mutation));
+  console.log(`${name}: ${complaint ?? `NOT NOTICED in ${stagedIn ?? `${seeds} seeds`}`}`);
   if (!complaint) process.exitCode = 1;
 }

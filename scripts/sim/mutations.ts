@@ -6,6 +6,8 @@ export interface Mutation {
   readonly put: string;
   /** Only the seeds with messages, events and timers can notice it. Those cost more, so it is in no share. */
   readonly effects?: true;
+  /** The race is too rare for the seeds to meet. This file of tests stages it, and must fail in the simulator's place. */
+  readonly stagedIn?: string;
 }
 
 /** Each takes one safety mechanism out of a copy of the source. */
@@ -207,6 +209,7 @@ export const MUTATIONS: readonly Mutation[] = [
     find: /const held = await this\.#table\.save\(/,
     put: "const held = found ?? await this.#table.save(",
     effects: true,
+    stagedIn: "test/actors/effects/races.test.ts",
   },
   {
     name: "stale-marks",
@@ -214,6 +217,7 @@ export const MUTATIONS: readonly Mutation[] = [
     find: /areStaleMarks\(own, tombstone\)/,
     put: "false",
     effects: true,
+    stagedIn: "test/actors/effects/races.test.ts",
   },
   {
     name: "effects-tombstone",
@@ -235,6 +239,7 @@ export const MUTATIONS: readonly Mutation[] = [
     find: /deepest < rounds/,
     put: "rounds > 0",
     effects: true,
+    stagedIn: "test/actors/effects/messages.test.ts",
   },
   {
     name: "settled-sweep",
@@ -249,5 +254,6 @@ export const MUTATIONS: readonly Mutation[] = [
     find: /if \(!\(await \(rows\[0\]\?\.sends/,
     put: "if (false && !(await (rows[0]?.sends",
     effects: true,
+    stagedIn: "test/actors/timers/timers.test.ts",
   },
 ];

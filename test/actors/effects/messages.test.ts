@@ -164,6 +164,14 @@ it("a stalled output holds Merges back with its cause, and loses nothing", async
   expect(rig.cluster.topics.has(EVENTS)).toBe(true);
 });
 
+it("a deep flush follows a chain to its end, however slow each hop is", async () => {
+  const faults = (call) => (call.kind === "append" ? { delayMs: 500 } : undefined);
+  const { rig, worker } = await started({}, { limits: { maxMessageHops: 9 }, faults });
+  await worker.node.write([running("a", programs.loop)]);
+  expect(await rig.flush(worker)).toBe(true);
+  expect(rig.stored("a").n + rig.stored("b").n).toBe(10);
+});
+
 it("a deep flush does not wait for traffic that never stops", async () => {
   const { rig, worker } = await started();
   let n = 0;
