@@ -166,6 +166,29 @@ describe("Protobuf", () => {
 });
 
 describe("a record names its schema", () => {
+  const written = {
+    avro: ["/schemas/ids/3", '{"n":1}'],
+    json: ["/schemas/ids/1", '{"n":1}'],
+    Key: ["/schemas/ids/2", '{"id":7}'],
+    Order: [
+      "/schemas/ids/2",
+      '{"order_id":1,"state":"NEW","lines":[],"stock":{},"names":{},"place":{"city":"Bern"}}',
+    ],
+    Line: ["/schemas/ids/2", '{"sku":"a","count":2}'],
+  };
+
+  it.each(JSON.parse(fixture("framed.json")))(
+    "as Confluent's serialiser does for $name, in a $place",
+    async ({ name, format, path, value, headers }) => {
+      const [schema, json] = written[name];
+      const { answers } = await startShop();
+      const common = "/subjects/common/versions/1";
+      const registry = await startRegistry({ [path]: answers[schema], [common]: answers[common] });
+      const given = Object.fromEntries(Object.entries(headers).map(([key, text]) => [key, hex(text)]));
+      expect(await decoder({ format, registry })("k", hex(value), given)).toBe(`upsert s:k ${json}`);
+    },
+  );
+
   it.each([
     ["json", "00000000017b226e223a317d", {}, '{"n":1}'],
     ["avro", "00000000000000000302", {}, '{"n":1}'],
