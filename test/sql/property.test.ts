@@ -14,6 +14,8 @@ vi.mock("../../src/lua/watchdog.js", () => ({ systemWatchdog: () => ({ run: (_, 
 
 const FIRST_SEED = Number(process.env.SQL_SEED ?? 1);
 const CASES = Number(process.env.SQL_CASES ?? 20);
+/** Rare cases that every run has: these round a quotient twice, and then cast it. */
+const KEPT_SEEDS = [184, 464];
 
 describeUnless(findOnPath("micromamba") ? undefined : "it needs micromamba, to fetch MySQL", "a view", () => {
   let oracle;
@@ -21,7 +23,7 @@ describeUnless(findOnPath("micromamba") ? undefined : "it needs micromamba, to f
   afterAll(() => oracle?.stop());
 
   const seeds = Array.from({ length: CASES }, (_, index) => FIRST_SEED + index);
-  it.each(seeds)("holds what MySQL answers, with seed %i", async (seed) => {
+  it.each([...new Set([...seeds, ...KEPT_SEEDS])])("holds what MySQL answers, with seed %i", async (seed) => {
     const made = caseOf(seed);
     const { dice, sources, views, history } = made;
     const shared = dice.chance(0.25);
