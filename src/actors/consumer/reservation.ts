@@ -100,6 +100,11 @@ export class Reservation {
     return this.#inherited;
   }
 
+  /** Meanwhile `isGivenUp` may be behind the row, since a write whose answer was lost may have landed. */
+  get isGivingUp(): boolean {
+    return this.#givingUp !== undefined;
+  }
+
   isGivenUp(offset: number): boolean {
     return this.#givenUp.has(offset);
   }
