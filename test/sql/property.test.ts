@@ -14,8 +14,8 @@ vi.mock("../../src/lua/watchdog.js", () => ({ systemWatchdog: () => ({ run: (_, 
 
 const FIRST_SEED = Number(process.env.SQL_SEED ?? 1);
 const CASES = Number(process.env.SQL_CASES ?? 20);
-/** Rare cases that every run has: these round a quotient twice, and then cast it. */
-const KEPT_SEEDS = [184, 464];
+/** Rare cases that every run has. Two round a quotient twice. In the third an old process keeps a new view, and dies. */
+const KEPT_SEEDS = [184, 464, 1144];
 
 describeUnless(findOnPath("micromamba") ? undefined : "it needs micromamba, to fetch MySQL", "a view", () => {
   let oracle;

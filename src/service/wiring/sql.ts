@@ -136,7 +136,8 @@ async function admit(
       `${name} has changed since its state was made. Put it back, or make that state anew by running: sluice sql rebuild ${name} --config FILE`;
     throw file.refuse(changed.map(({ name, at }) => new SqlFault(at, advice(name))));
   }
-  const next = withFile(catalog, file.statements, () => random.bytes(TOKEN_BYTES).toString("hex"));
+  const token = (): string => random.bytes(TOKEN_BYTES).toString("hex");
+  const next = withFile(catalog, file.statements, token, live.settings.isShared);
   const added = [...live.planOf(file.statements, next).statements.values()].filter(
     ({ id }) => id > catalog.edition,
   );

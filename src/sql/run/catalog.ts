@@ -77,17 +77,25 @@ export function changedStatements(stored: readonly Statement[], file: readonly S
 }
 
 /** The catalog with the file's new statements, and with the file's wording of the others. */
-export function withFile(catalog: Catalog, file: readonly Statement[], token: () => string): Catalog {
+export function withFile(
+  catalog: Catalog,
+  file: readonly Statement[],
+  token: () => string,
+  isShared: boolean,
+): Catalog {
   const byName = new Map(file.map((statement) => [statement.name, statement]));
   const entries = catalog.entries.map((entry) => ({
     ...entry,
     text: byName.get(entry.name)?.text ?? entry.text,
   }));
   const isOld = (name: string): boolean => catalog.entries.some((entry) => entry.name === name);
-  const hasRows = (name: string): boolean =>
-    isOld(name) && !file.some((one) => one.name === name && isStream(one));
+  const keepsRows = (name: string): boolean => !file.some((one) => one.name === name && isStream(one));
+  // A process with an older file keeps a new view too, but notes no change for that view's sink.
+  const mayBeRaced = isShared && catalog.entries.length > 0;
   let { edition } = catalog;
   for (const statement of file.filter(({ name }) => !isOld(name))) {
+    const hasRows = (name: string): boolean =>
+      keepsRows(name) && (isOld(name) || (mayBeRaced && statement.kind === "sink"));
     const inputs = [...new Set(inputsOf(statement).filter(hasRows))];
     const needsFill = inputs.length > 0 || (statement.kind === "view" && statement.selects.some(isTotal));
     const { name, text } = statement;

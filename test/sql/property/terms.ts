@@ -127,7 +127,8 @@ export class Terms {
           () => `(${term("boolean")} + 1)`,
           () => `${dice.pick(["length", "char_length"])}(${term("text")})`,
           () =>
-            `${dice.pick(["year", "month", "day", "hour", "minute", "second", "microsecond"])}(${term("time")})`,
+            // MySQL's year is unsigned, so a difference below zero would be an error there.
+            `cast(${dice.pick(["year", "month", "day", "hour", "minute", "second", "microsecond"])}(${term("time")}) as signed)`,
           () => `cast(${term(dice.pick(["decimal", "double"]))} as signed)`,
           () => `${dice.pick(["floor", "ceil", "round"])}(${term("decimal")})`,
           () => `round(${term()}, -1)`,
