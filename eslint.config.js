@@ -6,6 +6,11 @@ import { importRules } from "./scripts/import-rules.js";
 
 const FROM_ENVIRONMENT =
   "Take time and randomness from Environment, so that a simulation replays from its seed.";
+const UNLISTED_WRITER = {
+  selector:
+    "NewExpression[callee.name=/^(ByteWriter|FieldNames)$/]:not(:function *, ClassBody *, CallExpression > *)",
+  message: "Wrap it in reused(), since Lua's watchdog may leave it half written.",
+};
 
 export default defineConfig(
   { ignores: ["dist", "data", "coverage"] },
@@ -33,6 +38,7 @@ export default defineConfig(
       ],
       // An interface may be asynchronous where one implementation has nothing to await.
       "@typescript-eslint/require-await": "off",
+      "no-restricted-syntax": ["error", UNLISTED_WRITER],
     },
   },
   { files: ["src/console/**/*.js"], languageOptions: { globals: globals.browser } },
@@ -48,6 +54,7 @@ export default defineConfig(
       ],
       "no-restricted-syntax": [
         "error",
+        UNLISTED_WRITER,
         ...[
           "MemberExpression[object.name='Date'][property.name='now']",
           "MemberExpression[object.name='Math'][property.name='random']",

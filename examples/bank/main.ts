@@ -126,6 +126,9 @@ try {
     console.log(`${view}: equal to the teller's books.`);
   }
   console.log(`The feed published ${events} events.`);
+} catch (error) {
+  console.error(`Sluice printed:\n${sluice.output}`);
+  throw error;
 } finally {
   await teller.stop();
   await sluice.kill("SIGTERM");

@@ -1,10 +1,11 @@
 import { serialize } from "bson";
 import { ARRAY, OBJECT } from "../model/codec/bson-types.js";
 import { ByteWriter } from "../model/codec/byte-writer.js";
+import { reused } from "../model/codec/reused.js";
 import type { Encoding } from "../model/wire/request-context.js";
 import type { PreparedOperation } from "./prepared-operation.js";
 
-const out = new ByteWriter(16 * 1024);
+const out = reused(new ByteWriter(16 * 1024));
 
 /** The body of a write or of a writer's batch: `head`, the programs, and the operations, all in `encoding`. */
 export function encodeRequest(

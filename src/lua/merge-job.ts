@@ -3,6 +3,7 @@ import { tooBig } from "../model/codec/bad-input.js";
 import * as Bson from "../model/codec/bson-types.js";
 import { findElement, int32At } from "../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../model/codec/byte-writer.js";
+import { reused } from "../model/codec/reused.js";
 import { checkMergeResult } from "../model/document-rules.js";
 import { writeIdElement } from "../model/document-id.js";
 import type { DocumentRules } from "../model/document.js";
@@ -24,8 +25,8 @@ import { withSubject } from "./sandbox/script-error.js";
 
 const BUFFER_BYTES = 16 * 1024;
 /** A step reads its document from one and writes to another, so a failed step has changed nothing. */
-const [EVEN, ODD] = [new ByteWriter(BUFFER_BYTES), new ByteWriter(BUFFER_BYTES)];
-const DRAFT = new ByteWriter(BUFFER_BYTES);
+const [EVEN, ODD] = [reused(new ByteWriter(BUFFER_BYTES)), reused(new ByteWriter(BUFFER_BYTES))];
+const DRAFT = reused(new ByteWriter(BUFFER_BYTES));
 /** The name `_id` and its terminator, read as an int32. */
 const ID_NAME = Buffer.from("_id\0").readInt32LE();
 

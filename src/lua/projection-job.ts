@@ -2,6 +2,7 @@ import type { Key } from "../model/address.js";
 import * as Bson from "../model/codec/bson-types.js";
 import { type BsonWalker, findElement } from "../model/codec/bson-walker.js";
 import { ByteWriter } from "../model/codec/byte-writer.js";
+import { reused } from "../model/codec/reused.js";
 import type { Document } from "../model/document.js";
 import { Failure, tooLarge } from "../model/failure.js";
 import { quote } from "../model/quote.js";
@@ -19,7 +20,7 @@ const UNMATCHED: Projected = { kind: "unmatched" };
 const PATH_STEP = /\.([A-Za-z_]\w*)|\["([^"\\\n\r]*)"\]|\['([^'\\\n\r]*)'\]/g;
 const PATH = new RegExp(`^\\s*doc(?:${PATH_STEP.source})+\\s*$`);
 
-const out = new ByteWriter(16 * 1024);
+const out = reused(new ByteWriter(16 * 1024));
 
 interface Expression {
   /** For messages. */

@@ -1,6 +1,7 @@
 import * as Bson from "../model/codec/bson-types.js";
 import { BsonWalker, int32At, int64At } from "../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../model/codec/byte-writer.js";
+import { reused } from "../model/codec/reused.js";
 import type { Document } from "../model/document.js";
 import type { MergeSeries } from "./merger.js";
 
@@ -9,7 +10,7 @@ const MAX_SUMMED = 2000;
 /** So many values of this size cannot add up to more than a double counts exactly. */
 const MAX_TERM = Math.floor(Number.MAX_SAFE_INTEGER / MAX_SUMMED);
 
-const out = new ByteWriter();
+const out = reused(new ByteWriter());
 
 interface Field {
   readonly start: number;

@@ -1,5 +1,6 @@
 import { openSync, readSync } from "node:fs";
 import { createContext, Script } from "node:vm";
+import { resetReused } from "../model/codec/reused.js";
 
 /** Stops work that the count hook cannot see, such as a backtracking pattern. */
 export interface Watchdog {
@@ -19,6 +20,7 @@ export function systemWatchdog(): Watchdog {
         return undefined;
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+        resetReused();
         return cpuMs() - startedMs;
       } finally {
         context.work = undefined;

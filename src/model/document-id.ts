@@ -6,6 +6,7 @@ import * as Bson from "./codec/bson-types.js";
 import { isText, validateBson } from "./codec/bson-validator.js";
 import { type BsonWalker, findElement, firstElement, int32At } from "./codec/bson-walker.js";
 import { ByteWriter, copyOf } from "./codec/byte-writer.js";
+import { reused } from "./codec/reused.js";
 import { documentFromJson } from "./codec/json-reader.js";
 import type { Document } from "./document.js";
 import { Failure, invalid } from "./failure.js";
@@ -22,7 +23,7 @@ export const VALUE_TYPE = "mongodb/value";
 const UUID_SUBTYPE = 4;
 const UUID_BYTES = 16;
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 /** An opaque key may have any type and bytes, and only those that `keyOfId` gives have a BSON form. */
 export function canBeId(key: Key): boolean {

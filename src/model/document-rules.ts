@@ -2,6 +2,7 @@ import { type Key, keySegment } from "./address.js";
 import { BadInput, tooBig } from "./codec/bad-input.js";
 import { BsonWalker, findElement } from "./codec/bson-walker.js";
 import { ByteWriter } from "./codec/byte-writer.js";
+import { reused } from "./codec/reused.js";
 import { withoutField } from "./codec/document-rewrite.js";
 import { canBeId, isValueKey, writeIdElement } from "./document-id.js";
 import type { Document, DocumentRules } from "./document.js";
@@ -14,7 +15,7 @@ export const NO_ID = invalid(
   "MongoDB has no _id for this o: key; write oid: for an ObjectId, uuid: for a UUID, or id: for any other value",
 );
 
-const scratch = new ByteWriter(16 * 1024);
+const scratch = reused(new ByteWriter(16 * 1024));
 
 /**
  * The document as it is stored: in the `bson` dialect, with the key as its first field. Depth is the reader's check.

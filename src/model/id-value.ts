@@ -7,6 +7,7 @@ import * as Bson from "./codec/bson-types.js";
 import { isText } from "./codec/bson-validator.js";
 import { BsonWalker, int32At } from "./codec/bson-walker.js";
 import { ByteWriter } from "./codec/byte-writer.js";
+import { reused } from "./codec/reused.js";
 
 /** A command wraps an `_id` in levels of its own, and one that is too deep would fail its whole batch. */
 export const MAX_ID_DEPTH = 50;
@@ -16,7 +17,7 @@ const MAX_DATE_MS = 8_640_000_000_000_000n;
 const CHECKED_SUBTYPES = [7, 9];
 const DB_REF = ["$ref", "$id", "$db"];
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 /** The normal form of a value: its type byte, then its bytes. Throws a `BadInput` for one that can be no key. */
 export function normalId(element: BsonWalker): Buffer {

@@ -29,6 +29,8 @@ describe("the import rules", () => {
     ["src/cli/a.ts", 'import "../../test/support/names.js";', "imports only from src"],
     ["src/actors/a.ts", "export const now = Date.now();", "from Environment"],
     ["src/actors/a.ts", "setTimeout(console.log, 1);", "from Environment"],
+    ["src/actors/a.ts", "export const out = new ByteWriter();", "reused()"],
+    ["src/model/a.ts", "export const [out] = [new ByteWriter()];", "reused()"],
   ])("refuse in %s: %s", async (file, source, reason) => {
     expect(await complaints(file, source)).toEqual([expect.stringContaining(reason)]);
   });

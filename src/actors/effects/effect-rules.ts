@@ -1,5 +1,6 @@
 import * as Bson from "../../model/codec/bson-types.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import { documentFromJson } from "../../model/codec/json-reader.js";
 import { wireFailure } from "../../model/wire/answers.js";
 import type { Dialect, Document } from "../../model/document.js";
@@ -40,7 +41,7 @@ export interface EffectContext extends SpellingContext {
   output(name: string): OutputRules | Failure;
 }
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 export class ConfiguredEffects implements EffectRules {
   readonly limits: EffectLimits;

@@ -3,6 +3,7 @@ import { documentToBson } from "../../model/codec/bson-export.js";
 import * as Bson from "../../model/codec/bson-types.js";
 import { binaryData, BsonWalker, findElement, firstElement, int64At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import { canBeId, idDocument, isUuid, isValueKey } from "../../model/document-id.js";
 import { withoutField } from "../../model/codec/document-rewrite.js";
 import type { Dialect, Document } from "../../model/document.js";
@@ -44,7 +45,7 @@ interface EmittedEvent {
   readonly timeMs: number | undefined;
 }
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 /** Turns what a feed has selected of a document into the bytes of an event. */
 export class EventEncoder {

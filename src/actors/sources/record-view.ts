@@ -3,6 +3,7 @@ import type { LogRecord } from "../../mailboxes/log.js";
 import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker, findElement } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import type { Document, DocumentRules } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
 import type { TimeField } from "../../model/time-field.js";
@@ -30,7 +31,7 @@ export interface RecordView {
   readonly hasValue: boolean;
 }
 
-const out = new ByteWriter(16 * 1024);
+const out = reused(new ByteWriter(16 * 1024));
 
 /** Decodes every part of a record, into the document that a route or a `where` is given as `record`. */
 export class RecordViewer {

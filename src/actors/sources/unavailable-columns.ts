@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import * as Bson from "../../model/codec/bson-types.js";
 import { binaryData, BsonWalker, int32At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import type { Document } from "../../model/document.js";
 import { uuidText } from "./formats/logical-types.js";
 import type { Program } from "../../model/operation.js";
@@ -22,7 +23,7 @@ end`,
 /** BSON puts a length before text or bytes, and a zero or a subtype with them. */
 const VALUE_FRAMING_BYTES = 5;
 
-const out = new ByteWriter();
+const out = reused(new ByteWriter());
 
 /** Finds the columns that a change event has a placeholder for: large ones that the update left alone. */
 export class UnavailableColumns {

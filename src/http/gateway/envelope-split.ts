@@ -9,6 +9,7 @@ import {
   withoutDocument,
 } from "../../model/wire/answers.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import type { EnvelopeReader, Piece } from "../../model/wire/envelope-reader.js";
 import { badField, type ItemList, readBody } from "../../model/wire/envelope.js";
 import { Failure, invalid } from "../../model/failure.js";
@@ -43,7 +44,7 @@ export interface AnswerItem {
   readonly head: WireResult;
 }
 
-const scratch = new ByteWriter(16 * 1024);
+const scratch = reused(new ByteWriter(16 * 1024));
 const writers = { json: new AnswerWriter("json"), bson: new AnswerWriter("bson") };
 
 /** Refuses the same requests as `parseWriteRequest`, and needs to know no Store. */

@@ -2,12 +2,13 @@ import { isUtf8 } from "node:buffer";
 import { BadInput } from "../../model/codec/bad-input.js";
 import * as Bson from "../../model/codec/bson-types.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import type { Document } from "../../model/document.js";
 import type { SpeltOperation } from "../../model/effects.js";
 import { type Engine, NIL } from "../engines/engine.js";
 import type { ResultWriter } from "./result-writer.js";
 
-const out = new ByteWriter(16 * 1024);
+const out = reused(new ByteWriter(16 * 1024));
 
 /** The arguments of a script's call to the host, whose Lua types the prelude has checked. Each reader throws BadInput. */
 export class Arguments {

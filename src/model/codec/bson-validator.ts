@@ -5,6 +5,7 @@ import { int32At, terminatorAt, valueEnd } from "./bson-walker.js";
 import type { Dialect } from "../document.js";
 import type { Failure } from "../failure.js";
 import { FieldNames } from "./field-names.js";
+import { reused } from "./reused.js";
 
 const JSON_TYPES = new Set([
   Bson.DOUBLE,
@@ -17,7 +18,7 @@ const JSON_TYPES = new Set([
   Bson.INT64,
 ]);
 
-const names = new FieldNames();
+const names = reused(new FieldNames());
 
 /** Why bytes from outside are not exactly one document of the dialect. Only what passes may be walked. */
 export function validateBson(bytes: Buffer, dialect: Dialect, maxDepth = DEPTH_CEILING): Failure | undefined {

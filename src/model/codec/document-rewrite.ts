@@ -2,13 +2,14 @@ import { BadInput } from "./bad-input.js";
 import { ARRAY, OBJECT } from "./bson-types.js";
 import { BsonWalker } from "./bson-walker.js";
 import { ByteWriter } from "./byte-writer.js";
+import { reused } from "./reused.js";
 import type { Document } from "../document.js";
 import type { Failure } from "../failure.js";
 
 /** Writes a new value for the element and returns its type, or undefined to keep the value. It may throw BadInput. */
 type Rewrite = (out: ByteWriter, element: BsonWalker) => number | undefined;
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 export function withoutField(document: Document, name: string): Document {
   const start = scratch.open();

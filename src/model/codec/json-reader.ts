@@ -3,6 +3,7 @@ import { BadInput, DEPTH_CEILING, tooBig, tooDeep } from "./bad-input.js";
 import { ARRAY, BOOLEAN, NULL, OBJECT, STRING } from "./bson-types.js";
 import { nameAt } from "./bson-walker.js";
 import { ByteWriter } from "./byte-writer.js";
+import { reused } from "./reused.js";
 import type { Dialect, Document } from "../document.js";
 import { unwrap, wrapperAt } from "./extended-json-reader.js";
 import { Failure, invalid } from "../failure.js";
@@ -45,11 +46,15 @@ class JsonTranscoder {
       if (this.#out.length > maxBytes) throw tooBig(maxBytes);
       return borrowed ? this.#out.lend() : this.#out.take();
     } catch (error) {
-      this.#out.reset();
-      this.#names.reset();
-      this.#wrappers = this.#nesting = 0;
+      this.reset();
       return BadInput.failure(error);
     }
+  }
+
+  reset(): void {
+    this.#out.reset();
+    this.#names.reset();
+    this.#wrappers = this.#nesting = 0;
   }
 
   /** `depth` is the level that an object or array here would have. Returns the type that was written. */
@@ -171,7 +176,7 @@ class JsonTranscoder {
   }
 }
 
-const transcoder = new JsonTranscoder();
+const transcoder = reused(new JsonTranscoder());
 
 /** Reads the object that the scanner stands before. After a failure the scanner is somewhere inside it. */
 export function readJsonDocument(

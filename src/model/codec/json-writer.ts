@@ -2,6 +2,7 @@ import { Decimal128 } from "bson";
 import * as Bson from "./bson-types.js";
 import { int32At, int64At, stringAt, terminatorAt, valueEnd } from "./bson-walker.js";
 import { ByteWriter } from "./byte-writer.js";
+import { reused } from "./reused.js";
 import { type Dialect, type Document, JSON_NUMBER } from "../document.js";
 import { isWrapperKeyword } from "./extended-json-reader.js";
 import { doubleText } from "./json-number.js";
@@ -19,7 +20,7 @@ const ESCAPES = Array.from({ length: 0x80 }, (_, byte) =>
   JSON.stringify(String.fromCharCode(byte)).slice(1, -1),
 );
 
-const scratch = new ByteWriter(16 * 1024);
+const scratch = reused(new ByteWriter(16 * 1024));
 
 /** One line of JSON that `documentFromJson` reads back as the same document. */
 export function documentToJson(document: Document, dialect: Dialect): string {

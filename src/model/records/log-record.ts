@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type Address, MAX_URI_BYTES, parseAddress } from "../address.js";
 import { ByteWriter } from "../codec/byte-writer.js";
+import { reused } from "../codec/reused.js";
 import type { Dialect } from "../document.js";
 import { Failure, invalid } from "../failure.js";
 import { writeJsonDocument } from "../codec/json-writer.js";
@@ -22,7 +23,7 @@ const HEAD = '{"version":1,"accepted_at":';
 const KEYED_HEAD = '{"version":2,"accepted_at":';
 const MAX_KNOWN_PROGRAMS = 64;
 
-const out = new ByteWriter();
+const out = reused(new ByteWriter());
 /** The operations of a request mostly begin alike, and a program's source is long. */
 let lastHead:
   { atMs: number; keyed: boolean; action: string; program: Program | undefined; bytes: Buffer } | undefined;

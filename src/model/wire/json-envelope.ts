@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { BadInput } from "../codec/bad-input.js";
 import { ByteWriter } from "../codec/byte-writer.js";
+import { reused } from "../codec/reused.js";
 import type { Document, DocumentRules } from "../document.js";
 import { type EnvelopeReader, narrowed, type Piece, type ValueKind } from "./envelope-reader.js";
 import { Failure } from "../failure.js";
@@ -8,7 +9,7 @@ import { readJsonDocument } from "../codec/json-reader.js";
 import * as Json from "../codec/json-scanner.js";
 import { cachedWord } from "./word-cache.js";
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 export class JsonEnvelope implements EnvelopeReader {
   readonly #json: Json.JsonScanner;

@@ -2,11 +2,12 @@ import { BSON, Int32 } from "mongodb";
 import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker, int32At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 
 /** A document that the driver can send, with its types and its order. An object would move a key such as `"1"` to the front. */
 export type Tree = Map<string, unknown>;
 
-const scratch = new ByteWriter();
+const scratch = reused(new ByteWriter());
 
 export function treeOf(bytes: Buffer, start = 0): Tree {
   const members: Tree = new Map();

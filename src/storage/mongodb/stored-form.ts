@@ -1,6 +1,7 @@
 import * as Bson from "../../model/codec/bson-types.js";
 import { BsonWalker, findElement, firstElement, int32At, int64At } from "../../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../../model/codec/byte-writer.js";
+import { reused } from "../../model/codec/reused.js";
 import type { Document } from "../../model/document.js";
 import { type Failure, invalid, unavailable } from "../../model/failure.js";
 import { quote } from "../../model/quote.js";
@@ -9,7 +10,7 @@ import type { Metadata, Stored } from "../store.js";
 export const MAX_DOCUMENT_BYTES = 16 * 1024 * 1024;
 const REVISION_BYTES = 16;
 
-const scratch = new ByteWriter(16 * 1024);
+const scratch = reused(new ByteWriter(16 * 1024));
 
 /**
  * The bytes that MongoDB will hold, which are also their version: the document, then the metadata field.

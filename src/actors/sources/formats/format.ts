@@ -7,6 +7,7 @@ import * as Bson from "../../../model/codec/bson-types.js";
 import { BsonWalker, firstElement } from "../../../model/codec/bson-walker.js";
 import { BadInput } from "../../../model/codec/bad-input.js";
 import { ByteWriter } from "../../../model/codec/byte-writer.js";
+import { reused } from "../../../model/codec/reused.js";
 import type { Document, DocumentRules } from "../../../model/document.js";
 import type { Failure } from "../../../model/failure.js";
 import type { SchemaRegistry } from "../schema-registry.js";
@@ -96,7 +97,7 @@ export interface Format {
   readonly passesFor?: readonly string[];
 }
 
-const out = new ByteWriter(16 * 1024);
+const out = reused(new ByteWriter(16 * 1024));
 
 /** The value that `write` writes. It returns the BSON type that it wrote, and may throw BadInput. */
 export function writtenValue(write: (out: ByteWriter) => number): Value | Failure {
