@@ -108,6 +108,37 @@ export async function sendZeros(open: OpenDataset): Promise<Trial & { status: nu
   return { peakMiB: sluice.cap.peakMiB, cap: sluice.cap.kind, refused: 0, longestMs, status, text };
 }
 
+/** Documents near 16 MiB, of the values that cost the most to convert, are put, written and read back. */
+export async function sendCostly(open: OpenDataset, share = 1): Promise<Trial> {
+  await using dataset = await open(0);
+  await using sluice = await CappedSluice.start(dataset, "all");
+  const list = (count: number, item: (n: number) => string) =>
+    range(count * share)
+      .map(item)
+      .join();
+  const members = [
+    list(1_200_000, (n) => `"f${n.toString(36)}":true`),
+    `"a":[${list(600_000, (n) => `{"$numberDecimal":"${n}.25"}`)}]`,
+  ];
+  const exchange = async (key: number): Promise<void> => {
+    const uri = uriOf(dataset, key);
+    const body = `{${members[key]}}`;
+    const route = `${sluice.process.url}/v1/documents/${uri.slice("sink://".length)}`;
+    const put = await fetch(route, { method: "PUT", body, headers: { "content-type": "application/json" } });
+    if (!put.ok) throw new Error(`A Put got ${put.status}: ${await put.text()}`);
+    const operation = `{"uri":"${uri}","action":"upsert","document":${body}}`;
+    const request = `{"completion_mode":"WAIT_UNTIL_APPLIED","operations":[${operation}]}`;
+    expectAll(await sluice.process.post("/v1/write", request), "APPLIED");
+    const stored = await (await fetch(route)).text();
+    if (!stored.endsWith(body.slice(1))) throw new Error(`It came back as ${stored.slice(0, 500)}`);
+  };
+  const longestMs = await sluice.meanwhile(
+    exchange(0).then(() => exchange(1)),
+    () => sluice.process.get("/livez"),
+  );
+  return { peakMiB: sluice.cap.peakMiB, cap: sluice.cap.kind, refused: 0, longestMs };
+}
+
 function figuresOf(what: string, { peakMiB, cap, refused, longestMs }: Trial, mustMs?: number): Figure[] {
   return [
     {
@@ -150,6 +181,9 @@ function underCap(name: string, server: "mongodb8" | "opensearch", open: OpenDat
           ),
         );
       figures.push(...figuresOf("60 MB of zeros", await sendZeros(open), 1000));
+      // An index takes neither so many fields, nor decimals.
+      if (server === "mongodb8")
+        figures.push(...figuresOf("1,200,000 fields; 600,000 decimals", await sendCostly(open), 1000));
       return { measurements: [], figures };
     },
   };

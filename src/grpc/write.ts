@@ -30,8 +30,12 @@ export function answerWrite(batch: Batch, call: Call, services: Services): Promi
       ? sinkDelete(address, requestContext)
       : sinkWrite(message, address, requestContext, batch.declared);
   };
+  function* later(message: ProtoMessage): Unread {
+    yield;
+    return operationOf(message);
+  }
   const parse = (unread: Unread[] | undefined): WriteRequest => {
-    if (unread) for (const message of batch.operations) unread.push(() => operationOf(message));
+    if (unread) for (const message of batch.operations) unread.push(later(message));
     const operations = unread ? [] : batch.operations.map(operationOf);
     return { mode: batch.mode, transaction: undefined, operations };
   };

@@ -3,12 +3,13 @@ import type { StoreActor } from "../actors/store/store-actor.js";
 import type { Address } from "../model/address.js";
 import { validateBson } from "../model/codec/bson-validator.js";
 import { copyOf } from "../model/codec/byte-writer.js";
-import { documentFromJson } from "../model/codec/json-reader.js";
+import { documentFromJsonInSteps } from "../model/codec/json-reader.js";
 import { preparePut } from "../model/document-rules.js";
 import type { Document } from "../model/document.js";
 import { Failure } from "../model/failure.js";
 import type { Operation, ReadResult, Result } from "../model/operation.js";
 import type { Encoding } from "../model/wire/request-context.js";
+import { paced } from "./paced-coding.js";
 import { type Services, storeOf } from "./services.js";
 import { type Sender, write } from "./write.js";
 
@@ -37,10 +38,12 @@ export async function putDocument(
   const actor = actorOf(services, address);
   if (actor instanceof Failure) return actor;
   const { rules } = actor;
-  const parsed =
+  const parsing =
     encoding === "json"
-      ? documentFromJson(bytes, rules.dialect, rules.maxDepth, rules.maxBytes)
+      ? paced(services, bytes.length, documentFromJsonInSteps(bytes, rules))
       : (validateBson(bytes, rules.dialect, rules.maxDepth) ?? copyOf(bytes, 0, bytes.length));
+  // With no wait, a small Put cannot be passed by a later request of its connection.
+  const parsed = parsing instanceof Promise ? await parsing : parsing;
   const document = parsed instanceof Failure ? parsed : preparePut(parsed, address.key, rules);
   if (document instanceof Failure) return document;
   return writeOne(services, { action: "upsert", address, document, returnDocument: false }, sender);

@@ -1,14 +1,16 @@
 // Turning a large body into documents, or many documents into an answer, can take seconds, and the process answers
-// nobody meanwhile. So both are done a document at a time, with a turn of the event loop every few milliseconds. Small
+// nobody meanwhile. So both are done in steps, with a turn of the event loop every few milliseconds. Small
 // ones, which are nearly all, are done at once and make no promise.
 
 import type { Caller } from "../actors/ports/store-port.js";
+import { atOnce, type Steps } from "../model/codec/steps.js";
 import type { Dialect } from "../model/document.js";
 import type { Clock } from "../model/environment.js";
 import { Failure, tooLarge } from "../model/failure.js";
 import { noRoomFor } from "../model/memory-budget.js";
 import { type Operation, operationBytes, type ReadResult, type Result } from "../model/operation.js";
 import { answerInSteps } from "../model/wire/answers.js";
+import { encodePage } from "../model/wire/page-answer.js";
 import { type Encoding, RequestProblem } from "../model/wire/request-context.js";
 import type { Unread } from "../model/wire/write-request.js";
 import type { Services } from "./services.js";
@@ -55,9 +57,8 @@ async function readAll(
   );
   const pace = new Pace(environment.clock);
   let bytes = 0;
-  for (const read of unread) {
-    if (pace.isDue) await pace.rest();
-    const operation = read();
+  for (const steps of unread) {
+    const operation = await runPaced(steps, pace);
     operations.push(operation);
     if (operation instanceof Failure) continue;
     bytes += operationBytes(operation);
@@ -88,7 +89,21 @@ export function encodeIfLarge(
   return runPaced(steps, new Pace(environment.clock));
 }
 
-async function runPaced(steps: Generator<void, Buffer>, pace: Pace): Promise<Buffer> {
+/** Runs steps that read or write about that many bytes. */
+export function paced<Result>(
+  { environment }: Services,
+  bytes: number,
+  steps: Steps<Result>,
+): Result | Promise<Result> {
+  return bytes <= PACED_BYTES ? atOnce(steps) : runPaced(steps, new Pace(environment.clock));
+}
+
+export function pacedPage(services: Services, ...page: Parameters<typeof encodePage>) {
+  const bytes = page[0].reduce((sum, { document }) => sum + document.length, 0);
+  return paced(services, bytes, encodePage(...page));
+}
+
+async function runPaced<Result>(steps: Steps<Result>, pace: Pace): Promise<Result> {
   for (;;) {
     if (pace.isDue) await pace.rest();
     const step = steps.next();

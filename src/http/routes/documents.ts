@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { type Address, parseAddress } from "../../model/address.js";
 import { documentToBson } from "../../model/codec/bson-export.js";
-import { documentToJson } from "../../model/codec/json-writer.js";
+import { documentToJsonInSteps } from "../../model/codec/json-writer.js";
 import { Failure } from "../../model/failure.js";
 import type { Result } from "../../model/operation.js";
 import { encodeResult, wireResult } from "../../model/wire/answers.js";
 import { dialectOf } from "../../service/by-store.js";
 import { deleteDocument, getDocument, putDocument } from "../../service/documents.js";
+import { paced } from "../../service/paced-coding.js";
 import { documentShape } from "../../service/shapes.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { type Answer, BSON_TYPE, Encoded, MEDIA_TYPES, type RouteRequest } from "../message.js";
@@ -33,7 +34,8 @@ export const documentRoutes: Route[] = [
       const document = await getDocument(services, address, request.caller);
       if (document instanceof Failure) return document;
       const dialect = dialectOf(services, address);
-      if (request.answerEncoding === "json") return new Encoded(documentToJson(document, dialect));
+      if (request.answerEncoding === "json")
+        return new Encoded(await paced(services, document.length, documentToJsonInSteps(document, dialect)));
       const bson = documentToBson(document, dialect);
       return bson instanceof Failure ? problemOf(bson, 406) : new Encoded(bson, BSON_TYPE);
     }),

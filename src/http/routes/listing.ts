@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Failure } from "../../model/failure.js";
-import { encodePage } from "../../model/wire/page-answer.js";
+import { pacedPage } from "../../service/paced-coding.js";
 import {
   countDocuments,
   listPaths,
@@ -35,7 +35,7 @@ export const listingRoutes: Route[] = [
       if (page instanceof Failure) return page;
       const { documents, skipped, cursor = null, dialect } = page;
       const rest = { ...(skipped > 0 && { skipped }), next_cursor: cursor };
-      const bytes = encodePage(documents, rest, answerEncoding, dialect);
+      const bytes = await pacedPage(services, documents, rest, answerEncoding, dialect);
       return bytes instanceof Failure
         ? problemOf(bytes, 406)
         : new Encoded(bytes, MEDIA_TYPES[answerEncoding]);

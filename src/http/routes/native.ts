@@ -3,7 +3,7 @@ import { documentFromJson } from "../../model/codec/json-reader.js";
 import { documentToJson } from "../../model/codec/json-writer.js";
 import type { Dialect } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
-import { encodePage } from "../../model/wire/page-answer.js";
+import { pacedPage } from "../../service/paced-coding.js";
 import { cursorBytes } from "../../service/listing.js";
 import {
   type Command,
@@ -118,7 +118,7 @@ async function query(request: RouteRequest, services: Services): Promise<Answer>
     "hasMore" in found
       ? { has_more: found.hasMore }
       : { next_cursor: found.nextCursor.toString("base64url") || null };
-  const bytes = encodePage(items, rest, request.answerEncoding, dialect);
+  const bytes = await pacedPage(services, items, rest, request.answerEncoding, dialect);
   return bytes instanceof Failure
     ? problemOf(bytes, 406)
     : new Encoded(bytes, MEDIA_TYPES[request.answerEncoding]);

@@ -1,6 +1,6 @@
 import { Decimal128 } from "bson";
 import * as Bson from "./bson-types.js";
-import { int32At, int64At, stringAt, terminatorAt, valueEnd } from "./bson-walker.js";
+import { BsonWalker, int32At, int64At, stringAt, terminatorAt, valueEnd } from "./bson-walker.js";
 import { ByteWriter } from "./byte-writer.js";
 import { reused } from "./reused.js";
 import { type Dialect, type Document, JSON_NUMBER } from "../document.js";
@@ -9,6 +9,7 @@ import { doubleText } from "./json-number.js";
 import * as Json from "./json-scanner.js";
 import { LONG_TEXT_BYTES, skipPlainAscii } from "./plain-ascii.js";
 import { fitsRfc3339, formatRfc3339 } from "./rfc3339.js";
+import type { Steps } from "./steps.js";
 
 const DOLLAR = 0x24;
 
@@ -19,6 +20,7 @@ const NEEDS_ESCAPE = Uint8Array.from({ length: 256 }, (_, byte) =>
 const ESCAPES = Array.from({ length: 0x80 }, (_, byte) =>
   JSON.stringify(String.fromCharCode(byte)).slice(1, -1),
 );
+const STEP_BYTES = 32 * 1024;
 
 const scratch = reused(new ByteWriter(16 * 1024));
 
@@ -29,7 +31,13 @@ export function documentToJson(document: Document, dialect: Dialect): string {
   return scratch.takeText();
 }
 
-/** The same for the value of one element. */
+export function* documentToJsonInSteps(document: Document, dialect: Dialect): Steps<Buffer> {
+  const out = new ByteWriter(document.length);
+  yield* writeJsonInSteps(out, document, dialect);
+  return out.lend();
+}
+
+/** As `documentToJson`, for the value of one element. */
 export function valueToJson(bytes: Buffer, type: number, valueStart: number, dialect: Dialect): string {
   scratch.reset();
   writeValue(scratch, bytes, type, valueStart, dialect);
@@ -41,27 +49,70 @@ export function writeJsonDocument(out: ByteWriter, document: Document, dialect: 
   writeMembers(out, document, 0, true, dialect);
 }
 
+/** The same, for a document of any size. */
+export function* writeJsonInSteps(
+  out: ByteWriter,
+  bytes: Buffer,
+  dialect: Dialect,
+  start = 0,
+  named = true,
+): Steps<void> {
+  if (int32At(bytes, start) < STEP_BYTES) return writeMembers(out, bytes, start, named, dialect);
+  out.byte(named ? Json.OPEN_BRACE : Json.OPEN_BRACKET);
+  let stepEnd = start + STEP_BYTES;
+  for (const member = new BsonWalker(bytes, start); member.next();) {
+    const { type, valueStart, end } = member;
+    if (member.start > start + 4) out.byte(Json.COMMA);
+    if (named) writeName(out, bytes, start, member.start + 1, valueStart - 1, dialect);
+    if (type === Bson.OBJECT || type === Bson.ARRAY) {
+      yield* writeJsonInSteps(out, bytes, dialect, valueStart, type === Bson.OBJECT);
+    } else if (type === Bson.CODE_WITH_SCOPE) {
+      yield* writeJsonInSteps(out, bytes, dialect, beginScope(out, bytes, valueStart));
+      out.byte(Json.CLOSE_BRACE);
+    } else {
+      writeValue(out, bytes, type, valueStart, dialect);
+    }
+    if (end < stepEnd) continue;
+    stepEnd = end + STEP_BYTES;
+    yield;
+  }
+  out.byte(named ? Json.CLOSE_BRACE : Json.CLOSE_BRACKET);
+}
+
 function writeMembers(out: ByteWriter, bytes: Buffer, start: number, named: boolean, dialect: Dialect): void {
   out.byte(named ? Json.OPEN_BRACE : Json.OPEN_BRACKET);
   let at = start + 4;
   for (let type = bytes[at] ?? 0; type !== 0; type = bytes[at] ?? 0) {
-    const first = at === start + 4;
     const nameEnd = terminatorAt(bytes, at + 1);
-    if (!first) out.byte(Json.COMMA);
-    if (named) {
-      const suspect = first && start > 0 && dialect === "bson" && bytes[at + 1] === DOLLAR;
-      // The escape changes nothing for a JSON parser, and tells our reader that this is no wrapper.
-      if (suspect && isWrapperKeyword(bytes.toString("latin1", at + 1, nameEnd))) {
-        out.text(`"\\u0024${bytes.toString("latin1", at + 2, nameEnd)}"`);
-      } else {
-        writeText(out, bytes, at + 1, nameEnd);
-      }
-      out.byte(Json.COLON);
-    }
+    if (at > start + 4) out.byte(Json.COMMA);
+    if (named) writeName(out, bytes, start, at + 1, nameEnd, dialect);
     writeValue(out, bytes, type, nameEnd + 1, dialect);
     at = valueEnd(bytes, type, nameEnd + 1);
   }
   out.byte(named ? Json.CLOSE_BRACE : Json.CLOSE_BRACKET);
+}
+
+function writeName(
+  out: ByteWriter,
+  bytes: Buffer,
+  objectStart: number,
+  start: number,
+  end: number,
+  dialect: Dialect,
+): void {
+  const suspect =
+    start === objectStart + 5 && objectStart > 0 && dialect === "bson" && bytes[start] === DOLLAR;
+  // The escape changes nothing for a JSON parser, and tells our reader that this is no wrapper.
+  if (suspect && isWrapperKeyword(bytes.toString("latin1", start, end)))
+    out.text(`"\\u0024${bytes.toString("latin1", start + 1, end)}"`);
+  else writeText(out, bytes, start, end);
+  out.byte(Json.COLON);
+}
+
+/** Writes code with a scope as far as that scope, and returns where the scope lies. */
+function beginScope(out: ByteWriter, bytes: Buffer, at: number): number {
+  out.text(`{"$code":${JSON.stringify(stringAt(bytes, at + 4))},"$scope":`);
+  return valueEnd(bytes, Bson.STRING, at + 4);
 }
 
 function writeValue(out: ByteWriter, bytes: Buffer, type: number, at: number, dialect: Dialect): void {
@@ -89,8 +140,7 @@ function writeValue(out: ByteWriter, bytes: Buffer, type: number, at: number, di
     case JSON_NUMBER:
       return out.copy(bytes, at + 4, at + 3 + int32At(bytes, at));
     case Bson.CODE_WITH_SCOPE:
-      out.text(`{"$code":${JSON.stringify(stringAt(bytes, at + 4))},"$scope":`);
-      writeMembers(out, bytes, valueEnd(bytes, Bson.STRING, at + 4), true, dialect);
+      writeMembers(out, bytes, beginScope(out, bytes, at), true, dialect);
       return out.byte(Json.CLOSE_BRACE);
     default:
       return out.text(JSON.stringify(wrapperOf(bytes, type, at)));

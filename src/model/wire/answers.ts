@@ -5,7 +5,8 @@ import { ByteWriter } from "../codec/byte-writer.js";
 import type { Dialect, Document } from "../document.js";
 import { Failure, type FailureCode, tooLarge } from "../failure.js";
 import { CLOSE_BRACE, COMMA } from "../codec/json-scanner.js";
-import { writeJsonDocument } from "../codec/json-writer.js";
+import { writeJsonInSteps } from "../codec/json-writer.js";
+import { atOnce, type Steps } from "../codec/steps.js";
 import { APPLIED, type ReadResult, type Result } from "../operation.js";
 import type { Encoding } from "./request-context.js";
 
@@ -97,12 +98,12 @@ export class AnswerWriter {
   }
 
   /** Returns the bytes that the document took, or why nothing was added. */
-  addWithDocument(
+  *addWithDocument(
     result: WireResult,
     document: Document,
     dialect: Dialect,
     roomBytes: number,
-  ): number | Failure | "full" {
+  ): Steps<number | Failure | "full"> {
     const out = this.#out;
     const undo = out.length;
     const exported = this.#json ? document : documentToBson(document, dialect);
@@ -117,7 +118,7 @@ export class AnswerWriter {
       out.element(OBJECT, "document");
     }
     const documentStart = out.length;
-    if (this.#json) writeJsonDocument(out, document, dialect);
+    if (this.#json) yield* writeJsonInSteps(out, document, dialect);
     else out.copy(exported);
     const taken = out.length - documentStart;
     if (taken > roomBytes) {
@@ -178,58 +179,47 @@ export function encodeAnswer(
   dialectAt: (index: number) => Dialect,
   maxBytes = MAX_ANSWER_DOCUMENT_BYTES,
 ): Buffer {
-  const answer = writers[encoding];
-  answer.begin();
-  results.forEach(resultAdder(answer, dialectAt, maxBytes));
-  return answer.end();
+  return atOnce(writeAnswer(writers[encoding], results, dialectAt, maxBytes));
 }
 
-/** The same a result at a time, so that other work can run between them. */
-export function* answerInSteps(
+export function answerInSteps(
   results: readonly (Result | ReadResult)[],
   encoding: Encoding,
   dialectAt: (index: number) => Dialect,
   maxBytes: number,
   documentBytes: number,
-): Generator<void, Buffer> {
-  const answer = new AnswerWriter(
-    encoding,
-    Math.min(documentBytes, maxBytes) + results.length * RESULT_BYTES,
-  );
-  const add = resultAdder(answer, dialectAt, maxBytes);
-  answer.begin();
-  for (const [index, result] of results.entries()) {
-    add(result, index);
-    yield;
-  }
-  return answer.end();
+): Steps<Buffer> {
+  const expectedBytes = Math.min(documentBytes, maxBytes) + results.length * RESULT_BYTES;
+  return writeAnswer(new AnswerWriter(encoding, expectedBytes), results, dialectAt, maxBytes);
 }
 
-function resultAdder(
+function* writeAnswer(
   answer: AnswerWriter,
+  results: readonly (Result | ReadResult)[],
   dialectAt: (index: number) => Dialect,
   maxBytes: number,
-): (result: Result | ReadResult, index: number) => void {
+): Steps<Buffer> {
   const { encoding } = answer;
+  const leaveOut = (result: Result | ReadResult, cause: Failure): void =>
+    answer.add(encodeResult(withoutDocument(wireResult(result), cause), encoding));
   let roomBytes = maxBytes;
-  return (result, index) => {
-    if (result === APPLIED) return answer.add(APPLIED_BYTES[encoding]);
-    const wire = wireResult(result);
-    if ("documentDropped" in result && result.documentDropped) {
-      const cause = result.documentDropped === true ? answerFull(maxBytes) : result.documentDropped;
-      return answer.add(encodeResult(withoutDocument(wire, cause), encoding));
-    }
+  answer.begin();
+  for (const [index, result] of results.entries()) {
     const document = "document" in result ? result.document : undefined;
-    if (document === undefined) return answer.add(encodeResult(wire, encoding));
-    const taken =
-      roomBytes > 0 ? answer.addWithDocument(wire, document, dialectAt(index), roomBytes) : "full";
-    if (typeof taken === "number") {
-      roomBytes -= taken;
-      return;
+    if ("documentDropped" in result && result.documentDropped) {
+      leaveOut(result, result.documentDropped === true ? answerFull(maxBytes) : result.documentDropped);
+    } else if (document === undefined) {
+      answer.add(result === APPLIED ? APPLIED_BYTES[encoding] : encodeResult(wireResult(result), encoding));
+    } else {
+      const taken =
+        roomBytes > 0
+          ? yield* answer.addWithDocument(wireResult(result), document, dialectAt(index), roomBytes)
+          : "full";
+      if (typeof taken === "number") roomBytes -= taken;
+      else leaveOut(result, taken === "full" ? answerFull(maxBytes) : taken);
+      if (taken === "full") roomBytes = 0;
+      yield;
     }
-    if (taken === "full") roomBytes = 0;
-    answer.add(
-      encodeResult(withoutDocument(wire, taken === "full" ? answerFull(maxBytes) : taken), encoding),
-    );
-  };
+  }
+  return answer.end();
 }

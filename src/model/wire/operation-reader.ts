@@ -1,4 +1,6 @@
 import { type Address, parseAddress } from "../address.js";
+import { documentFromJsonInSteps } from "../codec/json-reader.js";
+import type { Steps } from "../codec/steps.js";
 import { prepareMergeInput, preparePut } from "../document-rules.js";
 import type { Document } from "../document.js";
 import type { EnvelopeReader, Piece } from "./envelope-reader.js";
@@ -25,7 +27,7 @@ export class OperationDraft {
   #action: string | undefined;
   #program: string | undefined;
   #source: string | undefined;
-  #document: Document | undefined;
+  #document: Document | Failure | undefined;
   /** A Put's document that was made ready as it was read. */
   #put: Document | Failure | undefined;
   /** A document that came before the address, which decides how it is read. */
@@ -135,6 +137,18 @@ export class OperationDraft {
     if (program instanceof Failure) return program;
     const document = prepareMergeInput(given, address.key, rules);
     return document instanceof Failure ? document : { action, address, returnDocument, document, program };
+  }
+
+  *finishInSteps(encoding: Encoding, programs: InlinePrograms, logged: boolean): Steps<Operation | Failure> {
+    yield;
+    if (encoding === "json" && this.#unread && this.#target && !this.#failure) {
+      this.#document = yield* documentFromJsonInSteps(this.#unread.bytes, this.#target.rules);
+      yield;
+    }
+    const operation = this.finish(encoding, programs, logged);
+    // A Put has its own copy, and the drafts of a request live until all are finished.
+    this.#document = undefined;
+    return operation;
   }
 
   #locate(address: Address | Failure): void {

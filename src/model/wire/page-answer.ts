@@ -5,7 +5,8 @@ import { serialize } from "bson";
 import { documentToBson } from "../codec/bson-export.js";
 import * as Bson from "../codec/bson-types.js";
 import { ByteWriter } from "../codec/byte-writer.js";
-import { writeJsonDocument } from "../codec/json-writer.js";
+import { writeJsonInSteps } from "../codec/json-writer.js";
+import type { Steps } from "../codec/steps.js";
 import type { Dialect, Document } from "../document.js";
 import { Failure } from "../failure.js";
 import type { Encoding } from "./request-context.js";
@@ -18,23 +19,23 @@ interface Item {
 
 type Rest = Readonly<Record<string, string | number | boolean | null>>;
 
+const ITEMS_PER_STEP = 16;
 const NEWLINE = 0x0a;
 const COMMA = 0x2c;
 const OPENING = '{"documents":[';
 
-export function encodePage(
+export function* encodePage(
   items: readonly Item[],
   rest: Rest,
   encoding: Encoding,
   dialect: Dialect,
-): Buffer | Failure {
+): Steps<Buffer | Failure> {
   const bytes = items.reduce(
     (sum, { address, document }) => sum + document.length + (address?.uri.length ?? 0) + 64,
     1024,
   );
   const out = new ByteWriter(bytes);
-  const failure =
-    encoding === "json" ? writeJson(out, items, rest, dialect) : writeBson(out, items, rest, dialect);
+  const failure = yield* (encoding === "json" ? writeJson : writeBson)(out, items, rest, dialect);
   return failure ?? out.bytes.subarray(0, out.length);
 }
 
@@ -54,23 +55,24 @@ export function cutPage(answer: Buffer): { lines: Buffer; items: number; rest: u
   return { lines: answer.subarray(0, length), items, rest };
 }
 
-function writeJson(out: ByteWriter, items: readonly Item[], rest: Rest, dialect: Dialect): undefined {
+function* writeJson(out: ByteWriter, items: readonly Item[], rest: Rest, dialect: Dialect): Steps<undefined> {
   out.text(OPENING);
-  items.forEach(({ address, document }, n) => {
+  for (const [n, { address, document }] of items.entries()) {
     // A canonical URI has nothing to escape.
     out.text(`${n === 0 ? "" : ","}\n${address ? `{"uri":"${address.uri}","document":` : ""}`);
-    writeJsonDocument(out, document, dialect);
+    yield* writeJsonInSteps(out, document, dialect);
     if (address) out.text("}");
-  });
+    if (n % ITEMS_PER_STEP === 0) yield;
+  }
   out.text(`\n],${JSON.stringify(rest).slice(1)}`);
 }
 
-function writeBson(
+function* writeBson(
   out: ByteWriter,
   items: readonly Item[],
   rest: Rest,
   dialect: Dialect,
-): Failure | undefined {
+): Steps<Failure | undefined> {
   const whole = out.open();
   out.element(Bson.ARRAY, "documents");
   const array = out.open();
@@ -87,6 +89,7 @@ function writeBson(
     }
     out.copy(bson);
     if (item !== undefined) out.close(item);
+    if (n % ITEMS_PER_STEP === 0) yield;
   }
   out.close(array);
   out.copy(serialize(rest).subarray(4, -1));

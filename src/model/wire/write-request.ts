@@ -1,5 +1,6 @@
 import { type EnvelopeReader, narrowed } from "./envelope-reader.js";
 import { badField, type ItemList, KnownFields, oneOf, readBody, readList } from "./envelope.js";
+import type { Steps } from "../codec/steps.js";
 import { Failure } from "../failure.js";
 import { inlineProgram, OperationDraft } from "./operation-reader.js";
 import {
@@ -44,7 +45,7 @@ const BATCH_FIELDS = ["epoch", "sequence", "operations", "programs"] as const;
 const TRANSACTION_FIELDS = ["source", "txid", "mode"] as const;
 
 /** Reads one operation, whose document has so far only been skipped. */
-export type Unread = () => Operation | Failure;
+export type Unread = Steps<Operation | Failure>;
 
 /** With `unread`, the operations are put there in order, and the request's own list is left for the caller to fill. */
 export function parseWriteRequest(
@@ -156,7 +157,7 @@ function finish(
     for (const [name, script] of scripts) programs.set(name, linkedProgram(name, script, context));
   }
   if (!unread) return drafts.map((draft) => draft.finish(encoding, programs, logged));
-  for (const draft of drafts) unread.push(() => draft.finish(encoding, programs, logged));
+  for (const draft of drafts) unread.push(draft.finishInSteps(encoding, programs, logged));
   return [];
 }
 

@@ -8,9 +8,9 @@ import { validateBson } from "../../../src/model/codec/bson-validator.js";
 import { checkMergeResult, preparePut } from "../../../src/model/document-rules.js";
 import type { Dialect } from "../../../src/model/document.js";
 import { Failure } from "../../../src/model/failure.js";
-import { documentFromJson } from "../../../src/model/codec/json-reader.js";
+import { documentFromJson, documentFromJsonInSteps } from "../../../src/model/codec/json-reader.js";
 import { JsonScanner } from "../../../src/model/codec/json-scanner.js";
-import { documentToJson } from "../../../src/model/codec/json-writer.js";
+import { documentToJson, documentToJsonInSteps } from "../../../src/model/codec/json-writer.js";
 import { LONG_TEXT_BYTES } from "../../../src/model/codec/plain-ascii.js";
 import { bsonDocument, damaged, fuzz, good, jsonObjectText, messageOf } from "../arbitraries.js";
 import { rulesOf } from "../contexts.js";
@@ -20,6 +20,42 @@ const again = (text: string | Buffer, dialect: Dialect) => documentToJson(read(t
 const serialized = (value: bson.Document) => Buffer.from(bson.serialize(value));
 const nested = (levels: number, inner = "1") => '{"a":'.repeat(levels) + inner + "}".repeat(levels);
 const OID = '{"$oid":"507f1f77bcf86cd799439011"}';
+
+describe("a large document", () => {
+  const rules = { dialect: "bson", reservedFields: [], maxDepth: 100, maxBytes: 2 ** 24 } as const;
+  const list = (count, item) => Array.from({ length: count }, (_, n) => item(n)).join();
+  const decimals = `[${list(20_000, (n) => `{"$numberDecimal":"${n}.5"}`)}]`;
+  /** Another document is read and written between any two steps. */
+  const stepThrough = (steps) => {
+    for (let count = 0; ; count++) {
+      const { done, value } = steps.next();
+      if (done) return { count, value };
+      again(`{"other":[${OID}]}`, "bson");
+    }
+  };
+
+  test.each([
+    ["fields", `{${list(50_000, (n) => `"f${n}":${n}`)}}`],
+    ["decimals deep inside", `{"a":{"\\u0024oid":[1,${decimals}],"b":2}}`],
+    ["decimals in the scope of code", `{"a":{"$code":"x","$scope":{"b":${decimals}}}}`],
+  ])("of %s is read and written in many steps, to the same result", (_, text) => {
+    const parsed = stepThrough(documentFromJsonInSteps(Buffer.from(text), rules));
+    expect(parsed.value.equals(read(text, "bson"))).toBe(true);
+    const printed = stepThrough(documentToJsonInSteps(parsed.value, "bson"));
+    expect(printed.value.toString()).toBe(text);
+    expect(Math.min(parsed.count, printed.count)).toBeGreaterThan(10);
+  });
+
+  test.each([
+    [`{"a":{${list(50_000, (n) => `"f${n}":0`)},"f40000":1}}`, 'Field "a.f40000" occurs twice'],
+    [`{"a":${decimals.slice(0, -1)},{"$oid":1}]}`, 'Field "a.20000" is not valid Extended JSON'],
+    [`{"a":${decimals}} x`, "expected the end of the text"],
+  ])("has its fault named after many steps (%#)", (text, message) => {
+    expect(messageOf(stepThrough(documentFromJsonInSteps(Buffer.from(text), rules)).value)).toContain(
+      message,
+    );
+  });
+});
 
 describe.each(["json", "bson"] as const)("text in the %s dialect", (dialect) => {
   test.each([

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { expect, test } from "vitest";
 import { openMongo } from "../../../scripts/bench/mongo-dataset.js";
 import { searchDatasets } from "../../../scripts/bench/search-dataset.js";
-import { drainLarge, readAtOnce, sendZeros } from "../../../scripts/scale/under-cap.js";
+import { drainLarge, readAtOnce, sendCostly, sendZeros } from "../../../scripts/scale/under-cap.js";
 import { MemoryCap } from "../../../scripts/servers/memory-cap.js";
 import { describeOn } from "../../support/servers.js";
 
@@ -38,6 +38,10 @@ describeOn(["mongodb8"], "under a cap of 512 MiB, on MongoDB", () => {
       expect((await within(drainLarge(openMongo, documents, bytes))).refused).toBe(0);
     },
   );
+
+  test("documents of many fields and of many decimals come back as they were sent", SLOW, async () => {
+    await within(sendCostly(openMongo, 0.25));
+  });
 
   test("ten reads of 30 MB at once are served or refused, and all get through in the end", SLOW, async () => {
     expect((await within(readAtOnce(openMongo, 300, 100_000))).refused).toBeGreaterThan(0);
