@@ -26,6 +26,11 @@ const VISIBLE_CALLS_IN_FLIGHT = 128;
 const LOAD_SLACK_BYTES = 1024 * 1024;
 /** How much larger than their room documents are taken to be, when the Store could not tell. */
 const OVERSIZE_FACTOR = 4;
+/**
+ * Each answer sets an actor going, and a caller's write waits for five turns of the event loop. So beside callers, a turn
+ * hands out few of a backlog's answers. Its next items then come in a trickle, and its bulks wait longer to fill.
+ */
+const BESIDE_CALLERS = { answers: 32, waitMs: 50 };
 
 export interface CommitOptions {
   readonly visible?: boolean | undefined;
@@ -48,6 +53,8 @@ export interface BackendOptions {
   /** After each call: why none of it worked, or undefined when some did. */
   onCall(failure: Failure | undefined): void;
   onRoom(): void;
+  /** Only for the backlog's lane. */
+  isBesideCallers?(): boolean;
 }
 
 /** A Store, one item at a time. Items are gathered into bulk calls, which the window bounds. */
@@ -75,7 +82,12 @@ export class Backend {
       clock,
       maxBytes: settings.batchMaxBytes,
       maxItems: () => settings.batchMaxOperations,
-      waitMs: () => (this.window.inFlight === 0 ? 0 : settings.batchMaxWaitMs),
+      waitMs: () =>
+        this.window.inFlight === 0
+          ? 0
+          : options.isBesideCallers?.()
+            ? BESIDE_CALLERS.waitMs
+            : settings.batchMaxWaitMs,
       schedule: (call: () => Promise<boolean>) => this.window.schedule(call),
       onRoom: () => options.onRoom(),
     };
@@ -165,15 +177,15 @@ export class Backend {
     const answers = items.map((_, index) => pick(outcomes, places[index], "unavailable"));
     const meanBytes = meanSize(answers, ((roomBytes + slackBytes) / items.length) * OVERSIZE_FACTOR);
     if (meanBytes !== undefined) guesses.observe(path, meanBytes);
-    answers.forEach((outcome, index) => items[index]?.resolve(outcome));
-    return this.#observe(answers);
+    return this.#handOut(items, answers, this.#observe(answers));
   }
 
   async #getRows(table: Table, items: GetItem[]): Promise<boolean> {
     const { requests, places } = distinct(items);
     const rows = await this.store.rows.get(table, requests).catch(this.#broken);
-    items.forEach((item, index) => item.resolve(rows instanceof Failure ? rows : rows[places[index] ?? 0]));
-    return this.#observe(rows instanceof Failure ? [{ kind: "unavailable", failure: rows }] : []);
+    const answers = places.map((place) => (rows instanceof Failure ? rows : rows[place]));
+    const strained = this.#observe(rows instanceof Failure ? [{ kind: "unavailable", failure: rows }] : []);
+    return this.#handOut(items, answers, strained);
   }
 
   async #commit(path: string, items: WriteItem<Write>[], visible: boolean): Promise<boolean> {
@@ -184,27 +196,40 @@ export class Backend {
       for (const item of items) item.resolve({ kind: "unavailable", failure: close });
       return isStrain(close);
     }
-    let certain = true;
-    const strained = await this.#write(items, async (writes) => {
-      certain = false;
+    const commit = async (writes: Write[]): Promise<CommitOutcome[]> => {
       counters.commitCalls++;
       counters.committedDocuments += writes.length;
-      const outcomes = await this.store.commit(writes, visible);
-      certain = outcomes.length === writes.length && outcomes.every(({ kind }) => kind !== "unknown");
-      return outcomes;
-    });
-    close?.(certain);
-    return strained;
+      return this.store.commit(writes, visible);
+    };
+    return this.#write(items, commit, close);
   }
 
-  async #write<W>(items: WriteItem<W>[], call: (writes: W[]) => Promise<CommitOutcome[]>): Promise<boolean> {
+  async #write<W>(
+    items: WriteItem<W>[],
+    call: (writes: W[]) => Promise<CommitOutcome[]>,
+    close?: (certain: boolean) => void,
+  ): Promise<boolean> {
     // Two writes can have one key, since a reader that tidies up can race the actor.
     const sent = sendable(items);
-    if (sent.length === 0) return false;
-    const outcomes = await call(sent.map((item) => item.request)).catch(this.#broken);
+    const outcomes = sent.length > 0 ? await call(sent.map((item) => item.request)).catch(this.#broken) : [];
     const answers = sent.map((_, index) => pick(outcomes, index, "unknown"));
-    answers.forEach((outcome, index) => sent[index]?.resolve(outcome));
-    return this.#observe(answers);
+    close?.(answers.every(({ kind }) => kind !== "unknown"));
+    return sent.length > 0 && this.#handOut(sent, answers, this.#observe(answers));
+  }
+
+  /** Gives `strained`, once each item has its answer. */
+  async #handOut<Answer>(
+    items: readonly Item<unknown, Answer>[],
+    answers: readonly Answer[],
+    strained: boolean,
+  ): Promise<boolean> {
+    const options = this.#options;
+    for (const [index, answer] of answers.entries()) {
+      if ((index + 1) % BESIDE_CALLERS.answers === 0 && options.isBesideCallers?.())
+        await new Promise<void>((resolve) => options.environment.clock.defer(resolve));
+      items[index]?.resolve(answer);
+    }
+    return strained;
   }
 
   #observe(outcomes: readonly (LoadOutcome | Oversized | CommitOutcome)[]): boolean {

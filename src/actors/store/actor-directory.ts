@@ -2,6 +2,7 @@ import type { Address } from "../../model/address.js";
 import { AddressActor } from "../address/address-actor.js";
 import type { CycleServices } from "../address/cycle.js";
 import type { Task } from "../address/task.js";
+import { invariant } from "../../model/invariant.js";
 import { type Linked, LinkedList } from "../../model/linked-list.js";
 import type { AddressOrder, AddressReport } from "../ports/store-report.js";
 import type { StoreSettings } from "../ports/store-settings.js";
@@ -16,7 +17,15 @@ interface Entry extends Turn, Linked<Entry> {
   busy: boolean;
   /** How often the cache had been distrusted when its last cycle began. */
   distrusts: number;
+  /** Where it rests, by whom its last cycle served. */
+  idle: Idle;
   idleSinceMs: number;
+  bytes: number;
+}
+
+interface Idle {
+  /** Longest idle first. */
+  readonly entries: LinkedList<Entry>;
   bytes: number;
 }
 
@@ -26,11 +35,11 @@ export class ActorDirectory {
   readonly #settings: StoreSettings;
   readonly #onBusyChange: (busy: boolean) => void;
   readonly #entries = new Map<string, Entry>();
-  /** Longest idle first. */
-  readonly #idle = new LinkedList<Entry>();
+  /** Apart, or a backlog on many keys would push the callers' documents out within a second. */
+  readonly #idleOfCallers: Idle = { entries: new LinkedList(), bytes: 0 };
+  readonly #idleOfBacklog: Idle = { entries: new LinkedList(), bytes: 0 };
   readonly turns: TurnQueue<Entry>;
   #busy = 0;
-  #idleBytes = 0;
   /** The cached documents of actors that wait for a turn. */
   #dueBytes = 0;
   #distrusts = 0;
@@ -62,7 +71,7 @@ export class ActorDirectory {
     if (!task.logged && entry.due === "paced") this.turns.add(entry, "prompt");
     if (entry.busy) return true;
     entry.busy = true;
-    if (this.#idle.delete(entry)) this.#idleBytes -= entry.bytes;
+    if (entry.idle.entries.delete(entry)) entry.idle.bytes -= entry.bytes;
     if (this.#busy++ === 0) this.#onBusyChange(true);
     this.#queue(entry);
     return true;
@@ -90,18 +99,30 @@ export class ActorDirectory {
     this.#distrusts++;
   }
 
-  /** Retires actors that have been idle too long, and the longest idle of the others while they hold too much. */
+  /** Retires actors that have been idle too long, and while the others hold too much, the longest idle of the larger kind. */
   sweep(): void {
     const { actorIdleMs, actorCacheBytes } = this.#settings;
     const oldestMs = this.#services.environment.clock.elapsedMs() - actorIdleMs;
-    const budget = this.#idleBytes > actorCacheBytes ? actorCacheBytes * BUDGET_AFTER_SWEEP : actorCacheBytes;
-    for (const entry of this.#idle) {
-      if (entry.idleSinceMs > oldestMs && this.#idleBytes <= budget) break;
-      this.#idle.delete(entry);
-      this.#entries.delete(entry.actor.address.uri);
-      this.#idleBytes -= entry.bytes;
-      this.#services.counters.retiredActors++;
+    const both = [this.#idleOfCallers, this.#idleOfBacklog] as const;
+    for (const { entries } of both)
+      while (entries.oldest && entries.oldest.idleSinceMs <= oldestMs) this.#retire(entries.oldest);
+    if (this.#idleBytes <= actorCacheBytes) return;
+    while (this.#idleBytes > actorCacheBytes * BUDGET_AFTER_SWEEP) {
+      const { oldest } = both[both[0].bytes > both[1].bytes ? 0 : 1].entries;
+      invariant(oldest, "idle bytes are those of idle actors");
+      this.#retire(oldest);
     }
+  }
+
+  get #idleBytes(): number {
+    return this.#idleOfCallers.bytes + this.#idleOfBacklog.bytes;
+  }
+
+  #retire(entry: Entry): void {
+    entry.idle.entries.delete(entry);
+    entry.idle.bytes -= entry.bytes;
+    this.#entries.delete(entry.actor.address.uri);
+    this.#services.counters.retiredActors++;
   }
 
   #spawn(address: Address): Entry {
@@ -113,6 +134,7 @@ export class ActorDirectory {
       due: undefined,
       busy: false,
       distrusts: this.#distrusts,
+      idle: this.#idleOfBacklog,
       idleSinceMs: 0,
       bytes: 0,
     };
@@ -132,6 +154,7 @@ export class ActorDirectory {
     this.#dueBytes -= entry.bytes;
     if (entry.distrusts !== this.#distrusts) entry.actor.snapshot = undefined;
     entry.distrusts = this.#distrusts;
+    entry.idle = entry.actor.hasCallers ? this.#idleOfCallers : this.#idleOfBacklog;
     entry.actor.turn(this.#services, () => {
       if (entry.actor.hasWork) this.#queue(entry);
       else this.#rest(entry);
@@ -143,8 +166,8 @@ export class ActorDirectory {
     entry.busy = false;
     entry.bytes = entry.actor.bytes;
     entry.idleSinceMs = this.#services.environment.clock.elapsedMs();
-    this.#idle.add(entry);
-    this.#idleBytes += entry.bytes;
+    entry.idle.entries.add(entry);
+    entry.idle.bytes += entry.bytes;
     if (this.#idleBytes > this.#settings.actorCacheBytes) this.sweep();
     if (--this.#busy === 0) this.#onBusyChange(false);
   }

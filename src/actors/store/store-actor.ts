@@ -57,8 +57,8 @@ import { SyncWriter } from "./sync-writer.js";
 
 const MAX_COUNTED_PATHS = 1000;
 const SWEEP_MS = 1000;
-/** Beside callers, a backlog starts this many cycles in one turn of the event loop, and has this many in all. */
-const BESIDE_CALLERS = { started: 32, queued: 256 };
+/** Beside callers, a backlog starts this many cycles in one turn of the event loop. */
+const STARTED_BESIDE_CALLERS = 32;
 const SWEEP_OFF = { serving: { sweep: "off" } } as const;
 
 export interface StoreActorOptions {
@@ -132,7 +132,7 @@ export class StoreActor implements StorePort {
     const shared = { store, environment, settings, counters, budget, guesses, onCall, onRoom };
     const lanes = (this.#lanes = {
       caller: openLane(name, shared, keepers),
-      backlog: openLane(name, shared, keepers),
+      backlog: openLane(name, { ...shared, isBesideCallers: () => admission.expectsCallers }, keepers),
     });
     const { backend } = lanes.caller;
     keepers.add(new ReplayMarks(store, backend, settings.replayMarksKept));
@@ -373,9 +373,8 @@ export class StoreActor implements StorePort {
   }
 
   #backlogRoom(): number {
-    const { room, queued } = this.#lanes.backlog.backend;
-    if (!this.expectsCallers) return room;
-    return Math.min(room, BESIDE_CALLERS.started, BESIDE_CALLERS.queued - queued);
+    const { room } = this.#lanes.backlog.backend;
+    return this.expectsCallers ? Math.min(room, STARTED_BESIDE_CALLERS) : room;
   }
 
   get #outage(): Failure | undefined {

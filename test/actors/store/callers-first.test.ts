@@ -36,20 +36,36 @@ test.each([
   expect(node.actor.report().queue.logged).toBeGreaterThan(4000);
 });
 
-test("a backlog travels in small bulks while callers come, and in full ones once they have gone", async () => {
+test("a backlog's answers are handed out a few in a turn while callers come, and at once when they have gone", async () => {
   const rig = new Rig();
   const node = rig.node();
-  const largestBulk = async (round) => {
-    const before = node.calls.length;
+  const mostInATurn = async (round) => {
     const backlog = range(600).map((n) => upsert(`k${round}-${n}`, { n }));
-    await node.consume(round * 600, backlog);
-    const commits = node.calls.slice(before).filter(isCommit());
-    return Math.max(...commits.map(({ writes }) => writes.length));
+    const commits = () => node.actor.report().counters.commits;
+    let [most, before] = [0, commits()];
+    const goal = before + backlog.length;
+    void node.deliver(round * backlog.length, backlog);
+    await rig.until(() => {
+      most = Math.max(most, commits() - before);
+      return (before = commits()) === goal;
+    });
+    return most;
   };
   await node.write([add("caller", 1)]);
-  expect(await largestBulk(0)).toBeLessThanOrEqual(256);
+  expect(await mostInATurn(0)).toBeLessThanOrEqual(32);
   await rig.clock.advance(2000);
-  expect(await largestBulk(1)).toBe(500);
+  expect(await mostInATurn(1)).toBeGreaterThan(200);
+});
+
+test("a backlog on many keys leaves the callers' documents in the cache", async () => {
+  const rig = new Rig(LIKE_MONGODB, { actorCacheBytes: 50_000 });
+  const node = rig.node();
+  await node.write([add("caller", 1)]);
+  await node.consume(
+    0,
+    range(600).map((n) => upsert(`k${n}`, { n })),
+  );
+  expect([node.report("caller").state, node.report("k0").state]).toEqual(["idle", "passive"]);
 });
 
 test("a caller's small write does not wait for the memory that a backlog holds", async () => {
