@@ -1,5 +1,6 @@
 import { sleep, type Clock } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
+import { Bell } from "../supervision/bell.js";
 import type { FeedRows } from "./feed-rows.js";
 
 const BUSY_PERIOD_MS = 1000;
@@ -11,13 +12,17 @@ const PERIODS_PER_COUNT = 20;
 export class FeedBacklog {
   readonly #rows: FeedRows;
   readonly #clock: Clock;
+  readonly #mayHaveRows: () => Promise<boolean>;
+  readonly #touched: Bell;
   #counted = 0;
   #since = 0;
-  #touched = false;
 
-  constructor(rows: FeedRows, clock: Clock) {
+  /** `mayHaveRows` is cheaper than a count, and is all that a quiet feed asks. */
+  constructor(rows: FeedRows, clock: Clock, mayHaveRows: () => Promise<boolean>) {
     this.#rows = rows;
     this.#clock = clock;
+    this.#mayHaveRows = mayHaveRows;
+    this.#touched = new Bell(clock);
   }
 
   get changes(): number {
@@ -27,7 +32,7 @@ export class FeedBacklog {
   /** Negative for changes that were published. */
   add(changes: number): void {
     this.#since += changes;
-    this.#touched = true;
+    this.#touched.ring();
   }
 
   async keepCounting(signal: AbortSignal): Promise<void> {
@@ -37,15 +42,19 @@ export class FeedBacklog {
       const counted = await this.#count(signal);
       const restMs = counted ? (clock.elapsedMs() - startMs) * PERIODS_PER_COUNT : 0;
       await sleep(clock, Math.min(QUIET_PERIOD_MS * 3, Math.max(BUSY_PERIOD_MS, restMs)), signal);
-      for (let ms = 0; ms < QUIET_PERIOD_MS && !this.#touched && this.changes === 0; ms += BUSY_PERIOD_MS)
-        await sleep(clock, BUSY_PERIOD_MS, signal);
+      if (this.changes === 0) await this.#untilChanged(signal);
     }
+  }
+
+  async #untilChanged(signal: AbortSignal): Promise<void> {
+    do await this.#touched.wait(QUIET_PERIOD_MS, signal);
+    while (!signal.aborted && !this.#touched.hasRung && !(await this.#mayHaveRows()));
   }
 
   async #count(signal: AbortSignal): Promise<boolean> {
     const before = this.#since;
     let changes = 0;
-    this.#touched = false;
+    this.#touched.reset();
     for await (const page of this.#rows.all()) {
       if (page instanceof Failure || signal.aborted) return false;
       for (const { content } of page) changes += content instanceof Failure ? 0 : content.keys.length;

@@ -7,6 +7,7 @@ import { EventEncoder } from "./feed-event.js";
 import type { Marker } from "../topics/consumed-topic.js";
 import type { Switch } from "../topics/switchboard.js";
 import type { Letter } from "../dead-letters/dead-letter-reader.js";
+import { Bell } from "../supervision/bell.js";
 import { type Chore, chore } from "../supervision/supervised.js";
 import type { StorePort } from "../ports/store-port.js";
 import { backfillStep, type BackfillProgress } from "./backfill.js";
@@ -81,6 +82,8 @@ export class Feed implements LogFollower, JournaledFeed {
   readonly #partitions: () => number;
   readonly #actor: FeedActor | undefined;
   readonly #audit: TopicAudit | undefined;
+  /** Rings when the feed publishes or gains a partition, which ends the long rest of its audit. */
+  readonly #activity: Bell;
   readonly #chores: readonly Chore[];
   #events = 0;
   #deadLetters = 0;
@@ -100,7 +103,8 @@ export class Feed implements LogFollower, JournaledFeed {
     this.store = store.name;
     this.settings = settings;
     this.rows = rows;
-    this.backlog = new FeedBacklog(rows, clock);
+    this.backlog = new FeedBacklog(rows, clock, () => journal.idle.mayHaveRows(name));
+    this.#activity = new Bell(clock);
     this.switch = storeLog.switches.add("feed", name);
     this.#options = options;
     this.#partitions = partitions;
@@ -126,7 +130,9 @@ export class Feed implements LogFollower, JournaledFeed {
       deadLetter: (partition: number, refused: readonly Refused[]) => this.#deadLetter(partition, refused),
       onEvents: (events: number) => {
         this.#events += events;
-        if (events > 0) this.#lastPublishedAtMs = clock.nowMs();
+        if (events === 0) return;
+        this.#lastPublishedAtMs = clock.nowMs();
+        this.#activity.ring();
       },
     };
     this.#actor =
@@ -161,6 +167,7 @@ export class Feed implements LogFollower, JournaledFeed {
 
   assigned(partition: number, signal: AbortSignal): void {
     this.#actor?.assigned(partition, signal);
+    this.#activity.ring();
   }
 
   marker(marker: Marker): void {
@@ -218,14 +225,15 @@ export class Feed implements LogFollower, JournaledFeed {
     if (!actor || !audit) return;
     const isOurs = (partition: number): boolean =>
       !signal.aborted && actor.partitions.includes(partition % this.#partitions());
-    const activity = (): string => `${this.#events} ${audit.steps} ${actor.partitions.join()}`;
-    let restMs = AUDIT_MS;
-    for (let seen = ""; !signal.aborted;) {
+    for (let restMs = AUDIT_MS; !signal.aborted;) {
+      const { steps } = audit;
+      const wasActive = this.#activity.hasRung;
+      this.#activity.reset();
       this.#auditFailure = actor.partitions.length > 0 ? await audit.catchUp(isOurs) : undefined;
-      restMs = this.#auditFailure || activity() !== seen ? AUDIT_MS : Math.min(QUIET_AUDIT_MS, restMs * 2);
-      seen = activity();
-      for (let ms = 0; ms < restMs && activity() === seen; ms += AUDIT_MS)
-        await sleep(this.#options.environment.clock, AUDIT_MS, signal);
+      const isQuiet = !wasActive && !this.#auditFailure && audit.steps === steps;
+      restMs = isQuiet ? Math.min(QUIET_AUDIT_MS, restMs * 2) : AUDIT_MS;
+      await sleep(this.#options.environment.clock, AUDIT_MS, signal);
+      if (isQuiet) await this.#activity.wait(restMs - AUDIT_MS, signal);
     }
   }
 

@@ -7,6 +7,8 @@ import type { Rows } from "../../storage/store.js";
 import { reportBug } from "../supervision/supervised.js";
 import { feedsWithChanges } from "./feed-rows.js";
 
+const RECENT_MS = 5000;
+
 interface Sleepers {
   /** How to wake each, by its name. */
   readonly feeds: Map<string, () => void>;
@@ -18,6 +20,7 @@ export class IdleWatch {
   readonly #rows: Rows;
   readonly #environment: Environment;
   readonly #byDelay = new Map<number, Sleepers>();
+  #recent: { readonly atMs: number; readonly changed: ReturnType<typeof feedsWithChanges> } | undefined;
 
   constructor(rows: Rows, environment: Environment) {
     this.#rows = rows;
@@ -35,6 +38,15 @@ export class IdleWatch {
       reportBug(identity, error, "Watching idle feeds met a bug");
       this.#wake(delayMs, sleepers, undefined);
     });
+  }
+
+  /** By a look that all the feeds share, and that may be a few seconds old. */
+  async mayHaveRows(feed: string): Promise<boolean> {
+    const nowMs = this.#environment.clock.elapsedMs();
+    if (!this.#recent || nowMs - this.#recent.atMs > RECENT_MS)
+      this.#recent = { atMs: nowMs, changed: feedsWithChanges(this.#rows) };
+    const changed = await this.#recent.changed;
+    return changed instanceof Failure || changed.has(feed);
   }
 
   remove(feed: string, delayMs: number): void {

@@ -24,6 +24,11 @@ export class OutputTopic {
     this.#clock = clock;
   }
 
+  /** It has been found, and nothing has failed since. */
+  get isOpen(): boolean {
+    return this.#known !== undefined;
+  }
+
   async open(): Promise<TopicInfo | Failure> {
     const nowMs = this.#clock.elapsedMs();
     if (this.#known && nowMs - this.#known.atMs < REFRESH_MS) return this.#known.info;

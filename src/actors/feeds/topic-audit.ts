@@ -40,8 +40,8 @@ export class TopicAudit {
   /** `isOurs` divides the topic's partitions among the workers. */
   async catchUp(isOurs: (partition: number) => boolean): Promise<Failure | undefined> {
     const topic = this.#topic;
-    const info = await topic.open();
-    const all = info instanceof Failure ? info : await topic.log.watermarks(topic.name);
+    const opened = topic.isOpen || (await topic.open());
+    const all = opened instanceof Failure ? opened : await topic.log.watermarks(topic.name);
     if (all instanceof Failure) return topic.outage(all);
     for (const [partition, watermarks] of all.entries()) {
       while (isOurs(partition) && this.#reached.get(partition) !== watermarks.end) {

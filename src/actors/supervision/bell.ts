@@ -10,6 +10,11 @@ export class Bell {
     this.#clock = clock;
   }
 
+  /** Since the last `reset`. */
+  get hasRung(): boolean {
+    return this.#rung;
+  }
+
   ring(): void {
     this.#rung = true;
     this.#wake?.();

@@ -38,7 +38,7 @@ function smallPublisher() {
   const parts = {
     rows,
     pending: new PendingChanges(rows, clock, 60_000, 250),
-    backlog: new FeedBacklog(rows, clock),
+    backlog: new FeedBacklog(rows, clock, async () => true),
     target: { chunkKeys: 500, deliver },
     deadLetter: async () => undefined,
     onEvents: () => undefined,

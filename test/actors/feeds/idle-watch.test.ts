@@ -47,9 +47,9 @@ it("100 idle feeds share one look at the Store, and each wakes within its delay 
   worker.driver.faults = () => void logCalls++;
   worker.node.calls.length = 0;
   await rig.clock.advance(30_000);
-  // What is left for each feed is a count of its backlog in 11 s, and two calls about its topic in 30 s.
-  expect(worker.node.calls.length / 30).toBeLessThan(12);
-  expect(logCalls / 30).toBeLessThan(8);
+  // What is left for each feed is one call about its topic in 30 s.
+  expect(worker.node.calls.length / 30).toBeLessThan(4);
+  expect(logCalls / 30).toBeLessThan(5);
   expect(new Set(feeds.map((feed) => feed.report().state))).toEqual(new Set(["waiting"]));
 
   await engine.node.write(["c1/a", "c10/a", "c99/a"].map((key) => upsert(key, {})));
@@ -60,6 +60,17 @@ it("100 idle feeds share one look at the Store, and each wakes within its delay 
     "f99",
   ]);
   expect(warned).not.toHaveBeenCalled();
+});
+
+it("a quiet process comes to count the changes that another has left", async () => {
+  const rig = new LogRig({ partitions: 4 });
+  const [writer, quiet] = [await rig.engine(), await rig.engine()];
+  addFeeds(rig, writer, 2);
+  const feeds = addFeeds(rig, quiet, 2);
+  await rig.clock.advance(40_000);
+  await writer.node.write([upsert("c1/a", {})]);
+  await rig.clock.advance(16_000);
+  expect(feeds.map((feed) => feed.report().backlog)).toEqual([0, 1]);
 });
 
 it("a sleeping feed shows an outage of the Store, and goes on after it", async () => {
