@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Argument, Command } from "commander";
 import { bundle } from "../bundle.js";
-import { MUTATIONS, type Mutation } from "./mutations.js";
+import { mutated, MUTATIONS, type Mutation } from "./mutations.js";
 import { shareOf } from "./share.js";
 import { stagedComplaint } from "./staged.js";
 
@@ -28,16 +28,8 @@ function simulator(edit?: (file: string, text: string) => string): Promise<strin
   return bundle({ entry: "scripts/sim/main.ts", folder: mkdtempSync(join(workspace, "build-")), edit });
 }
 
-async function mutant({ file, find, put }: Mutation): Promise<string> {
-  let matches = 0;
-  const program = await simulator((path, text) => {
-    if (path !== file) return text;
-    const pieces = text.split(find);
-    matches = pieces.length - 1;
-    return pieces.join(put);
-  });
-  if (matches !== 1) throw new Error(`${String(find)} matches ${matches} times in ${file}`);
-  return program;
+function mutant(mutation: Mutation): Promise<string> {
+  return simulator((path, text) => (path === mutation.file ? mutated(text, mutation) : text));
 }
 
 function run(program: string, seed: number, runs: number, ...more: string[]): SpawnSyncReturns<string> {

@@ -10,6 +10,13 @@ export interface Mutation {
   readonly stagedIn?: string;
 }
 
+/** The text of its file, with the mechanism taken out. */
+export function mutated(text: string, { file, find, put }: Mutation): string {
+  const pieces = text.split(find);
+  if (pieces.length !== 2) throw new Error(`${String(find)} matches ${pieces.length - 1} times in ${file}`);
+  return pieces.join(put);
+}
+
 /** Each takes one safety mechanism out of a copy of the source. */
 export const MUTATIONS: readonly Mutation[] = [
   {
@@ -29,6 +36,13 @@ export const MUTATIONS: readonly Mutation[] = [
     file: "src/actors/consumer/in-flight.ts",
     find: /this\.#endSeries\(admitted\.operation\.address\.uri\);/,
     put: "",
+  },
+  {
+    name: "giving-up-in-doubt",
+    file: "src/actors/consumer/route-intake.ts",
+    find: /if \(reservation\?\.isGivingUp\)/,
+    put: "if (false)",
+    stagedIn: "test/actors/sources/route-records.test.ts",
   },
   {
     name: "tombstone",

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { startVitest } from "vitest/node";
-import type { Mutation } from "./mutations.js";
+import { mutated, type Mutation } from "./mutations.js";
 
 /** The names of the tests in a file that fail, with the mutation if one is given. */
 async function failuresIn(testFile: string, mutation?: Mutation): Promise<string[]> {
   const transform = (text: string, path: string): string =>
-    mutation && path === resolve(mutation.file) ? text.split(mutation.find).join(mutation.put) : text;
+    mutation && path === resolve(mutation.file) ? mutated(text, mutation) : text;
   const vitest = await startVitest(
     "test",
     [testFile],

@@ -109,11 +109,11 @@ export class Reservation {
     return this.#givenUp.has(offset);
   }
 
-  /** Ask again at each `wake`, until they are given up or turn out to be inherited. */
+  /** Not while it `isGivingUp`. Ask again at each `wake`, until they are given up or turn out to be inherited. */
   giveUp(records: GivingUp): void {
     const [committed, first = 0] = [this.#parts.committedOffset(), records.offsets[0]];
     const earlier = [...this.#givenUp].filter((offset) => offset >= committed && offset < first);
-    if (this.#givingUp || earlier.length >= MAX_GIVEN_UP) return;
+    if (earlier.length >= MAX_GIVEN_UP) return;
     this.#givingUp = records;
     this.#work();
   }

@@ -65,8 +65,7 @@ export class RouteIntake {
     let yielded = batch?.yields[this.#next];
     if (!batch || !yielded) return void this.#route(head, router, end).catch(context.environment.crash);
     const offset = head.records.offsetAt(head.index);
-    if (reservation?.isGivingUp)
-      return void (this.#blocker = { waitsFor: "store", offset, failure: reservation.failure });
+    if (reservation?.isGivingUp) return void this.#awaitWrite(offset, reservation);
     if (reservation?.isGivenUp(offset)) yielded = yielded.kind === "bad" ? yielded : GIVEN_UP;
     else if (reservation && hitLimit(yielded)) return void this.#giveUp(head, batch, reservation);
     // A record's operations are taken together, so that no offset is committed between them.
@@ -128,7 +127,11 @@ export class RouteIntake {
       .slice(this.#next)
       .flatMap((yielded, ahead) => (hitLimit(yielded) ? [records.offsetAt(index + ahead)] : []));
     reservation.giveUp({ offsets, hadLong: this.#hadLong });
-    this.#blocker = { waitsFor: "store", offset, failure: reservation.failure };
+    this.#awaitWrite(offset, reservation);
+  }
+
+  #awaitWrite(offset: number, { failure }: Reservation): void {
+    this.#blocker = { waitsFor: "store", offset, failure };
   }
 
   #dropBatch(): void {

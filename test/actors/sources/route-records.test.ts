@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { createLuaRuntime } from "../../../src/lua/lua-runtime.js";
 import { systemWatchdog } from "../../../src/lua/watchdog.js";
-import { Failure, tooLarge } from "../../../src/model/failure.js";
+import { Failure, tooLarge, unavailable } from "../../../src/model/failure.js";
 import { systemClock } from "../../../src/service/system-environment.js";
 import { range } from "../log-rig.js";
 import { lua as steadyLua } from "../rig.js";
@@ -166,6 +166,28 @@ describe("a route that the clock stops", () => {
       expect(await second.letters()).toHaveLength(letters);
     },
   );
+
+  it("stays given up when the answer to that write is lost, though a longer try would finish", async () => {
+    const givesUp = (call) =>
+      call.kind === "writeRows" && call.writes.some(({ value }) => value?.includes("given_up"));
+    const rig = new RouteRig();
+    let repeat;
+    const prepare = ({ node }) => {
+      node.on(givesUp, ({ perform, unknown }) => perform().then(() => unknown(unavailable("no answer"))));
+      repeat = node.hold(givesUp);
+    };
+    const first = await rig.deploy(AS_TOLD, { lua: slowerLua, prepare });
+    rig.send(...values);
+    await rig.until(() => repeat.reached);
+    await rig.clock.advance(10_000);
+    repeat.release();
+    await rig.consumed();
+    await rig.forget(first);
+    const second = await rig.deploy(AS_TOLD);
+    await rig.consumed();
+    expect(rig.stored("a")).toEqual({ seen: [0, 2] });
+    expect(await second.letters()).toHaveLength(1);
+  });
 
   it("waits while the process is short of CPU, and says so", async () => {
     let starved = new Failure("RESOURCE_EXHAUSTED", "short of CPU", true);

@@ -31,10 +31,6 @@ test(
   },
 );
 
-test("a route's record stays given up when the answer to that write is lost, and a longer try finishes", async () => {
-  expect((await simulate({ seed: 4126, lua, marks: true })).violations).toEqual([]);
-});
-
 test("a seed replays exactly", async () => {
   const digest = async (seed) => (await simulate({ seed, lua, marks: true })).digest;
   expect(await digest(7)).toBe(await digest(7));
