@@ -130,6 +130,7 @@ export async function gatewayCore(config: Config, gateway: Gateway, metrics: Met
   return {
     stores: new Map(),
     outputs: new Map(),
+    statementOfSource: new Map(),
     blueprint: () => new Blueprint(),
     budget: new MemoryBudget(config.memory.budget),
     requestContext: {

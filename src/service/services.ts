@@ -25,8 +25,6 @@ export interface ServedStore {
   readonly feeds: readonly Feed[];
   /** Of the Store that `sql.into` names. */
   readonly sql?: SqlRunner | undefined;
-  /** By the name of each source that SQL generated, its statement's. */
-  readonly statementOfSource?: ReadonlyMap<string, string>;
 }
 
 /**
@@ -41,6 +39,8 @@ export interface Services {
   /** Empty in a gateway. */
   readonly stores: ReadonlyMap<string, ServedStore>;
   readonly outputs: ReadonlyMap<string, Output>;
+  /** By the name of each source that SQL generated, its statement's. */
+  readonly statementOfSource: ReadonlyMap<string, string>;
   /** Drawn anew at each call. */
   readonly blueprint: () => Blueprint;
   readonly requestContext: RequestContext;

@@ -10,6 +10,7 @@ import { isOversized } from "../storage/listing.js";
 import { BadField, named } from "./refusal.js";
 import { logOf, type Services, storeOf } from "./services.js";
 import { sourcesOf } from "./sources.js";
+import { sqlCommand } from "./sql-advice.js";
 
 /** A document that does not fit shows as well as one that does. */
 const PROBE = { prefix: "", limit: 100, maxBytes: 64 * 1024 };
@@ -110,12 +111,12 @@ export async function rebuildSource(
 }
 
 /** A statement's records also reach its hidden state and the views that read it, which only SQL's own rebuild empties. */
-function refuseForSql({ stores }: Services, { name, consumer }: SourceControl): Failure | undefined {
-  const statement = stores.get(consumer.context.store.name)?.statementOfSource?.get(name);
+function refuseForSql({ statementOfSource }: Services, { name }: SourceControl): Failure | undefined {
+  const statement = statementOfSource.get(name);
   if (statement === undefined) return undefined;
   return invalid(
     `The source ${name} belongs to the SQL statement ${statement}, whose results would count its records twice. ` +
-      `To compute them afresh, run: sluice sql rebuild ${statement} --config FILE`,
+      `To compute them afresh, run: ${sqlCommand("rebuild", statement)}`,
   );
 }
 
@@ -154,8 +155,8 @@ async function whyNotEmpty(services: Services, text: string, source: string): Pr
     if (isOversized(page) || page.documents.length > 0 || page.skipped > 0) {
       return new Failure(
         "CONFLICT",
-        `${text} is not empty, and a rebuild would apply every record on top of what it holds. Run ` +
-          `\`sluice source pause ${source}\`, then empty the path or point the source at a new one, and ask again.`,
+        `${text} is not empty, and a rebuild would apply every record on top of what it holds. With the ` +
+          `source paused (\`sluice source pause ${source}\`), empty the path or point the source at a new one, and ask again.`,
       );
     }
     if ((after = page.position) === undefined) return undefined;

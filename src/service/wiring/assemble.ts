@@ -11,7 +11,7 @@ import type { Core } from "./core.js";
 /** Puts tokens, admission and health before a core. It binds no port: any number of transports can share the result. */
 export function assembleServices(
   config: Config,
-  { stores, outputs, blueprint, requestContext, checks, budget, code }: Core,
+  { stores, outputs, statementOfSource, blueprint, requestContext, checks, budget, code }: Core,
   gauge: MemoryGauge,
   process: Pick<Services, "role" | "version" | "metrics" | "environment">,
 ): Services {
@@ -23,6 +23,7 @@ export function assembleServices(
     ...process,
     stores,
     outputs,
+    statementOfSource,
     blueprint,
     requestContext,
     maxAnswerDocumentBytes: limits.max_answer_bytes,

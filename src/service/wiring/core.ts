@@ -27,7 +27,7 @@ import { logSettings, requestLimits, storeSettings } from "./settings.js";
 import { addSources } from "./sources.js";
 
 /** All that lies behind the transports. */
-export interface Core extends Pick<Services, "outputs" | "blueprint"> {
+export interface Core extends Pick<Services, "outputs" | "statementOfSource" | "blueprint"> {
   readonly stores: ReadonlyMap<string, ServedStore>;
   readonly requestContext: RequestContext;
   readonly budget: MemoryBudget;
@@ -137,7 +137,6 @@ export async function openCore(
       topics: localTopics.get(name),
       feeds: feeds.of(name),
       sql: runner,
-      statementOfSource,
     });
     targets.set(name, targetOf(actor));
   }
@@ -162,6 +161,7 @@ export async function openCore(
   return {
     stores,
     outputs: network.outputs,
+    statementOfSource,
     blueprint: () => drawBlueprint({ ...config, sources }, [...stores.keys()], programs, sql?.running ?? []),
     requestContext,
     budget,

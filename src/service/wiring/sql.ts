@@ -26,6 +26,7 @@ import { prepareCollections } from "../../sql/run/collections.js";
 import { LiveCatalog } from "../../sql/run/live-catalog.js";
 import { SqlRunner } from "../../sql/run/sql-runner.js";
 import type { Store } from "../../storage/store.js";
+import { CONFIG_OPTION, sqlCommand } from "../sql-advice.js";
 import type { Backends } from "./backends.js";
 import type { OpenStore } from "./open-store.js";
 import type { Duty, SqlRemoval } from "./plan.js";
@@ -81,7 +82,7 @@ async function openSql(
   for (const { name } of removal ? [] : entries.filter((entry) => !inFile.includes(entry)))
     environment.logger.warn(
       { statement: name },
-      `The SQL file no longer has ${name}. To remove what it left, run: sluice sql drop ${name} --config FILE`,
+      `The SQL file no longer has ${name}. To remove what it left, run: ${sqlCommand("drop", name)}`,
     );
   // A sink that is leaving still publishes the deletes of its view.
   const all = generate(catalog.planOf(catalog.statements));
@@ -128,12 +129,12 @@ async function admit(
   );
   if (unfinished)
     throw new ConfigError(
-      `${unfinished.name} is being removed. If that command has stopped, run it again: ${unfinished.leaving} --config FILE`,
+      `${unfinished.name} is being removed. If that command has stopped, run it again: ${unfinished.leaving} ${CONFIG_OPTION}`,
     );
   const changed = changedStatements(live.statements, file.statements);
   if (changed.length > 0) {
     const advice = (name: string): string =>
-      `${name} has changed since its state was made. Put it back, or make that state anew by running: sluice sql rebuild ${name} --config FILE`;
+      `${name} has changed since its state was made. Put it back, or make that state anew by running: ${sqlCommand("rebuild", name)}`;
     throw file.refuse(changed.map(({ name, at }) => new SqlFault(at, advice(name))));
   }
   const token = (): string => random.bytes(TOKEN_BYTES).toString("hex");
@@ -162,15 +163,19 @@ async function refusePauses(
       ...stored.flatMap(({ feed, planned }) => (feed ? planned.statement.name : [])),
     ],
   };
-  for (const kind of ["source", "feed"] as const) {
-    for (const name of names[kind]) {
-      const setting = await new Switchboard("", rows, environment).add(kind, name).read();
-      if (setting instanceof Failure) return setting;
-      if (setting.paused_at_ms !== undefined)
-        throw new ConfigError(
-          `The ${kind} ${name} is paused, and this command would wait for it. Nothing was changed. On a server that runs the SQL file as it was, first run: sluice ${kind} resume ${name}`,
-        );
-    }
+  const board = new Switchboard("", rows, environment);
+  const switches = (["source", "feed"] as const).flatMap((kind) =>
+    [...new Set(names[kind])].map((name) => ({ kind, name, own: board.add(kind, name) })),
+  );
+  const failure = (await Promise.all(switches.map(({ own }) => own.read()))).find(
+    (read) => read instanceof Failure,
+  );
+  if (failure) return failure;
+  for (const { kind, name, own } of switches) {
+    if (own.paused)
+      throw new ConfigError(
+        `The ${kind} ${name} is paused, and this command would wait for it. Nothing was changed. On a server that runs the SQL file as it was, first run: sluice ${kind} resume ${name}`,
+      );
   }
   return undefined;
 }
@@ -184,7 +189,7 @@ function markLeaving(
   const stored = statements.map((statement) => statement.name);
   if (verb === "drop" && inFile(name))
     throw new ConfigError(
-      `${name} is still in ${file.settings.file}. Delete its statement first, or run: sluice sql rebuild ${name} --config FILE`,
+      `${name} is still in ${file.settings.file}. Delete its statement first, or run: ${sqlCommand("rebuild", name)}`,
     );
   if (verb === "drop" && !stored.includes(name))
     throw new ConfigError(
@@ -195,7 +200,7 @@ function markLeaving(
     );
   if (verb === "rebuild" && !inFile(name)) {
     const hint = stored.includes(name)
-      ? ` To remove what it left, run: sluice sql drop ${name} --config FILE`
+      ? ` To remove what it left, run: ${sqlCommand("drop", name)}`
       : suggestion(
           name,
           file.statements.map((one) => one.name),
@@ -206,7 +211,7 @@ function markLeaving(
   const reader = leaving.findLast((other) => other !== name && (verb === "drop" || !inFile(other)));
   if (reader !== undefined)
     throw new ConfigError(
-      `The stored statement ${reader} reads ${name}. First run: sluice sql ${inFile(reader) ? "rebuild" : "drop"} ${reader} --config FILE`,
+      `The stored statement ${reader} reads ${name}. First run: ${sqlCommand(inFile(reader) ? "rebuild" : "drop", reader)}`,
     );
   if (leaving.length === 0) return undefined;
   return withEntries(catalog, (entry) =>

@@ -182,16 +182,12 @@ function castTo(value: Expression, target: DeclaredType): Expression {
 /** An exact number at another scale. It is rounded once, so a quotient is worked out to that scale. */
 export function rescaled(value: Expression, type: SqlType): Expression {
   const shift = scaleOf(type) - scaleOf(value.type);
-  if (value.op === "call" && value.name === "divide_exact") {
+  if (value.op === "call" && value.name === "divide_exact" && !value.isRounded) {
     const [dividend, divisor, places] = value.operands;
-    // The result is no longer a bare quotient, or a later rounding or cast would work it out again and undo this one.
-    if (dividend && divisor && places?.op === "literal")
-      return call(
-        type,
-        "rescale",
-        call(type, value.name, dividend, divisor, Number(places.value) + shift),
-        0,
-      );
+    if (dividend && divisor && places?.op === "literal") {
+      const operands = [dividend, divisor, integer(Number(places.value) + shift)];
+      return { ...value, type, operands, isRounded: true };
+    }
   }
   return shift === 0 ? { ...value, type } : call(type, "rescale", value, shift);
 }

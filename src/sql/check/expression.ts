@@ -8,7 +8,13 @@ export type Expression = { readonly type: SqlType } & (
   /** A bigint is an integer, a decimal's units or a time, and a number is a double. */
   | { readonly op: "literal"; readonly value: string | bigint | number | boolean | null }
   /** Of a function in generate/library. */
-  | { readonly op: "call"; readonly name: string; readonly operands: readonly Expression[] }
+  | {
+      readonly op: "call";
+      readonly name: string;
+      readonly operands: readonly Expression[];
+      /** A quotient that has been worked out to a scale. A later rounding or cast starts from that. */
+      readonly isRounded?: true;
+    }
   /** These evaluate no more operands than they need. Those of `case` are each condition and its result, then the default. */
   | { readonly op: "and" | "or" | "coalesce" | "case"; readonly operands: readonly Expression[] }
 );
