@@ -4,7 +4,9 @@ import type { Sandbox } from "./sandbox/sandbox.js";
 
 /**
  * Work for the scheduler, in steps. The watchdog can end `step` and `pause` at any call or loop, so each changes
- * the job only at its end, and may be run again.
+ * the job only at its end, and may be run again. V8 takes a stop only where a function is entered or a loop goes round,
+ * so assignments with neither between them happen together. A step starts no I/O, and whatever it shares with the rest
+ * of the process is `reused`.
  */
 export interface Job {
   /** How many steps are done. */

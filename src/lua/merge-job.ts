@@ -58,6 +58,8 @@ export class MergeJob implements Job, Call<Outcome> {
   #triesPatching = true;
   #triesSumming = true;
   #addedId: true | undefined;
+  /** The same of the running step's result, which may yet fail. */
+  #addsId: true | undefined;
   #failures: Map<number, Failure> | undefined;
   #timeout: ChainResult["timeout"];
   #pause: ChainResult["pause"];
@@ -111,6 +113,7 @@ export class MergeJob implements Job, Call<Outcome> {
       if (outcome !== "keep") {
         this.#document = outcome === "delete" ? undefined : outcome;
         this.#isBorrowed = outcome !== "delete";
+        this.#addedId = this.#addsId;
       }
     }
     this.position += this.#cursor.span;
@@ -161,7 +164,7 @@ export class MergeJob implements Job, Call<Outcome> {
     const signal = sandbox.signalAt(RESULT);
     if (signal) return signal;
 
-    this.#addedId = undefined;
+    this.#addsId = undefined;
     if (this.#isBorrowed && this.#triesPatching && current !== undefined) {
       this.#triesPatching = sandbox.patchInPlace(current, rules.dialect);
       if (this.#triesPatching) return current.bytes;
@@ -173,7 +176,7 @@ export class MergeJob implements Job, Call<Outcome> {
     if (type !== Bson.OBJECT)
       return notAnObject(type === Bson.ARRAY ? "an array" : `a BSON ${Bson.typeName(type) ?? ""}`);
     if (writer.rootChanged || (rules.dialect === "bson" && !startsWithId(out))) {
-      if (rules.dialect === "bson" && !findElement(out.bytes, "_id")) this.#addedId = true;
+      if (rules.dialect === "bson" && !findElement(out.bytes, "_id")) this.#addsId = true;
       const failure = obeyRules(out, inputs.current, key, rules);
       if (failure !== undefined) return withSubject("returned a bad result.", failure);
     }

@@ -21,6 +21,8 @@ export function systemWatchdog(): Watchdog {
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
         resetReused();
+        // In some versions of Node, a stop within an unsafe allocation leaves zero-filling off until the next has ended.
+        Buffer.allocUnsafeSlow(128);
         return cpuMs() - startedMs;
       } finally {
         context.work = undefined;

@@ -64,12 +64,16 @@ export class StreamTimes {
   recent(clock: string): number | Failure {
     const { timeMs = -Infinity, askedAtMs = -Infinity } = this.#seen.get(clock) ?? {};
     const ageMs = this.#clock.elapsedMs() - askedAtMs;
-    if (ageMs > RECENT_MS / 2 && !this.#reading.has(clock)) {
-      this.#reading.add(clock);
-      void this.read(clock).finally(() => this.#reading.delete(clock));
-    }
+    // The watchdog may stop a program at any point, so no call of the Store may begin within one.
+    if (ageMs > RECENT_MS / 2 && !this.#reading.has(clock)) void Promise.resolve(clock).then(this.#refresh);
     return ageMs > RECENT_MS ? BEING_READ : timeMs;
   }
+
+  readonly #refresh = (clock: string): void => {
+    if (this.#reading.has(clock)) return;
+    this.#reading.add(clock);
+    void this.read(clock).finally(() => this.#reading.delete(clock));
+  };
 
   /** Answers may come out of order, so the later of the two stands. */
   #see(clock: string, found: Stored, askedAtMs: number): Stored {
