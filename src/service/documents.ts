@@ -9,7 +9,7 @@ import type { Document } from "../model/document.js";
 import { Failure } from "../model/failure.js";
 import type { Operation, ReadResult, Result } from "../model/operation.js";
 import type { Encoding } from "../model/wire/request-context.js";
-import { paced } from "./paced-coding.js";
+import { holdParsed, paced } from "./paced-coding.js";
 import { type Services, storeOf } from "./services.js";
 import { type Sender, write } from "./write.js";
 
@@ -46,7 +46,10 @@ export async function putDocument(
   const parsed = parsing instanceof Promise ? await parsing : parsing;
   const document = parsed instanceof Failure ? parsed : preparePut(parsed, address.key, rules);
   if (document instanceof Failure) return document;
-  return writeOne(services, { action: "upsert", address, document, returnDocument: false }, sender);
+  const refusal = holdParsed(sender.caller, bytes.length + document.length);
+  return (
+    refusal ?? writeOne(services, { action: "upsert", address, document, returnDocument: false }, sender)
+  );
 }
 
 export async function deleteDocument(

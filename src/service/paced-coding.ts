@@ -1,6 +1,7 @@
 // Turning a large body into documents, or many documents into an answer, can take seconds, and the process answers
 // nobody meanwhile. So both are done in steps, with a turn of the event loop every few milliseconds. Small
-// ones, which are nearly all, are done at once and make no promise.
+// ones, which are nearly all, are done at once and make no promise. Large ones take turns, since what one has half
+// made is not yet counted by the budget.
 
 import type { Caller } from "../actors/ports/store-port.js";
 import { atOnce, type Steps } from "../model/codec/steps.js";
@@ -39,9 +40,9 @@ export function whenParsed<Request extends Parsed, Answer>(
   const request = parse(unread);
   if (request instanceof RequestProblem) return request;
   if (!unread) return use(request);
-  return readAll(services, request, unread, bytes.length, caller).then<Answer | Failure>(
-    (failure) => failure ?? use(request),
-  );
+  return services.largeCodings
+    .add(() => readAll(services, request, unread, bytes.length, caller))
+    .then<Answer | Failure>((failure) => failure ?? use(request));
 }
 
 async function readAll(
@@ -49,7 +50,7 @@ async function readAll(
   { operations }: Parsed,
   unread: readonly Unread[],
   bodyBytes: number,
-  { memory }: Caller,
+  caller: Caller,
 ): Promise<Failure | undefined> {
   const maxBytes = Math.max(
     requestContext.limits.maxRequestBytes * ALLOWED_GROWTH,
@@ -68,16 +69,21 @@ async function readAll(
           `${maxBytes} (see memory.budget). Nothing was written; split it.`,
       );
     }
-    const needed = bodyBytes + bytes;
-    if (memory && needed > memory.bytes && !memory.tryResize(needed))
-      return noRoomFor("This request", memory, needed);
+    const refusal = holdParsed(caller, bodyBytes + bytes);
+    if (refusal) return refusal;
   }
   return undefined;
 }
 
+/** Has the request's lease cover its body and its parsed documents, or says why it cannot. */
+export function holdParsed({ memory }: Caller, bytes: number): Failure | undefined {
+  const fits = !memory || bytes <= memory.bytes || memory.tryResize(bytes);
+  return fits ? undefined : noRoomFor("This request", memory, bytes);
+}
+
 /** Undefined for an answer that is small enough to encode at once. */
 export function encodeIfLarge(
-  { environment, maxAnswerDocumentBytes }: Services,
+  services: Services,
   results: readonly (Result | ReadResult)[],
   encoding: Encoding,
   dialectAt: (index: number) => Dialect,
@@ -85,22 +91,26 @@ export function encodeIfLarge(
   let bytes = 0;
   for (const result of results) if ("document" in result) bytes += result.document?.length ?? 0;
   if (bytes <= PACED_BYTES) return undefined;
-  const steps = answerInSteps(results, encoding, dialectAt, maxAnswerDocumentBytes, bytes);
-  return runPaced(steps, new Pace(environment.clock));
+  const steps = answerInSteps(results, encoding, dialectAt, services.maxAnswerDocumentBytes, bytes);
+  return inTurn(services, steps);
 }
 
 /** Runs steps that read or write about that many bytes. */
 export function paced<Result>(
-  { environment }: Services,
+  services: Services,
   bytes: number,
   steps: Steps<Result>,
 ): Result | Promise<Result> {
-  return bytes <= PACED_BYTES ? atOnce(steps) : runPaced(steps, new Pace(environment.clock));
+  return bytes <= PACED_BYTES ? atOnce(steps) : inTurn(services, steps);
 }
 
 export function pacedPage(services: Services, ...page: Parameters<typeof encodePage>) {
   const bytes = page[0].reduce((sum, { document }) => sum + document.length, 0);
   return paced(services, bytes, encodePage(...page));
+}
+
+function inTurn<Result>({ largeCodings, environment }: Services, steps: Steps<Result>): Promise<Result> {
+  return largeCodings.add(() => runPaced(steps, new Pace(environment.clock)));
 }
 
 async function runPaced<Result>(steps: Steps<Result>, pace: Pace): Promise<Result> {

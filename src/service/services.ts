@@ -1,3 +1,4 @@
+import type PQueue from "p-queue";
 import type { Role } from "./wiring/plan.js";
 import type { Output } from "../actors/effects/network.js";
 import type { Feed } from "../actors/feeds/feed.js";
@@ -47,6 +48,8 @@ export interface Services {
   readonly maxAnswerDocumentBytes: number;
   readonly tokens: Tokens;
   readonly admission: Admission;
+  /** Large bodies and answers are converted one at a time. Each that waits holds a lease, which bounds them. */
+  readonly largeCodings: PQueue;
   readonly health: Health;
   readonly reloader: Reloader;
   readonly metrics: Metrics;

@@ -1,3 +1,4 @@
+import PQueue from "p-queue";
 import type { Config } from "../../config/schema.js";
 import { Admission } from "../admission.js";
 import { Health } from "../health.js";
@@ -34,6 +35,7 @@ export function assembleServices(
       budget,
       environment.clock,
     ),
+    largeCodings: new PQueue({ concurrency: 1 }),
     reloader: new Reloader(config, code, environment),
     health: new Health(checks, environment, optional),
   };
