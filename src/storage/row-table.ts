@@ -58,7 +58,11 @@ export class RowTable<State extends object> {
   async read(key: string, what?: string): Promise<Versioned<State> | undefined | Failure> {
     const { table } = this.#format;
     const found = await (this.#batching?.getRow?.(table, key) ?? this.#rows.get(table, [key]));
-    const row = Array.isArray(found) ? found[0] : found;
+    return this.stateOf(Array.isArray(found) ? found[0] : found, what);
+  }
+
+  /** What `read` makes of a row, for a caller that has fetched it by itself. */
+  stateOf(row: Row | undefined | Failure, what?: string): Versioned<State> | undefined | Failure {
     if (!row || row instanceof Failure) return row;
     const state = this.#parse(row, what);
     return state instanceof Failure ? state : { state, version: row.version };

@@ -30,7 +30,7 @@ const OVERSIZE_FACTOR = 4;
  * Each answer sets an actor going, and a caller's write waits for five turns of the event loop. So beside callers, a turn
  * hands out few of a backlog's answers. Its next items then come in a trickle, and its bulks wait longer to fill.
  */
-const BESIDE_CALLERS = { answers: 32, waitMs: 50 };
+const BESIDE_CALLERS = { answers: 32, waitMs: 16 };
 
 export interface CommitOptions {
   readonly visible?: boolean | undefined;
@@ -82,12 +82,10 @@ export class Backend {
       clock,
       maxBytes: settings.batchMaxBytes,
       maxItems: () => settings.batchMaxOperations,
-      waitMs: () =>
-        this.window.inFlight === 0
-          ? 0
-          : options.isBesideCallers?.()
-            ? BESIDE_CALLERS.waitMs
-            : settings.batchMaxWaitMs,
+      waitMs: () => {
+        if (this.window.inFlight === 0) return 0;
+        return Math.max(settings.batchMaxWaitMs, options.isBesideCallers?.() ? BESIDE_CALLERS.waitMs : 0);
+      },
       schedule: (call: () => Promise<boolean>) => this.window.schedule(call),
       onRoom: () => options.onRoom(),
     };
@@ -129,18 +127,29 @@ export class Backend {
   }
 
   /** Without a room it waits for no memory. That is for a second look at a document whose room is still held. */
-  async load(address: Address, room?: DocumentRoom): Promise<LoadOutcome> {
-    const { uri, path } = address;
-    const { guesses } = this.#options;
-    for (let bytes = room?.bytes ?? guesses.of(path); ;) {
-      const outcome = await new Promise<LoadOutcome | Oversized>((resolve) => {
-        this.#loads.add(path, { key: uri, bytes, request: address, resolve });
-      });
-      if (outcome.kind === "loaded") room?.settle(sizeOf(outcome.stored));
-      if (outcome.kind !== "oversized") return outcome;
-      await room?.widen(outcome.bytes);
-      bytes = room?.bytes ?? outcome.bytes ?? Math.max(bytes * 2, guesses.of(path));
-    }
+  load(
+    address: Address,
+    room?: DocumentRoom,
+    bytes = room?.bytes ?? this.#options.guesses.of(address.path),
+  ): Promise<LoadOutcome> {
+    return new Promise((answer) => {
+      const resolve = (outcome: LoadOutcome | Oversized): void => {
+        if (outcome.kind === "loaded") room?.settle(sizeOf(outcome.stored));
+        answer(outcome.kind === "oversized" ? this.#loadLarger(address, room, bytes, outcome) : outcome);
+      };
+      this.#loads.add(address.path, { key: address.uri, bytes, request: address, resolve });
+    });
+  }
+
+  async #loadLarger(
+    address: Address,
+    room: DocumentRoom | undefined,
+    triedBytes: number,
+    { bytes }: Oversized,
+  ): Promise<LoadOutcome> {
+    await room?.widen(bytes);
+    const guess = Math.max(triedBytes * 2, this.#options.guesses.of(address.path));
+    return this.load(address, room, room?.bytes ?? bytes ?? guess);
   }
 
   commit(request: Write, { visible, gate, change }: CommitOptions = {}): Promise<SendOutcome> {
@@ -224,10 +233,10 @@ export class Backend {
     strained: boolean,
   ): Promise<boolean> {
     const options = this.#options;
-    for (const [index, answer] of answers.entries()) {
+    for (let index = 0; index < answers.length; index++) {
       if ((index + 1) % BESIDE_CALLERS.answers === 0 && options.isBesideCallers?.())
         await new Promise<void>((resolve) => options.environment.clock.defer(resolve));
-      items[index]?.resolve(answer);
+      items[index]?.resolve(answers[index] as Answer);
     }
     return strained;
   }

@@ -64,6 +64,7 @@ export interface SpentMarks {
 
 export class Tombstones {
   readonly #store: string;
+  readonly #backend: Backend;
   readonly #table: RowTable<z.infer<typeof rowSchema>>;
   readonly #clock: Clock;
   readonly #retentionMs: number;
@@ -72,6 +73,7 @@ export class Tombstones {
   constructor(store: string, backend: Backend, clock: Clock, markRetentionMs: number, rows: SpentMarks) {
     this.#rows = rows;
     this.#store = store;
+    this.#backend = backend;
     this.#table = new RowTable(backend.store.rows, FORMAT, backend);
     this.#clock = clock;
     this.#retentionMs = markRetentionMs + RETENTION_SLACK_MS;
@@ -83,11 +85,14 @@ export class Tombstones {
     return READABLE_KEY.test(key) ? key : `#${hash("sha256", key, "base64url")}`;
   }
 
-  /** An intent is cancelled first, so the tombstone cannot change on the strength of a look older than this call. */
-  async read(key: string): Promise<Tombstone | Failure> {
-    const store = this.#store;
-    for (let tries = 0; tries < ABORT_TRIES; tries++) {
-      const row = await this.#table.read(key, "The document's tombstone");
+  /**
+   * An intent is cancelled first, so the tombstone cannot change on the strength of a look older than this call.
+   * Every marked create waits in here twice, so it holds no frame of an async function.
+   */
+  read(key: string, triesLeft = ABORT_TRIES): Promise<Tombstone | Failure> {
+    return this.#backend.getRow(FORMAT.table, key).then((found) => {
+      const store = this.#store;
+      const row = this.#table.stateOf(found, "The document's tombstone");
       if (row instanceof Failure) return row;
       if (!row) return { store, key, version: undefined, edition: 0, marks: NO_MARKS, beside: NO_MARKS };
       const stored = row.state;
@@ -96,12 +101,16 @@ export class Tombstones {
       const beside = decodeMarks(stored.beside);
       if (beside instanceof Failure) return beside;
       const entry = { store, key, version: row.version, edition: stored.generation, marks, beside };
-      if (!stored.intent) return entry;
-      const outcome = await this.write(entry);
-      if (outcome.kind === "committed") return { ...entry, version: outcome.version };
-      if ("failure" in outcome) return unavailable(outcome.failure.message);
-    }
-    return unavailable("other processes keep changing the document's tombstone");
+      return stored.intent ? this.#cancelIntent(entry, triesLeft - 1) : entry;
+    });
+  }
+
+  async #cancelIntent(entry: Tombstone, triesLeft: number): Promise<Tombstone | Failure> {
+    const outcome = await this.write(entry);
+    if (outcome.kind === "committed") return { ...entry, version: outcome.version };
+    if ("failure" in outcome) return unavailable(outcome.failure.message);
+    if (triesLeft === 0) return unavailable("other processes keep changing the document's tombstone");
+    return this.read(entry.key, triesLeft);
   }
 
   write(entry: Tombstone, { intent, gate }: { intent?: true; gate?: Gate } = {}): Promise<SendOutcome> {

@@ -57,8 +57,11 @@ import { SyncWriter } from "./sync-writer.js";
 
 const MAX_COUNTED_PATHS = 1000;
 const SWEEP_MS = 1000;
-/** Beside callers, a backlog starts this many cycles in one turn of the event loop. */
-const STARTED_BESIDE_CALLERS = 32;
+/**
+ * Beside callers, a backlog starts this many cycles in one turn of the event loop, and has this many in all. With more,
+ * each would take longer, and a caller's write to the same document waits for it.
+ */
+const BESIDE_CALLERS = { started: 32, queued: 512 };
 const SWEEP_OFF = { serving: { sweep: "off" } } as const;
 
 export interface StoreActorOptions {
@@ -373,8 +376,9 @@ export class StoreActor implements StorePort {
   }
 
   #backlogRoom(): number {
-    const { room } = this.#lanes.backlog.backend;
-    return this.expectsCallers ? Math.min(room, STARTED_BESIDE_CALLERS) : room;
+    const { room, queued } = this.#lanes.backlog.backend;
+    if (!this.expectsCallers) return room;
+    return Math.min(room, BESIDE_CALLERS.started, BESIDE_CALLERS.queued - queued);
   }
 
   get #outage(): Failure | undefined {
