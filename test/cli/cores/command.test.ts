@@ -125,7 +125,8 @@ describeOn(["mongodb8", "kafka"], "sluice serve --cores 2", () => {
       );
     let stopped = false;
     // A part is relieved only while it is busy, so each commit must bring far more Lua than it takes a slow MongoDB.
-    const load = Array.from({ length: 24 }, async () => {
+    // Yet its queue must be done within three seconds, or a moved document is taken to have work there, and moves back.
+    const load = Array.from({ length: 6 }, async () => {
       while (!stopped) await writeAll();
     });
     await eventually(async () => {
