@@ -10,7 +10,7 @@ import { RowTable } from "../../storage/row-table.js";
 import { digestOf } from "../topics/digest.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import type { Registered, Stop } from "./partition-registry.js";
-import type { Standing } from "./partition-standing.js";
+import { type Standing, standingOf } from "./partition-standing.js";
 import { stopByWitness } from "./witness.js";
 
 const readersSchema = z.object({ groups: z.array(z.string()) });
@@ -49,9 +49,14 @@ export async function stopByFormerGroup(
   const keyOf = (group: string): string => registry.ofGroup(group).key;
   const liveMarks = configured.map((group) => rows.get(keyOf(group))?.registration.source);
   const readThese = async (registered: Registered): Promise<boolean | Failure> => {
-    const { source, stop } = registered.registration;
+    const { source, stop, witness } = registered.registration;
     if (stop?.cause === "another_group" || liveMarks.includes(source)) return false;
-    const other = await stopByWitness(context.consumed, registry.place.partition, { watermarks, registered });
+    // Its group may have read on since we looked at the partition. Only a later look shows that a witness is past the end.
+    const { partition } = registry.place;
+    const seen =
+      witness && witness.offset >= watermarks.end ? await standingOf(context, partition) : standing;
+    if (seen instanceof Failure) return seen;
+    const other = await stopByWitness(context.consumed, partition, { ...seen, registered });
     return other instanceof Failure ? other : other === undefined;
   };
 

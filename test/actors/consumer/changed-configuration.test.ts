@@ -325,6 +325,25 @@ describe("a changed group", () => {
     expect(await sums()).toEqual([100, 1]);
   });
 
+  it("stops a renamed source whose old group reads on while it looks", async () => {
+    const rig = new Deployment();
+    await rig.deploy(GOOD);
+    rig.click(10);
+    await rig.caughtUp();
+    let look;
+    const isEnrolment = (call) => call.kind === "writeRows" && call.writes[0].key.startsWith("#readers/");
+    const process = await rig.deploy(GOOD, {
+      name: "renamed",
+      prepare: ({ node }) => (look = node.hold(isEnrolment)),
+    });
+    await rig.until(() => look.reached);
+    rig.click(10);
+    await rig.clock.advance(20_000);
+    look.release();
+    await rig.clock.advance(20_000);
+    expect([process.source().stop?.cause, rig.sum()]).toEqual(["another_group", 20]);
+  });
+
   it("applies the topic again when that is chosen", async () => {
     const { process, sums } = await renamed();
     must(await process.choose({ newGeneration: true }));
