@@ -28,8 +28,14 @@ function simulator(edit?: (file: string, text: string) => string): Promise<strin
   return bundle({ entry: "scripts/sim/main.ts", folder: mkdtempSync(join(workspace, "build-")), edit });
 }
 
-function mutant(mutation: Mutation): Promise<string> {
-  return simulator((path, text) => (path === mutation.file ? mutated(text, mutation) : text));
+async function mutant(mutation: Mutation): Promise<string> {
+  const bundled = new Set<string>();
+  const program = await simulator((path, text) => {
+    bundled.add(path);
+    return path === mutation.file ? mutated(text, mutation) : text;
+  });
+  if (!bundled.has(mutation.file)) throw new Error(`${mutation.file} is no part of the simulator`);
+  return program;
 }
 
 function run(program: string, seed: number, runs: number, ...more: string[]): SpawnSyncReturns<string> {

@@ -57,6 +57,34 @@ test("a backlog's answers are handed out a few in a turn while callers come, and
   expect(await mostInATurn(1)).toBeGreaterThan(200);
 });
 
+test("a backlog travels in full bulks once callers have gone", async () => {
+  const rig = new Rig();
+  const node = rig.node();
+  await node.write([add("caller", 1)]);
+  await rig.clock.advance(2000);
+  const backlog = range(600).map((n) => upsert(`k${n}`, { n }));
+  await node.consume(0, backlog);
+  expect(Math.max(...node.calls.filter(isCommit()).map(({ writes }) => writes.length))).toBe(500);
+});
+
+test("a backlog has at most 512 documents in flight beside callers, and more without them", async () => {
+  const inFlight = async (quietMs) => {
+    const rig = new Rig();
+    // The default budget would bound the loads first.
+    rig.budget = new MemoryBudget(2 ** 32);
+    const node = rig.node();
+    await node.write([add("caller", 1)]);
+    await rig.clock.advance(quietMs);
+    node.on(isLoad, () => new Promise(() => undefined), Infinity);
+    const backlog = range(2000).map((n) => upsert(`k${n}`, { n }));
+    void node.deliver(0, backlog);
+    await rig.clock.advance(500);
+    return range(2000).filter((n) => node.report(`k${n}`).state === "loading").length;
+  };
+  expect(await inFlight(0)).toBe(512);
+  expect(await inFlight(2000)).toBeGreaterThan(1000);
+});
+
 test("a backlog on many keys leaves the callers' documents in the cache", async () => {
   const rig = new Rig(LIKE_MONGODB, { actorCacheBytes: 50_000 });
   const node = rig.node();
