@@ -44,6 +44,11 @@ test.each([
   ['http: { port: "${PORT}" }', "http.port", 9000],
   ['http: { port: "${UNSET:-81}" }', "http.port", 81],
   ['lua: { inline_programs: "${OFF}" }', "lua.inline_programs", false],
+  [
+    "stores: { a: { storage: { driver: opensearch, endpoints: ['http://127.0.0.1:1'], allow_ingest_pipelines: '${OFF}' } } }",
+    "stores.a.storage.allow_ingest_pipelines",
+    false,
+  ],
   ["programs: a${ODD}z # ${UNSET}", "programs", "a\nhttp: {#$&'z"],
   ["programs: $${PORT}", "programs", "${PORT}"],
   [

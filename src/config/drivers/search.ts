@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { clientTls, readPems } from "../connections.js";
-import { duration, httpUrl, listOf, section, size, text } from "../values.js";
+import { duration, flag, httpUrl, listOf, section, size, text } from "../values.js";
 import type { OpenStore, Site } from "./driver.js";
 
 export const SEARCH_DEFAULTS = {
@@ -21,7 +21,7 @@ export const searchStorage = section({
   request_timeout: duration.optional(),
   refresh_timeout: duration.optional(),
   max_bulk_bytes: size.optional(),
-  allow_ingest_pipelines: z.boolean().optional(),
+  allow_ingest_pipelines: flag.optional(),
 })
   .refine((search) => (search.username === undefined) === (search.password === undefined), {
     error: "needs both username and password, or neither",
