@@ -3,7 +3,7 @@ import { sourceWarning, storeOfSource } from "../config/sources-section.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
 import type { LuaRuntime } from "../lua/lua-runtime.js";
 import { systemClock } from "../service/system-environment.js";
-import { prepareStorage } from "../service/wiring/drivers.js";
+import { prepareBrokers, prepareStorage } from "../service/wiring/drivers.js";
 import { prepareFeed } from "../service/wiring/feeds.js";
 import { chosenStores, plannedStores, type Role } from "../service/wiring/plan.js";
 import { checkOtherLibraries, loadPrograms, startLua } from "../service/wiring/programs.js";
@@ -45,6 +45,8 @@ export async function checkConfig(
   for (const [name, feed] of Object.entries(config.feeds)) {
     if (stores.includes(feed.from.store)) prepareFeed(config, name, feed, lua);
   }
+  for (const [name, output] of Object.entries(config.outputs))
+    prepareBrokers(config, `outputs.${name}`, output);
   if (config.sql) await checkSqlStreams(new SqlFile(config, config.sql), lua);
   return { stores, programs: [...programs.keys()], warnings };
 }
@@ -60,5 +62,6 @@ export async function checkSqlStreams(file: SqlFile, lua: LuaRuntime): Promise<v
     for (const [key, source] of Object.entries(config.sources))
       if (sources.some((one) => one.name === key)) await prepareSource(config, key, source, programs, lua);
     if (feed && config.feeds[name]) prepareFeed(config, name, config.feeds[name], lua);
+    if (!feed && config.outputs[name]) prepareBrokers(config, `outputs.${name}`, config.outputs[name]);
   }
 }

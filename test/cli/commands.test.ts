@@ -81,6 +81,18 @@ test("sluice config check compiles the programs, and reaches no server", async (
   expectOneMessage(missing, /none\.yaml: it does not exist/);
 });
 
+test("sluice config check reads an output's certificates, as a start does", async () => {
+  const config = {
+    stores: { main: { ...EMBEDDED, log: { driver: "embedded" } } },
+    outputs: {
+      out: { topic: "out", brokers: [`127.0.0.1:${await freePort()}`], tls: { ca_file: "no.pem" } },
+    },
+  };
+  const cwd = await folderWith({ "s.yaml": JSON.stringify(config) });
+  const checked = await runSluice(["config", "check", "--config", "s.yaml"], { cwd });
+  expectOneMessage(checked, /outputs\.out\.tls\.ca_file.*no\.pem/);
+});
+
 test("libraries are checked, tested and served", async () => {
   const usesDouble = `return function(_, i) print("n is", i.n) return { n = require("math.double")(i.n) } end`;
   const cwd = await folderWith({
