@@ -63,6 +63,7 @@ export function lateStore(
     load: (addresses, maxBytes) => askEach(addresses, (store) => store.load(addresses, maxBytes)),
     commit: (writes, visible) => askEach(writes, (store) => store.commit(writes, visible)),
     scan: (...call) => ask((store) => store.scan(...call)),
+    removePath: (path) => ask(async (store) => store.removePath?.(path)),
     ping: () => ask((store) => store.ping()),
     async close() {
       closed = true;

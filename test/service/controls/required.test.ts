@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../../scripts/servers/ports.js";
+import { parsePath } from "../../../src/model/address.js";
 import { EMBEDDED, flush, mongoDatabase } from "../../actors/stream-rig.js";
 import { add, serve, statuses } from "../../http/harness.js";
 import { describeOn } from "../../support/servers.js";
@@ -37,5 +38,9 @@ describeOn(["mongodb8"], "a MongoDB that is not required", () => {
     await flush(sluice, "far");
     expect(await mongo.db.collection("items").findOne()).toMatchObject({ _id: "a", n: 1 });
     await poll(async () => (await sluice.get("/readyz")).body.stores.far).toBe("ok");
+
+    const { store } = sluice.services.stores.get("far").actor;
+    expect(await store.removePath(parsePath(`sink://far/${mongo.name}/items`))).toBeUndefined();
+    expect(await mongo.db.listCollections({ name: "items" }).toArray()).toEqual([]);
   });
 });
