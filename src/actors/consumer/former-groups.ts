@@ -10,7 +10,7 @@ import { RowTable } from "../../storage/row-table.js";
 import { digestOf } from "../topics/digest.js";
 import type { ConsumerContext } from "./consumer-context.js";
 import type { Registered, Stop } from "./partition-registry.js";
-import { type Standing, standingOf } from "./partition-standing.js";
+import { type Standing, watermarksOf } from "./partition-standing.js";
 import { stopByWitness } from "./witness.js";
 
 const readersSchema = z.object({ groups: z.array(z.string()) });
@@ -38,25 +38,23 @@ export async function enrol(
 /** Why a group that has never read the partition must not simply begin. */
 export async function stopByFormerGroup(
   context: ConsumerContext,
-  standing: Standing,
+  { registry }: Standing,
   earlier: readonly string[],
 ): Promise<Stop | Failure | undefined> {
   if (context.consumed.afresh) return undefined;
-  const { registry, watermarks } = standing;
+  const { partition } = registry.place;
   const rows = await registry.ofAllGroups();
   if (rows instanceof Failure) return rows;
+  // Another group may be reading on. Its witness looks past the end unless the watermarks are read after its row.
+  const watermarks = await watermarksOf(context, partition);
+  if (watermarks instanceof Failure) return watermarks;
   const configured = context.groupsOnTopic();
   const keyOf = (group: string): string => registry.ofGroup(group).key;
   const liveMarks = configured.map((group) => rows.get(keyOf(group))?.registration.source);
   const readThese = async (registered: Registered): Promise<boolean | Failure> => {
-    const { source, stop, witness } = registered.registration;
+    const { source, stop } = registered.registration;
     if (stop?.cause === "another_group" || liveMarks.includes(source)) return false;
-    // Its group may have read on since we looked at the partition. Only a later look shows that a witness is past the end.
-    const { partition } = registry.place;
-    const seen =
-      witness && witness.offset >= watermarks.end ? await standingOf(context, partition) : standing;
-    if (seen instanceof Failure) return seen;
-    const other = await stopByWitness(context.consumed, partition, { ...seen, registered });
+    const other = await stopByWitness(context.consumed, partition, { registered, watermarks });
     return other instanceof Failure ? other : other === undefined;
   };
 

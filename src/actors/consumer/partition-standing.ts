@@ -29,11 +29,18 @@ export async function standingOf(context: ConsumerContext, partition: number): P
   if (registered instanceof Failure) return registered;
   const committed = await view.committed();
   if (committed instanceof Failure) return committed;
+  const watermarks = await watermarksOf(context, partition);
+  if (watermarks instanceof Failure) return watermarks;
+  return { registry, registered, partitions, committed: committed[partition], watermarks };
+}
+
+export async function watermarksOf(
+  { view, consumed: { topic } }: ConsumerContext,
+  partition: number,
+): Promise<Watermarks | Failure> {
   const all = await view.watermarks();
   if (all instanceof Failure) return all;
-  const watermarks = all[partition];
-  if (!watermarks) return unavailable(`The Log does not yet know partition ${partition} of ${topic}.`);
-  return { registry, registered, partitions, committed: committed[partition], watermarks };
+  return all[partition] ?? unavailable(`The Log does not yet know partition ${partition} of ${topic}.`);
 }
 
 /** A generation whose marks have a name that no document has seen. */
