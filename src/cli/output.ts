@@ -1,7 +1,16 @@
+import { pipeline } from "node:stream/promises";
+
 export type Cell = string | number | bigint | boolean | null | undefined;
 
 export function print(text: string): void {
   process.stdout.write(`${text}\n`);
+}
+
+/** At the reader's pace. A reader that has had enough, as `head` does, ends it without an error. */
+export async function printAll(texts: AsyncIterable<string>): Promise<void> {
+  await pipeline(texts, process.stdout, { end: false }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
 }
 
 /** Spells out control characters, so that a user's text cannot drive the terminal. */

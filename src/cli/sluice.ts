@@ -1,8 +1,8 @@
 import type { Config } from "../config/schema.js";
-import { RELAYED_METHODS } from "../grpc/relayed-methods.js";
+import { TUNNELLED_METHODS } from "../grpc/tunnelled-methods.js";
 import { sampleGateway } from "../http/gateway/gateway-metrics.js";
 import { Gateway } from "../http/gateway/gateway.js";
-import { relayRoutes, relayThrough } from "../http/gateway/relay.js";
+import { tunnelRoutes, tunnelThrough } from "../http/gateway/tunnel.js";
 import { ROUTES } from "../http/routes.js";
 import { HttpServer, type ServerSettings } from "../http/server.js";
 import { gatewaySettings, serverSettings } from "../http/settings.js";
@@ -70,7 +70,7 @@ export async function openPorts(
   const self = { role: duty.role, version: VERSION, metrics, environment };
   const services = assembleServices(config, core, systemMemory, self);
   const server = new HttpServer(
-    [...ROUTES, ...relayRoutes(RELAYED_METHODS, gateway)],
+    [...ROUTES, ...tunnelRoutes(TUNNELLED_METHODS, gateway)],
     services,
     settings,
     gateway,
@@ -81,7 +81,7 @@ export async function openPorts(
     new (await import("../grpc/server.js")).GrpcServer(
       services,
       grpcSettings,
-      gateway && relayThrough(gateway),
+      gateway && tunnelThrough(gateway),
     );
   services.reloader.add((next) => {
     const renewed = serverSettings(next);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { STORE_NAME } from "../model/address.js";
 import { embeddedLog, embeddedStorage } from "./drivers/embedded.js";
 import { kafkaLog } from "./drivers/kafka.js";
 import { mongoStorage } from "./drivers/mongodb.js";
@@ -28,10 +29,7 @@ const store = section({
 
 const storeName = z
   .string()
-  .regex(
-    /^[a-z0-9][a-z0-9._-]*$/,
-    "is no name for a Store: use lower-case letters, digits, dots, dashes and underscores",
-  );
+  .regex(STORE_NAME, "is no name for a Store: use lower-case letters, digits, dots, dashes and underscores");
 
 export const storesSection = z
   .record(storeName, store)

@@ -57,13 +57,7 @@ function* sqlFaults(streams: Streams): Generator<Fault, void, undefined> {
 
 function* outputFaults({ stores }: Streams, output: OutputConfig): Generator<Fault, void, undefined> {
   const { brokers, topic } = output;
-  for (const [key, value] of brokers ? [] : Object.entries(output)) {
-    if (value !== undefined && Object.hasOwn(kafkaKeys, key))
-      yield [
-        key,
-        "needs `brokers`. Without them, the connection of the sending Store's Log is used as it is",
-      ];
-  }
+  yield* connectionFaults(output);
   for (const [owner, { log }] of Object.entries(stores)) {
     const near = log && (!brokers || (log.driver === "kafka" && overlap(log.brokers, brokers)));
     if (near && isLogTopic(topic, topicOf(owner, log)))
@@ -171,7 +165,7 @@ function cycleFault({ feeds }: Streams, name: string, from: StorePath, to: Store
   return undefined;
 }
 
-function* connectionFaults(own: SourceConfig | FeedConfig): Generator<Fault, void, undefined> {
+function* connectionFaults(own: SourceConfig | FeedConfig | OutputConfig): Generator<Fault, void, undefined> {
   if (own.brokers) return;
   for (const [key, value] of Object.entries(own)) {
     if (value !== undefined && Object.hasOwn(kafkaKeys, key))

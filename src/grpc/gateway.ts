@@ -2,13 +2,13 @@ import { Failure, unavailable, withUnknownOutcome } from "../model/failure.js";
 import { answerFull } from "../model/wire/answers.js";
 import { sinkAddress } from "../model/wire/sink-operation.js";
 import { parseCommandUri } from "../service/native.js";
-import type { Relay, RelayOutcome } from "../service/relay.js";
+import type { Tunnel, TunnelOutcome } from "../service/tunnel.js";
 import type { Services } from "../service/services.js";
 import { type Batch, partOf, readBatch } from "./batch.js";
 import { type Call, type Ending, unlessMalformed } from "./call.js";
 import { isBatch, type MethodName, type NativeMethod } from "./methods.js";
 import { readNative } from "./native.js";
-import { readRelayed } from "./relayed-answer.js";
+import { readTunnelled } from "./tunnelled-answer.js";
 import { Results, type SinkResult } from "./results.js";
 import { SINK } from "./schema.js";
 
@@ -28,23 +28,23 @@ export function answerAtGateway(
   method: MethodName,
   call: GatewayCall,
   services: Services,
-  relay: Relay,
+  tunnel: Tunnel,
 ): Promise<Ending> {
   return unlessMalformed(() => {
-    if (!isBatch(method)) return forward(method, call, relay);
+    if (!isBatch(method)) return forward(method, call, tunnel);
     const batch = readBatch(method, call.bytes, services.requestContext.limits);
-    return batch instanceof Failure ? batch : scatter(batch, call, relay, services.maxAnswerDocumentBytes);
+    return batch instanceof Failure ? batch : scatter(batch, call, tunnel, services.maxAnswerDocumentBytes);
   });
 }
 
-async function forward(method: NativeMethod, call: GatewayCall, relay: Relay): Promise<Ending> {
+async function forward(method: NativeMethod, call: GatewayCall, tunnel: Tunnel): Promise<Ending> {
   const request = readNative(method, call.bytes);
   if (request instanceof Failure) return request;
   const place = parseCommandUri(request.command.uri);
   if (place instanceof Failure) return place;
   const writes = method === "Execute";
   let ending: Ending;
-  await relay.send(place.store, [request.command.uri], {
+  await tunnel.send(place.store, [request.command.uri], {
     method,
     writes,
     authorization: call.authorization,
@@ -61,7 +61,7 @@ async function forward(method: NativeMethod, call: GatewayCall, relay: Relay): P
   return ending;
 }
 
-async function scatter(batch: Batch, call: GatewayCall, relay: Relay, maxBytes: number): Promise<Ending> {
+async function scatter(batch: Batch, call: GatewayCall, tunnel: Tunnel, maxBytes: number): Promise<Ending> {
   const { method } = batch;
   const writes = method !== "Read";
   const idempotencyKey = writes ? call.idempotencyKey : undefined;
@@ -78,7 +78,7 @@ async function scatter(batch: Batch, call: GatewayCall, relay: Relay, maxBytes: 
     if (byStore.get(address.store)?.push(slot) === undefined) byStore.set(address.store, [slot]);
   });
 
-  const settle = (store: string, slots: readonly Slot[], outcome: RelayOutcome): void => {
+  const settle = (store: string, slots: readonly Slot[], outcome: TunnelOutcome): void => {
     const opened = open(outcome, store, writes, (frames) => resultsIn(batch, frames, slots));
     if ("answer" in opened) {
       for (const result of opened.answer) {
@@ -96,7 +96,7 @@ async function scatter(batch: Batch, call: GatewayCall, relay: Relay, maxBytes: 
     }
   };
   const send = ([store, slots]: [string, Slot[]]): Promise<void> =>
-    relay.send(store, slots, {
+    tunnel.send(store, slots, {
       method,
       writes,
       authorization: call.authorization,
@@ -130,14 +130,14 @@ function resultsIn({ method }: Batch, frames: readonly Buffer[], slots: readonly
 }
 
 function open<Answer>(
-  outcome: RelayOutcome,
+  outcome: TunnelOutcome,
   store: string,
   writes: boolean,
   read: (frames: Buffer[]) => Answer,
-): { readonly answer: Answer } | Exclude<RelayOutcome, { kind: "answered" }> {
+): { readonly answer: Answer } | Exclude<TunnelOutcome, { kind: "answered" }> {
   if (outcome.kind !== "answered") return outcome;
   try {
-    const { ending, frames } = readRelayed(outcome.bytes, store);
+    const { ending, frames } = readTunnelled(outcome.bytes, store);
     if (ending === undefined) return { answer: read(frames) };
     return { kind: ending.outcomeUnknown ? "failed" : "refused", failure: ending };
   } catch (error) {

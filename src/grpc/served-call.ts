@@ -6,6 +6,7 @@ import { Failure, invalid, overloaded } from "../model/failure.js";
 import { IDEMPOTENCY_HEADER } from "../model/idempotency-key.js";
 import type { Lease } from "../model/memory-budget.js";
 import type { Work } from "../service/admission.js";
+import { bugFailure } from "../service/refusal.js";
 import type { Services } from "../service/services.js";
 import { encoded, type Ending, type Frame } from "./call.js";
 import type { Connection, Connections, Transfer } from "./connections.js";
@@ -230,8 +231,7 @@ export class ServedCall implements GatewayCall, Caller, Transfer {
   #bug(error: unknown): Failure {
     const { name, scope } = this.#method;
     this.#services.environment.logger.error({ err: error, method: name }, "A call failed on a bug");
-    const message = "Sluice failed on a bug of its own. Its log has the details.";
-    return new Failure("INTERNAL", message, false, scope === "write" || scope === "admin");
+    return bugFailure(scope === "write" || scope === "admin");
   }
 }
 

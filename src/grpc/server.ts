@@ -11,7 +11,7 @@ import { ReflectionService } from "@grpc/reflection";
 import { Histogram } from "prom-client";
 import { within } from "../model/environment.js";
 import { LATENCY_BUCKETS } from "../service/metrics/metrics.js";
-import type { Relay } from "../service/relay.js";
+import type { Tunnel } from "../service/tunnel.js";
 import type { Services } from "../service/services.js";
 import { Connections, type TransferSettings } from "./connections.js";
 import { RenewableCredentials } from "./credentials.js";
@@ -37,7 +37,7 @@ const BACKLOG = 4096;
 const MAX_CALLS_PER_CONNECTION = 4096;
 const asItIs = (bytes: Buffer): Buffer => bytes;
 
-/** Sink's service, the health service and reflection, on one port. With a relay it is a gateway's. */
+/** Sink's service, the health service and reflection, on one port. With a tunnel it is a gateway's. */
 export class GrpcServer {
   readonly #settings: GrpcSettings;
   readonly #services: Services;
@@ -46,7 +46,7 @@ export class GrpcServer {
   readonly #listener = createServer({ noDelay: true });
   readonly #stopAccepting: () => Promise<unknown>;
 
-  constructor(services: Services, settings: GrpcSettings, relay?: Relay) {
+  constructor(services: Services, settings: GrpcSettings, tunnel?: Tunnel) {
     const { admission, environment, metrics } = services;
     const connections = (this.#connections = new Connections(settings, environment.clock));
     this.#settings = settings;
@@ -55,7 +55,7 @@ export class GrpcServer {
     const help = "Half-received requests and half-sent answers on the gRPC port";
     metrics.sample(() => [connections]).as([["grpc_transfer_bytes", help, ({ bytes }) => bytes]]);
 
-    const methods = methodsByPath(services, relay);
+    const methods = methodsByPath(services, tunnel);
     const server = new Server({
       "grpc.enable_channelz": 0,
       "grpc.max_receive_message_length": settings.maxRequestBytes,
@@ -136,7 +136,7 @@ export class GrpcServer {
   }
 }
 
-function methodsByPath(services: Services, relay: Relay | undefined): Map<string, Method> {
+function methodsByPath(services: Services, tunnel: Tunnel | undefined): Map<string, Method> {
   const methods = new Map<string, Method>();
   const seconds = new Histogram({
     name: "sluice_grpc_call_duration_seconds",
@@ -147,7 +147,7 @@ function methodsByPath(services: Services, relay: Relay | undefined): Map<string
   });
   for (const name of METHOD_NAMES) {
     const answer: Method["answer"] = (call) =>
-      relay ? answerAtGateway(name, call, services, relay) : answerAtEngine(name, call, services);
+      tunnel ? answerAtGateway(name, call, services, tunnel) : answerAtEngine(name, call, services);
     methods.set(SINK[name].path, { ...METHODS[name], name, seconds, answer });
   }
   for (const name of ["Check", "Watch"] as const)

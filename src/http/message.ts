@@ -3,7 +3,7 @@ import type { Encoding } from "../model/wire/request-context.js";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
 export const BSON_TYPE = "application/bson";
-export const RELAY_TYPE = "application/octet-stream";
+export const TUNNEL_TYPE = "application/octet-stream";
 export const MEDIA_TYPES = { json: JSON_TYPE, bson: BSON_TYPE };
 
 export interface RouteRequest<Params = unknown, Query = unknown, Body = unknown> {

@@ -5,6 +5,7 @@ import type { Lease } from "../model/memory-budget.js";
 import { RequestProblem } from "../model/wire/request-context.js";
 import { NOT_ON_A_WORKER } from "../service/admission.js";
 import { PACED_BYTES } from "../service/paced-coding.js";
+import { bugFailure } from "../service/refusal.js";
 import type { Services } from "../service/services.js";
 import type { Access } from "./access.js";
 import type { Gateway } from "./gateway/gateway.js";
@@ -169,8 +170,8 @@ export class RouteHandler {
   #bug(error: unknown, route?: Route): Problem {
     const { logger } = this.#services.environment;
     logger.error({ err: error, route: nameOf(route) }, "A request failed on a bug");
-    const message = "Sluice failed on a bug of its own. Its log has the details.";
-    return problemOf(new Failure("INTERNAL", message, false, route?.scope === "write"), 500);
+    const writes = route?.scope === "write" || (route?.scope === "admin" && route.method !== "GET");
+    return problemOf(bugFailure(writes), 500);
   }
 
   #encode(answer: Answer, route: Route | undefined): Encoded {

@@ -6,7 +6,7 @@ import { IDEMPOTENCY_HEADER } from "../model/idempotency-key.js";
 import type { Lease } from "../model/memory-budget.js";
 import { nearestChoice } from "../model/spelling.js";
 import type { Encoding } from "../model/wire/request-context.js";
-import { BSON_TYPE, RELAY_TYPE, type RouteRequest } from "./message.js";
+import { BSON_TYPE, TUNNEL_TYPE, type RouteRequest } from "./message.js";
 import { Problem } from "./problem.js";
 import type { Route } from "./route.js";
 
@@ -36,8 +36,8 @@ export function bodyEncoding(route: Route, { headers }: FastifyRequest): Encodin
   if (coding !== undefined && coding !== "identity") {
     return new Problem(415, "Compressed bodies are not taken. Send it without Content-Encoding.");
   }
-  if (route.relayed)
-    return type === RELAY_TYPE ? "bson" : new Problem(415, `Content-Type must be ${RELAY_TYPE}.`);
+  if (route.tunnelled)
+    return type === TUNNEL_TYPE ? "bson" : new Problem(415, `Content-Type must be ${TUNNEL_TYPE}.`);
   if (type === "application/json" || type === undefined || READ_AS_JSON.test(type)) return "json";
   if (route.rawBody && /^application\/bson *(;|$)/i.test(type)) return "bson";
   return new Problem(415, `Content-Type must be application/json${route.rawBody ? ` or ${BSON_TYPE}` : ""}.`);

@@ -18,8 +18,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown> extend
   readonly rawBody?: z.ZodType;
   /** It honours the `Idempotency-Key` header. */
   readonly takesKey?: true;
-  /** Its body is another transport's message, which a gateway relays. */
-  readonly relayed?: true;
+  /** Its body is another transport's message, which a gateway tunnels. */
+  readonly tunnelled?: true;
   readonly answer?: z.ZodType;
   /** Has a gateway pass the request on unchanged, to an engine of the Store. */
   readonly forward?: {

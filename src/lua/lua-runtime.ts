@@ -62,7 +62,8 @@ export async function createLuaRuntime(options: LuaRuntimeOptions): Promise<LuaR
       const failure = sandbox.check(program.source, true);
       return failure && blame(program, failure);
     },
-    merge: (chain, rank) => new Promise((resolve) => scheduler.add(new MergeJob(chain, resolve), rank)),
+    merge: (chain, priority) =>
+      new Promise((resolve) => scheduler.add(new MergeJob(chain, resolve), priority)),
     checkExpression: (expression) => checkExpression(sandbox, expression),
     project: (batch) => new Promise((resolve) => scheduler.add(new ProjectionJob(batch, resolve))),
     integerBits: sandbox.lua.integerBits,

@@ -90,5 +90,5 @@ export interface Merger {
   /** Compiles a program, or finds it in the cache, and reports why it cannot run. */
   check(program: Program): Failure | undefined;
   /** Never rejects. Chains that arrive together are run together, in slices that leave the event loop free. */
-  merge(chain: MergeChain, rank?: "caller" | "backlog"): Promise<ChainResult>;
+  merge(chain: MergeChain, priority?: "caller" | "backlog"): Promise<ChainResult>;
 }

@@ -16,7 +16,7 @@ export interface ScriptInput {
 }
 
 /** Where a route's operations go. An execution can be given up halfway, so they can be taken back. */
-export interface Outbox {
+export interface RouteOutput {
   readonly count: number;
   /** No further record is begun. */
   readonly isFull: boolean;
@@ -32,7 +32,7 @@ export interface RouteBatch {
   readonly rules: DocumentRules;
   /** Undefined for a record that the script is not run on. */
   readonly inputs: readonly (ScriptInput | undefined)[];
-  readonly outbox: Outbox;
+  readonly outbox: RouteOutput;
   /** Each execution has this many times the time limit. */
   readonly timeLimits: number;
   /** Called in each turn of the event loop in which Lua works on the batch. The watchdog may cut it short. */

@@ -88,9 +88,9 @@ export class Scheduler {
     });
   }
 
-  add(job: Job, rank: keyof Queues = "caller"): void {
+  add(job: Job, priority: keyof Queues = "caller"): void {
     if (job.isDone) return job.settle();
-    const queue = this.#queuesOf(job.script)[rank];
+    const queue = this.#queuesOf(job.script)[priority];
     queue.trials.push({ job, arrival: this.#arrivals++, stretch: 1 });
     if (queue.trials.length === 1) this.#file(queue);
     this.counts.waiting++;

@@ -83,3 +83,7 @@ export interface RowId {
   readonly stamp: number;
   readonly nonce: number;
 }
+
+export function sameRow(a: RowId | undefined, b: RowId | undefined): boolean {
+  return a?.stamp === b?.stamp && a?.nonce === b?.nonce;
+}

@@ -20,15 +20,12 @@ export const UUID_TYPE = "mongodb/uuid";
 /** Of one that is any other `_id`, in its normal form. */
 export const VALUE_TYPE = "mongodb/value";
 
-const UUID_SUBTYPE = 4;
-const UUID_BYTES = 16;
-
 const scratch = reused(new ByteWriter());
 
 /** An opaque key may have any type and bytes, and only those that `keyOfId` gives have a BSON form. */
 export function canBeId(key: Key): boolean {
   if (key.kind !== "opaque" || key.type === OBJECT_ID_TYPE) return true;
-  if (key.type === UUID_TYPE) return key.bytes.length === UUID_BYTES;
+  if (key.type === UUID_TYPE) return key.bytes.length === Bson.UUID_BYTES;
   if (key.type !== VALUE_TYPE) return false;
   const document = idDocument(key);
   if (validateBson(document, "bson", MAX_ID_DEPTH + 1)) return false;
@@ -78,7 +75,7 @@ function writeOpaque(out: ByteWriter, type: string, bytes: Buffer): void {
     case UUID_TYPE:
       out.element(Bson.BINARY, "_id");
       out.int32(bytes.length);
-      out.byte(UUID_SUBTYPE);
+      out.byte(Bson.UUID_SUBTYPE);
       return out.copy(bytes);
     case VALUE_TYPE:
       out.element(bytes[0] ?? 0, "_id");
@@ -99,8 +96,8 @@ export function idDocument(key: Key): Document {
 export function isUuid({ bytes, type, valueStart }: BsonWalker): boolean {
   return (
     type === Bson.BINARY &&
-    bytes[valueStart + 4] === UUID_SUBTYPE &&
-    int32At(bytes, valueStart) === UUID_BYTES
+    bytes[valueStart + 4] === Bson.UUID_SUBTYPE &&
+    int32At(bytes, valueStart) === Bson.UUID_BYTES
   );
 }
 

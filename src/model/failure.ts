@@ -70,3 +70,8 @@ export function violatesUniqueIndex({ message }: Failure): boolean {
 export function withUnknownOutcome(cause: Failure): Failure {
   return new Failure(cause.code, cause.message, false, true);
 }
+
+/** The same cause, for work that is safe to try again. */
+export function asRetryable(cause: Failure): Failure {
+  return new Failure(cause.code, cause.message, true);
+}

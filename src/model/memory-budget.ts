@@ -17,7 +17,7 @@ const FLOOR = 1 / 16;
 const SHARES = { request: 1, caller: 0.8, backlog: 0.6 } as const;
 
 /** Whom the memory serves: a request itself, work that a caller waits for, or work that nobody waits for. */
-export type Rank = keyof typeof SHARES;
+export type Priority = keyof typeof SHARES;
 
 interface Gauge {
   readonly use: string;
@@ -64,8 +64,8 @@ export class MemoryBudget {
     this.#gauges.push({ use, bytes });
   }
 
-  freeBytes(rank: Rank): number {
-    return this.limitBytes * SHARES[rank] - this.usedBytes;
+  freeBytes(priority: Priority): number {
+    return this.limitBytes * SHARES[priority] - this.usedBytes;
   }
 }
 
@@ -95,7 +95,7 @@ export class Account {
   /** Whether the lease may grow now. Of those who wait it passes none, unless it is under way or a small caller's. */
   admits(lease: Lease, bytes: number): boolean {
     if (this.waiting > 0 && lease.bytes === 0) {
-      if (lease.rank === "backlog" || (this.#callers.size > 0 && this.#isLarge(bytes))) return false;
+      if (lease.priority === "backlog" || (this.#callers.size > 0 && this.#isLarge(bytes))) return false;
     }
     return this.#fits(lease, bytes);
   }
@@ -113,12 +113,12 @@ export class Account {
   }
 
   enqueue(lease: Lease, waiter: Waiter): void {
-    (lease.rank === "backlog" ? this.#backlog : this.#callers).set(lease, waiter);
+    (lease.priority === "backlog" ? this.#backlog : this.#callers).set(lease, waiter);
     this.budget.queued.add(this);
     this.#serve();
   }
 
-  /** After its rank has risen. */
+  /** After its priority has risen. */
   requeue(lease: Lease): void {
     const waiter = this.#backlog.get(lease);
     if (waiter && this.#backlog.delete(lease)) this.enqueue(lease, waiter);
@@ -144,7 +144,7 @@ export class Account {
     } else if (this.#large.size === 0 || this.#large.values().next().value === lease) {
       return true;
     }
-    return more <= this.budget.freeBytes(lease.rank);
+    return more <= this.budget.freeBytes(lease.priority);
   }
 
   #isLarge(bytes: number): boolean {
@@ -155,12 +155,12 @@ export class Account {
 /** What one piece of work holds of the budget. It starts empty. */
 export class Lease {
   readonly account: Account;
-  rank: Rank;
+  priority: Priority;
   bytes = 0;
 
-  constructor(account: Account, rank: Rank) {
+  constructor(account: Account, priority: Priority) {
     this.account = account;
-    this.rank = rank;
+    this.priority = priority;
   }
 
   /** False when there is no room, and then it stays as it was. */
@@ -182,8 +182,8 @@ export class Lease {
 
   /** A caller has come to wait for the work. */
   hurry(): void {
-    if (this.rank !== "backlog") return;
-    this.rank = "caller";
+    if (this.priority !== "backlog") return;
+    this.priority = "caller";
     this.account.requeue(this);
   }
 

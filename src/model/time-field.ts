@@ -1,12 +1,11 @@
 import * as Bson from "./codec/bson-types.js";
-import { type BsonWalker, int32At, int64At } from "./codec/bson-walker.js";
-import { fitsRfc3339, parseRfc3339 } from "./codec/rfc3339.js";
+import { type BsonWalker, int64At, numberAt } from "./codec/bson-walker.js";
+import { fitsRfc3339, parseRfc3339Truncated } from "./codec/rfc3339.js";
 import { JSON_NUMBER } from "./document.js";
 import { type Failure, invalid } from "./failure.js";
 import { find, Missing, parsePlaceholder, type Placeholder, type TemplateInput } from "./uri-template.js";
 
 const NUMBER = /^\d+(\.\d+)?(e\+?\d+)?$/i;
-const BELOW_MILLISECONDS = /(?<=\.\d{3})\d+/;
 
 /** Where a source's records say when they happened. */
 export class TimeField {
@@ -39,11 +38,9 @@ export class TimeField {
 function millisecondsOf(found: Buffer | string | BsonWalker): number | undefined {
   if (typeof found === "string" || Buffer.isBuffer(found)) {
     const text = found.toString();
-    return NUMBER.test(text) ? Number(text) : parseRfc3339(text.replace(BELOW_MILLISECONDS, ""));
+    return NUMBER.test(text) ? Number(text) : parseRfc3339Truncated(text);
   }
   const { type, bytes, valueStart } = found;
   if (type === Bson.STRING || type === JSON_NUMBER) return millisecondsOf(found.string());
-  if (type === Bson.INT64 || type === Bson.DATETIME) return Number(int64At(bytes, valueStart));
-  if (type === Bson.INT32) return int32At(bytes, valueStart);
-  return type === Bson.DOUBLE ? bytes.readDoubleLE(valueStart) : undefined;
+  return type === Bson.DATETIME ? Number(int64At(bytes, valueStart)) : numberAt(found);
 }

@@ -4,7 +4,7 @@
 // computes one gains only another place to start from, in a scan that they may make anyway.
 
 import { createHash } from "node:crypto";
-import type { Failure } from "../model/failure.js";
+import { Failure } from "../model/failure.js";
 import { BadField } from "./refusal.js";
 
 export const MAX_CURSOR_BYTES = 64 * 1024;
@@ -29,4 +29,21 @@ export function openCursor(scan: string, cursor: Buffer): Buffer | Failure {
   return cursor.length <= MAX_CURSOR_BYTES && sealCursor(scan, position).equals(cursor)
     ? position
     : FOREIGN_CURSOR;
+}
+
+/** A position as the text that HTTP carries. */
+export function sealCursorText(scan: string, position: string): string {
+  return sealCursor(scan, Buffer.from(position)).toString("base64url");
+}
+
+export function openCursorText(scan: string, cursor: string): string | Failure {
+  const bytes = cursorBytes(cursor);
+  const position = bytes instanceof Failure ? bytes : openCursor(scan, bytes);
+  return position instanceof Failure ? position : position.toString();
+}
+
+/** Decoding passes over what is not base64url, and would take a damaged cursor for none. */
+export function cursorBytes(text: string): Buffer | Failure {
+  const bytes = Buffer.from(text, "base64url");
+  return bytes.toString("base64url") === text ? bytes : FOREIGN_CURSOR;
 }

@@ -3,14 +3,11 @@ import { type ClockReport, outlookOf, reportClocks } from "../actors/effects/out
 import type { EffectsReport } from "../actors/effects/store-effects.js";
 import type { Address } from "../model/address.js";
 import { clockOf, type Outgoing, type Timer } from "../model/effects.js";
-import { within } from "../model/environment.js";
-import { Failure, unavailable } from "../model/failure.js";
+import { Failure } from "../model/failure.js";
 import type { ActorEntry } from "./actor-list.js";
+import { inTime } from "./in-time.js";
 import { type ServedStore, type Services, storesOf } from "./services.js";
 import { failureOrNull, failureShape, timeOrNull, uriShape } from "./shapes.js";
-
-/** Inspection is most wanted while the Store is down, so it does not wait for that. */
-const READ_LIMIT_MS = 2000;
 
 const blocked = {
   blocked_ms: z.int().describe("How long it has been failing, or waiting"),
@@ -67,8 +64,9 @@ export async function listRelays(
   const served = storesOf(services, store);
   if (served instanceof Failure) return served;
   const all = served.flatMap(({ log }) => log?.effects ?? []);
+  const { clock } = services.environment;
   const stores = all.map(async (effects) => {
-    const clocks = await inTime(services, reportClocks(effects, services.environment.clock));
+    const clocks = await inTime(clock, () => reportClocks(effects, clock));
     const { pending, oldestPendingMs } = effects.report();
     return {
       store: effects.name,
@@ -100,8 +98,9 @@ export async function outlookJson(
   address: Address,
   known: readonly Timer[],
 ): Promise<z.output<typeof outlookShape>> {
-  const read = log?.effects?.inUse
-    ? await inTime(services, outlookOf(actor, log.effects, address))
+  const effects = log?.effects;
+  const read = effects?.inUse
+    ? await inTime(services.environment.clock, () => outlookOf(actor, effects, address))
     : undefined;
   const {
     timers = known,
@@ -113,19 +112,6 @@ export async function outlookJson(
     undelivered: undelivered.map(itemJson),
     more_undelivered: hasMore,
   };
-}
-
-async function inTime<Value>(
-  { environment }: Services,
-  read: Promise<Value | Failure>,
-): Promise<Value | Failure> {
-  let outcome: Value | Failure = unavailable(`There was no answer within ${READ_LIMIT_MS} ms.`);
-  await within(
-    environment.clock,
-    READ_LIMIT_MS,
-    read.then((value) => (outcome = value)),
-  );
-  return outcome;
 }
 
 function relaysJson({ store, relays }: EffectsReport): RelaysJson["relays"] {

@@ -4,7 +4,7 @@ import { parsePath, SCHEME, type StorePath } from "../model/address.js";
 import type { Dialect } from "../model/document.js";
 import { Failure } from "../model/failure.js";
 import { type DocumentPage, MAX_PAGE_DOCUMENTS, readPage } from "../storage/path-scan.js";
-import { FOREIGN_CURSOR, openCursor, sealCursor } from "./cursor.js";
+import { openCursorText, sealCursorText } from "./cursor.js";
 import { readIntoRoom } from "./page-room.js";
 import { BadField } from "./refusal.js";
 import { type ServedStore, type Services, storeOf } from "./services.js";
@@ -45,7 +45,7 @@ export async function scanDocuments(
   if (target instanceof Failure) return target;
   const { place, served } = target;
   const scan = JSON.stringify(["documents", place.store, place.path, prefix]);
-  const cursor = opened(scan, given);
+  const cursor = given ? openCursorText(scan, given) : undefined;
   if (cursor instanceof Failure) return cursor;
   const page = await readIntoRoom(
     services,
@@ -55,7 +55,11 @@ export async function scanDocuments(
   );
   return page instanceof Failure
     ? page
-    : { ...page, cursor: sealed(scan, page.cursor), dialect: served.actor.rules.dialect };
+    : {
+        ...page,
+        cursor: page.cursor === undefined ? undefined : sealCursorText(scan, page.cursor),
+        dialect: served.actor.rules.dialect,
+      };
 }
 
 export async function countDocuments(services: Services, path: string): Promise<{ count: number } | Failure> {
@@ -73,13 +77,14 @@ export async function listPaths(
   const served = storeOf(services, name);
   if (served instanceof Failure) return served;
   const scan = JSON.stringify(["paths", name]);
-  const after = opened(scan, cursor);
+  const after = cursor ? openCursorText(scan, cursor) : undefined;
   const paths =
     after instanceof Failure ? after : await served.actor.store.listing.paths(after ?? "", limit + 1);
   if (paths instanceof Failure) return paths;
+  const last = paths.length > limit ? paths[limit - 1] : undefined;
   return {
     paths: paths.slice(0, limit).map((path) => `${SCHEME}${name}/${path}`),
-    next_cursor: sealed(scan, paths.length > limit ? paths[limit - 1] : undefined) ?? null,
+    next_cursor: last === undefined ? null : sealCursorText(scan, last),
   };
 }
 
@@ -88,21 +93,4 @@ function targetOf(services: Services, path: string): { place: StorePath; served:
   if (place instanceof Failure) return new BadField(place.code, "path", place.message);
   const served = storeOf(services, place.store);
   return served instanceof Failure ? served : { place, served };
-}
-
-function sealed(scan: string, cursor: string | undefined): string | undefined {
-  return cursor === undefined ? undefined : sealCursor(scan, Buffer.from(cursor)).toString("base64url");
-}
-
-function opened(scan: string, cursor: string | null | undefined): string | undefined | Failure {
-  if (!cursor) return undefined;
-  const bytes = cursorBytes(cursor);
-  const position = bytes instanceof Failure ? bytes : openCursor(scan, bytes);
-  return position instanceof Failure ? position : position.toString();
-}
-
-/** Decoding passes over what is not base64url, and would take a damaged cursor for none. */
-export function cursorBytes(text: string): Buffer | Failure {
-  const bytes = Buffer.from(text, "base64url");
-  return bytes.toString("base64url") === text ? bytes : FOREIGN_CURSOR;
 }

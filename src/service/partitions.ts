@@ -9,7 +9,7 @@ import { failureOrNull, failureShape } from "./shapes.js";
 const offsetShape = z.int().nullable();
 
 const blockerShape = z.object({
-  waits_for: z.string().describe("store, dead_letter, marker, decoder, feed, window, commit or start"),
+  waits_for: z.string().describe("store, dead_letter, marker, decoder, feed, relay, window, commit or start"),
   offset: offsetShape,
   uri: z.string().nullable(),
   waited_ms: z.int().nullable(),

@@ -33,3 +33,9 @@ export function named<Item extends { readonly name: string }>(
   const message = `There is no ${kind} ${quote(name)} here. This process has: ${known}.`;
   return all.find((item) => item.name === name) ?? new BadField("NOT_FOUND", "name", message);
 }
+
+/** A request that may change something could have done so before it met the bug. */
+export function bugFailure(writes: boolean): Failure {
+  const message = "Sluice failed on a bug of its own. Its log has the details.";
+  return new Failure("INTERNAL", message, false, writes);
+}

@@ -3,8 +3,7 @@ import type { LocalTopic, RecordPlace, TopicPage } from "../actors/topics/local-
 import { Failure } from "../model/failure.js";
 import { quote } from "../model/quote.js";
 import type { SentRecord } from "../model/wire/topic-records.js";
-import { openCursor, sealCursor } from "./cursor.js";
-import { cursorBytes } from "./listing.js";
+import { openCursorText, sealCursorText } from "./cursor.js";
 import { BadField } from "./refusal.js";
 import { type Services, storeOf } from "./services.js";
 
@@ -46,16 +45,14 @@ export async function readTopic(
   const offsets = cursor === undefined ? from : offsetsIn(scan, cursor);
   const page = offsets instanceof Failure ? offsets : await topic.page(offsets, limit);
   if (page instanceof Failure) return page;
-  const position = Buffer.from(page.next.map((offset) => offset.toString(36)).join());
-  return { ...page, cursor: sealCursor(scan, position).toString("base64url") };
+  const position = page.next.map((offset) => offset.toString(36)).join();
+  return { ...page, cursor: sealCursorText(scan, position) };
 }
 
 function offsetsIn(scan: string, cursor: string): number[] | Failure {
-  const bytes = cursorBytes(cursor);
-  const position = bytes instanceof Failure ? bytes : openCursor(scan, bytes);
+  const position = openCursorText(scan, cursor);
   if (position instanceof Failure) return position;
   return position
-    .toString()
     .split(",")
     .map((digits) => Math.min(Math.max(0, parseInt(digits, 36) || 0), Number.MAX_SAFE_INTEGER));
 }

@@ -134,8 +134,8 @@ export function sendable<Write extends Item<unknown, SendOutcome>>(items: readon
 }
 
 /** Lets row writes share a call, and so a wait for the disk. Whoever writes bounds how many wait. */
-export function batchedWrites(rows: Rows, clock: Clock, { calls = 2, rowsPerCall = 500 } = {}): RowBatching {
-  const queue = new PQueue({ concurrency: calls });
+export function batchedWrites(rows: Rows, clock: Clock, { rowsPerCall = 500 } = {}): RowBatching {
+  const queue = new PQueue({ concurrency: 2 });
   const batcher = new Batcher<Item<RowWrite, SendOutcome>>({
     clock,
     maxBytes: Infinity,

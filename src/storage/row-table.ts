@@ -3,10 +3,12 @@
 // gets a conflict and must read again. To add a kind of row, declare a RowFormat and use it through a RowTable.
 
 import { parseStoredJson, type Schemas } from "../model/codec/stored-json.js";
-import { Failure, unavailable } from "../model/failure.js";
+import { asRetryable, Failure, unavailable } from "../model/failure.js";
 import { invariant } from "../model/invariant.js";
 import type { Gate, RowBatching, SendOutcome } from "./batcher.js";
 import type { Row, Rows, RowWrite, Table, Version } from "./store.js";
+
+const WRITES_PER_CALL = 500;
 
 export interface RowFormat<State> {
   readonly table: Table;
@@ -41,6 +43,29 @@ export interface RowOptions {
 export function encodeRow<State extends object>(format: RowFormat<State>, state: State): string {
   const version = format.versionFor?.(state) ?? Math.max(...Object.keys(format.schemas).map(Number));
   return JSON.stringify({ version, ...state });
+}
+
+/** The first reason why some write did not take effect for certain. A conflict is none. */
+export async function writeRows(
+  rows: Rows,
+  table: Table,
+  writes: readonly RowWrite[],
+): Promise<Failure | undefined> {
+  for (let from = 0; from < writes.length; from += WRITES_PER_CALL) {
+    for (const outcome of await rows.write(table, writes.slice(from, from + WRITES_PER_CALL))) {
+      if ("failure" in outcome) return asRetryable(outcome.failure);
+    }
+  }
+  return undefined;
+}
+
+/** Whatever their versions. */
+export function removeRows(rows: Rows, table: Table, keys: readonly string[]): Promise<Failure | undefined> {
+  return writeRows(
+    rows,
+    table,
+    keys.map((key) => ({ key, value: undefined, expect: "any" })),
+  );
 }
 
 /** The rows of one format. Each read and write is a call of its own, unless `batching` lets it share one. */

@@ -67,6 +67,8 @@ export type CommitOutcome =
   /** It may have been written, or may yet be. */
   | { readonly kind: "unknown"; readonly failure: Failure };
 
+export const CONFLICT = { kind: "conflict" } as const;
+
 export interface StoreTraits {
   readonly dialect: Dialect;
   /** The metadata field, and whatever else the backend forbids at the top of a document. */

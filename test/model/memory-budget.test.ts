@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Lease, MemoryBudget, type Rank } from "../../src/model/memory-budget.js";
+import { Lease, MemoryBudget, type Priority } from "../../src/model/memory-budget.js";
 
 /** A lease of over 100 is large, and an account's floor for small ones is 1,600. */
 const LIMIT = 25_600;
@@ -8,8 +8,8 @@ const LIMIT = 25_600;
 function open() {
   const budget = new MemoryBudget(LIMIT);
   const account = budget.open("documents");
-  const take = (rank: Rank, bytes: number, from = account) => {
-    const lease = new Lease(from, rank);
+  const take = (priority: Priority, bytes: number, from = account) => {
+    const lease = new Lease(from, priority);
     return lease.tryResize(bytes) ? lease : undefined;
   };
   return { budget, account, take };
@@ -19,9 +19,9 @@ test.each([
   ["backlog", 15],
   ["caller", 20],
   ["request", 25],
-] as const)("work of the rank %s gets %i leases of 1,000", (rank, count) => {
+] as const)("work of the priority %s gets %i leases of 1,000", (priority, count) => {
   const { take } = open();
-  expect(Array.from({ length: 30 }, () => take(rank, 1000)).filter(Boolean)).toHaveLength(count);
+  expect(Array.from({ length: 30 }, () => take(priority, 1000)).filter(Boolean)).toHaveLength(count);
 });
 
 test("in a full budget an account still gets one large lease of any size, and its floor of small ones", () => {
@@ -42,7 +42,7 @@ test("callers who wait go first, and so does backlog that a caller has come to w
   const { account, take } = open();
   const first = take("backlog", LIMIT)!;
   const order: string[] = [];
-  const leases = (["backlog", "backlog", "caller"] as const).map((rank) => new Lease(account, rank));
+  const leases = (["backlog", "backlog", "caller"] as const).map((priority) => new Lease(account, priority));
   const served = leases.map(async (lease, index) => {
     await lease.wait(() => LIMIT);
     order.push(["old", "hurried", "caller"][index]!);
@@ -57,7 +57,7 @@ test("callers who wait go first, and so does backlog that a caller has come to w
 test("whatever waits is served in the end, and the budget is passed only by what each account may always have", () => {
   const work = fc.record({
     account: fc.nat(2),
-    rank: fc.constantFrom<Rank>("caller", "backlog"),
+    priority: fc.constantFrom<Priority>("caller", "backlog"),
     bytes: fc.oneof(fc.integer({ min: 1, max: 100 }), fc.integer({ min: 101, max: 2 * LIMIT })),
     turns: fc.nat(5),
   });
@@ -66,8 +66,8 @@ test("whatever waits is served in the end, and the budget is passed only by what
     const accounts = ["a", "b", "c"].map((use) => budget.open(use));
     const largest = Math.max(...works.map(({ bytes }) => bytes));
     await Promise.all(
-      works.map(async ({ account, rank, bytes, turns }) => {
-        const lease = new Lease(accounts[account]!, rank);
+      works.map(async ({ account, priority, bytes, turns }) => {
+        const lease = new Lease(accounts[account]!, priority);
         await lease.wait(() => bytes);
         expect(budget.usedBytes).toBeLessThanOrEqual(LIMIT + accounts.length * (largest + LIMIT / 16));
         for (let turn = 0; turn < turns; turn++) await Promise.resolve();

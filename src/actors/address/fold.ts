@@ -1,5 +1,5 @@
 import type { ChainResult, MergeChain } from "../../lua/merger.js";
-import type { RowId } from "../../model/agenda.js";
+import { sameRow } from "../../model/agenda.js";
 import type { Document } from "../../model/document.js";
 import { type Cause, dueBefore, type Due, firstDue, NO_CAUSE } from "../../model/effects.js";
 import { Failure } from "../../model/failure.js";
@@ -92,10 +92,6 @@ function opaqueClaim(claim: Claim | undefined): TransactionClaim | undefined {
 
 function sameRequest(a: TransactionClaim | undefined, b: TransactionClaim | undefined): boolean {
   return a && b ? a.attempt === b.attempt && a.txid === b.txid && a.source === b.source : a === b;
-}
-
-function sameRow(a: RowId | undefined, b: RowId | undefined): boolean {
-  return a?.stamp === b?.stamp && a?.nonce === b?.nonce;
 }
 
 class FoldState {

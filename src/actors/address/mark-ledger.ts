@@ -24,7 +24,7 @@ import type { RowVerdicts } from "./mark-keepers.js";
 import {
   type Claim,
   type KeyClaim,
-  letterOf,
+  letterIdOf,
   type RecordClaim,
   type Series,
   type TransactionClaim,
@@ -157,7 +157,7 @@ export class MarkLedger {
 
   /** How the claim stands, if it is a dead letter's replay. */
   replayOf(claim: Claim | undefined): Cause["replay"] {
-    const letter = letterOf(claim);
+    const letter = letterIdOf(claim);
     if (letter === undefined) return undefined;
     const record = recordOfLetter(letter);
     const mark = record && this.#marks.get(LOG_MARK + record.markName + this.#context.scope);
@@ -205,7 +205,7 @@ export class MarkLedger {
   probeRepeat(claim: TransactionClaim, document: Document | undefined): Failure | undefined {
     this.beginOpaque(claim, document);
     const mark = this.#marks.get(this.#nameOf(claim));
-    return mark && refusalOf(claim, mark);
+    return mark && txidRefusal(claim, mark);
   }
 
   /** After those operations, if any took effect: notes how to take them back. */
@@ -261,7 +261,7 @@ export class MarkLedger {
     const { txid, rank, attempt } = claim;
     const name = this.#nameOf(claim);
     const mark = this.#marks.get(name);
-    const refusal = mark && refusalOf(claim, mark);
+    const refusal = mark && txidRefusal(claim, mark);
     if (refusal) return failed(refusal);
     if (!mark && this.#transactionMarks >= MAX_TRANSACTION_MARKS) return failed(TOO_MANY_SOURCES);
 
@@ -373,7 +373,7 @@ function failureAt(failures: readonly MarkedFailure[], at: number, rank: number)
   return undefined;
 }
 
-function refusalOf(
+function txidRefusal(
   { source, txid, mode, attempt }: TransactionClaim,
   { sequence, opaque }: Mark,
 ): Failure | undefined {

@@ -3,13 +3,13 @@
 // the usual one never costs a look at a row, and an older Sluice, which reads no such row, skips those replays too.
 
 import { LRUCache } from "lru-cache";
-import { Failure } from "../../model/failure.js";
+import { asRetryable, Failure } from "../../model/failure.js";
 import { type Mark, type Marks, REPLAY_MARK } from "../../model/marks.js";
 import type { RowBatching } from "../../storage/batcher.js";
 import { RowTable } from "../../storage/row-table.js";
 import type { Store } from "../../storage/store.js";
 import { firstFailure, type MarkKeeper } from "./mark-keepers.js";
-import { type Claim, letterOf, type Task } from "./task.js";
+import { type Claim, letterIdOf, type Task } from "./task.js";
 import { LETTER_ROW, type LetterRow } from "../ports/letter-row.js";
 
 /** Forgetting a letter costs a read. */
@@ -36,7 +36,7 @@ export class ReplayMarks implements MarkKeeper {
 
   consult(marks: Marks, run: readonly Pick<Task, "claim">[]): Promise<Failure | undefined> | undefined {
     const surplus = marks.length > this.#kept ? this.#surplus(marks) : undefined;
-    if (!surplus?.length && !run.some(({ claim }) => letterOf(claim))) return undefined;
+    if (!surplus?.length && !run.some(({ claim }) => letterIdOf(claim))) return undefined;
     // The run's own rows are read last, so that they show whatever a mark was found to be spent for.
     return Promise.all(surplus?.map((id) => this.#judgeMark(id)) ?? []).then(() =>
       firstFailure(run.flatMap(({ claim }) => (claim ? this.#judgeClaim(claim) : []))),
@@ -48,7 +48,7 @@ export class ReplayMarks implements MarkKeeper {
   }
 
   isDone(claim: Claim): boolean {
-    const id = letterOf(claim);
+    const id = letterIdOf(claim);
     return id !== undefined && (this.#done.has(claim) || this.#seen.get(id) === "spent");
   }
 
@@ -77,9 +77,9 @@ export class ReplayMarks implements MarkKeeper {
   }
 
   async #judgeClaim(claim: Claim): Promise<Failure | undefined> {
-    const id = letterOf(claim);
+    const id = letterIdOf(claim);
     const row = id === undefined ? undefined : await this.#table.read(id);
-    if (row instanceof Failure) return new Failure(row.code, row.message, true);
+    if (row instanceof Failure) return asRetryable(row);
     if (row?.state.status === "resolved") this.#done.add(claim);
     return undefined;
   }

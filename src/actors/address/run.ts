@@ -1,6 +1,6 @@
 import type { Mailbox } from "../../mailboxes/mailbox.js";
 import type { Document } from "../../model/document.js";
-import { lengthOf, letterOf, type Task } from "./task.js";
+import { lengthOf, letterIdOf, type Task } from "./task.js";
 
 /** Each replay adds a mark, which only a later commit can drop. */
 const REPLAYS_PER_RUN = 200;
@@ -16,7 +16,7 @@ export function takeRun(mailbox: Mailbox<Task>, limit: number): Task[] {
       task.release();
     } else if (first && (first.alone || task.alone || first.visible !== task.visible)) {
       break;
-    } else if (letterOf(task.claim) !== undefined && ++replays > REPLAYS_PER_RUN) {
+    } else if (letterIdOf(task.claim) !== undefined && ++replays > REPLAYS_PER_RUN) {
       break;
     } else {
       task.started = true;

@@ -87,7 +87,7 @@ export interface KeyClaim {
 export type Claim = TransactionClaim | RecordClaim | KeyClaim;
 
 /** The id of the dead letter, if the operation is a replay. */
-export function letterOf(claim: Claim | undefined): string | undefined {
+export function letterIdOf(claim: Claim | undefined): string | undefined {
   return claim?.kind === "record" && claim.once?.kind === "replay" ? claim.once.identity : undefined;
 }
 

@@ -30,7 +30,7 @@ const OVERSIZE_FACTOR = 4;
  * Each answer sets an actor going, and a caller's write waits for five turns of the event loop. So beside callers, a turn
  * hands out few of a backlog's answers. Its next items then come in a trickle, and its bulks wait longer to fill.
  */
-const BESIDE_CALLERS = { answers: 32, waitMs: 16 };
+const HANDOUT_BESIDE_CALLERS = { answers: 32, waitMs: 16 };
 
 export interface CommitOptions {
   readonly visible?: boolean | undefined;
@@ -84,7 +84,10 @@ export class Backend {
       maxItems: () => settings.batchMaxOperations,
       waitMs: () => {
         if (this.window.inFlight === 0) return 0;
-        return Math.max(settings.batchMaxWaitMs, options.isBesideCallers?.() ? BESIDE_CALLERS.waitMs : 0);
+        return Math.max(
+          settings.batchMaxWaitMs,
+          options.isBesideCallers?.() ? HANDOUT_BESIDE_CALLERS.waitMs : 0,
+        );
       },
       schedule: (call: () => Promise<boolean>) => this.window.schedule(call),
       onRoom: () => options.onRoom(),
@@ -234,7 +237,7 @@ export class Backend {
   ): Promise<boolean> {
     const options = this.#options;
     for (let index = 0; index < answers.length; index++) {
-      if ((index + 1) % BESIDE_CALLERS.answers === 0 && options.isBesideCallers?.())
+      if ((index + 1) % HANDOUT_BESIDE_CALLERS.answers === 0 && options.isBesideCallers?.())
         await new Promise<void>((resolve) => options.environment.clock.defer(resolve));
       items[index]?.resolve(answers[index] as Answer);
     }

@@ -4,7 +4,7 @@
 // larger one, and asks again.
 
 import { LRUCache } from "lru-cache";
-import { type Account, Lease, type Rank } from "../../model/memory-budget.js";
+import { type Account, Lease, type Priority } from "../../model/memory-budget.js";
 import type { Stored } from "../../storage/store.js";
 
 const FIRST_GUESS_BYTES = 256 * 1024;
@@ -56,10 +56,10 @@ export class DocumentRoom {
   /** What the work is known to need, whatever is stored. */
   readonly #leastBytes: number;
 
-  constructor(supply: RoomSupply, path: string, rank: Rank, leastBytes = 0) {
+  constructor(supply: RoomSupply, path: string, priority: Priority, leastBytes = 0) {
     this.#supply = supply;
     this.#path = path;
-    this.#lease = new Lease(supply.account, rank);
+    this.#lease = new Lease(supply.account, priority);
     this.#leastBytes = leastBytes;
   }
 

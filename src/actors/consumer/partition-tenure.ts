@@ -10,7 +10,7 @@ import type { PartitionPlace } from "../topics/consumed-topic.js";
 import type { Router } from "../topics/router.js";
 import type { LiveContext } from "./consumer-context.js";
 import { InFlight } from "./in-flight.js";
-import { Intake } from "./intake.js";
+import { Intake, type WaitCause } from "./intake.js";
 import { OffsetCommitter } from "./offset-committer.js";
 import type { OffsetTracker } from "./offset-tracker.js";
 import type { TenureEvent } from "./partition-chart.js";
@@ -168,7 +168,7 @@ export class PartitionTenure implements Tenure {
     return cause && { ...cause, waitedMs: since(this.#nextSinceMs) };
   }
 
-  #whyNotTaken(): Omit<Blocker, "waitedMs"> | undefined {
+  #whyNotTaken(): WaitCause | undefined {
     const { next, position } = this.#backlog;
     if (next && position >= this.#range.end)
       return { waitsFor: "store", offset: position, failure: this.#reservation?.failure };

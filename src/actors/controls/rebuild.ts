@@ -4,6 +4,7 @@
 // and its open dead letters. Until that last step it can be cut short and asked for again.
 
 import { Failure, invalid, unavailable } from "../../model/failure.js";
+import { removeRows } from "../../storage/row-table.js";
 import { positionText } from "../dead-letters/dead-letter-reader.js";
 import type { StoreLog } from "../log/store-log.js";
 import type { Caller } from "../ports/store-port.js";
@@ -99,9 +100,6 @@ async function rewindTime(
 ): Promise<Failure | undefined> {
   const { consumed, store } = consumer.context;
   if (!consumed.time || !log.effects) return undefined;
-  const outcomes = await store.store.rows.write(
-    "effects",
-    moves.map(({ partition }) => ({ key: progressKey(name, partition), value: undefined, expect: "any" })),
-  );
-  return outcomes.find((outcome) => "failure" in outcome)?.failure ?? log.effects.times.rewind(name);
+  const keys = moves.map(({ partition }) => progressKey(name, partition));
+  return (await removeRows(store.store.rows, "effects", keys)) ?? log.effects.times.rewind(name);
 }

@@ -107,8 +107,7 @@ export class DeadLetterReader {
       }
       if (step.unreadable) unreadable++;
       if (!step.letter) continue;
-      const { record, ...summary } = step.letter;
-      letters.push(summary);
+      letters.push(summaryOf(step.letter));
     }
     return { letters, unreadable, next: undefined };
   }

@@ -1,4 +1,4 @@
-import { Failure } from "../../model/failure.js";
+import { asRetryable, Failure } from "../../model/failure.js";
 import type { DeadLetterReader, Letter, LetterFilter, Position } from "./dead-letter-reader.js";
 
 const MAX_REFUSALS_SHOWN = 100;
@@ -34,7 +34,7 @@ export async function* select(
   const { filter } = selection;
   let position = { partition: 0, offset: 0 };
   for await (const step of reader.walk(filter, undefined)) {
-    if (step instanceof Failure) return yield [position, new Failure(step.code, step.message, true)];
+    if (step instanceof Failure) return yield [position, asRetryable(step)];
     if (step.letter?.status === "dismissed" && filter.status === undefined) continue;
     position = step.position;
     const letter = step.letter ?? step.unreadable;

@@ -10,7 +10,7 @@
 import { type Environment, sleep } from "../../model/environment.js";
 import { Failure, unavailable } from "../../model/failure.js";
 import { backoffMs } from "../../model/retry.js";
-import type { Listed, RowTable, Versioned } from "../../storage/row-table.js";
+import { type Listed, removeRows, type RowTable, type Versioned } from "../../storage/row-table.js";
 import type { StorePort } from "../ports/store-port.js";
 import { Bell } from "../supervision/bell.js";
 import type { WakeRows } from "../timers/wake-rows.js";
@@ -279,13 +279,8 @@ export class Relay {
   }
 
   /** A row's name is never used again, so no condition is needed. */
-  async #remove(keys: readonly string[]): Promise<Failure | undefined> {
-    if (keys.length === 0) return undefined;
-    const writes = keys.map((key) => ({ key, value: undefined, expect: "any" as const }));
-    const failed = (await this.#parts.journal.rows.write("effects", writes)).find(
-      (outcome) => "failure" in outcome,
-    );
-    return failed && unavailable(failed.failure.message);
+  #remove(keys: readonly string[]): Promise<Failure | undefined> {
+    return removeRows(this.#parts.journal.rows, "effects", keys);
   }
 
   get #name(): string {

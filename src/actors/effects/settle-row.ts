@@ -4,7 +4,7 @@
 // the two are all still there, since a relay passes nothing on while an earlier row has an entry of the same document.
 
 import { parseAddress } from "../../model/address.js";
-import type { RowId } from "../../model/agenda.js";
+import { type RowId, sameRow } from "../../model/agenda.js";
 import { Failure } from "../../model/failure.js";
 import type { Versioned } from "../../storage/row-table.js";
 import type { StorePort } from "../ports/store-port.js";
@@ -37,7 +37,7 @@ export async function settleRow(
       const next = await read(rowKey(id.relay, latest));
       latest = next instanceof Failure ? next : next?.state.entries.find((entry) => entry.uri === uri)?.after;
     }
-    return latest instanceof Failure ? latest : latest?.stamp === id.stamp && latest.nonce === id.nonce;
+    return latest instanceof Failure ? latest : sameRow(latest, id);
   };
 
   const { open, entries } = row.state;

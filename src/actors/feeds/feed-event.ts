@@ -8,7 +8,7 @@ import { canBeId, idDocument, isUuid, isValueKey } from "../../model/document-id
 import { withoutField } from "../../model/codec/document-rewrite.js";
 import type { Dialect, Document } from "../../model/document.js";
 import { Failure, invalid } from "../../model/failure.js";
-import { fitsRfc3339, parseRfc3339 } from "../../model/codec/rfc3339.js";
+import { fitsRfc3339, parseRfc3339Truncated } from "../../model/codec/rfc3339.js";
 import { encodeNumber, integerOf } from "./event-numbers.js";
 import {
   type Injectors,
@@ -196,7 +196,7 @@ function timeOf(element: BsonWalker): number | Failure | undefined {
   if (type === 0 || type === Bson.NULL) return undefined;
   const text = type === Bson.STRING ? element.string() : "";
   const given = type === Bson.DATETIME ? int64At(bytes, valueStart) : integerOf(element);
-  const ms = Number(given ?? parseRfc3339(text.replace(/(\.\d{3})\d+/, "$1")));
+  const ms = Number(given ?? parseRfc3339Truncated(text));
   if (ms >= 0 && fitsRfc3339(ms)) return ms;
   return invalid(
     "an event's timestamp is a datetime, RFC 3339 text or milliseconds, from 1970 to the year 9999",

@@ -1,12 +1,13 @@
 import type { Environment } from "../../model/environment.js";
 import { retry } from "../../model/retry.js";
 import { Failure, overloaded } from "../../model/failure.js";
+import { writeRows } from "../../storage/row-table.js";
 import type { Rows, RowWrite } from "../../storage/store.js";
 import type { Change, ChangeJournal } from "../ports/store-port.js";
 import { reportBug } from "../supervision/supervised.js";
 import type { ChangeFilter } from "./change-filter.js";
 import type { FeedBacklog } from "./feed-backlog.js";
-import { rowWrite, writeFeedRows, type ChangeRow, type FeedRows } from "./feed-rows.js";
+import { rowWrite, type ChangeRow, type FeedRows } from "./feed-rows.js";
 import type { FeedSettings } from "./feed-settings.js";
 import { IdleWatch } from "./idle-watch.js";
 
@@ -100,7 +101,7 @@ export class FeedJournal implements ChangeJournal {
     this.#toClose = [];
     this.#cancelTimer?.();
     this.#cancelTimer = undefined;
-    const written = writeFeedRows(this.#rows, [...opens, ...closes]);
+    const written = writeRows(this.#rows, "feeds", [...opens, ...closes]);
     if (closes.length > 0) {
       const identity = { kind: "feed", fields: {}, environment: this.#environment };
       const closing: Promise<unknown> = this.#retryCloses(closes, written)
@@ -114,7 +115,7 @@ export class FeedJournal implements ChangeJournal {
   /** It may give up, since a row that stays open is still published. */
   #retryCloses(closes: readonly RowWrite[], first: Promise<Failure | undefined>): Promise<unknown> {
     let tries = 0;
-    const attempt = () => (tries++ === 0 ? first : writeFeedRows(this.#rows, closes));
+    const attempt = () => (tries++ === 0 ? first : writeRows(this.#rows, "feeds", closes));
     return retry(this.#environment, attempt, { firstMs: 100, onFailure: () => tries < CLOSE_TRIES });
   }
 }

@@ -7,14 +7,13 @@ import { SCHEME } from "../../model/address.js";
 import type { Environment } from "../../model/environment.js";
 import { Failure, invalid, unavailable } from "../../model/failure.js";
 import { partitionOf } from "../../model/records/partitioner.js";
-import { encodeRow, RowTable, type RowFormat } from "../../storage/row-table.js";
+import { encodeRow, removeRows, type RowFormat, RowTable, writeRows } from "../../storage/row-table.js";
 import type { Row, Rows, RowWrite } from "../../storage/store.js";
 
 const CHANGES = "changes/";
 const PARTITION_DIGITS = 6;
 const ROWS_PER_PAGE = 250;
 const KEYS_PER_ROW = 500;
-const WRITES_PER_CALL = 500;
 
 const contentSchema = z.object({
   /** The path that the keys are of. A row without one is of the feed's present path. */
@@ -60,29 +59,20 @@ export function rowWrite({ key, content }: ChangeRow): RowWrite {
   return { key, value: encodeRow(FORMAT, content), expect: "any" };
 }
 
-/** The first reason why some write did not take effect for certain. A conflict is none. */
-export async function writeFeedRows(rows: Rows, writes: readonly RowWrite[]): Promise<Failure | undefined> {
-  for (let from = 0; from < writes.length; from += WRITES_PER_CALL) {
-    for (const outcome of await rows.write("feeds", writes.slice(from, from + WRITES_PER_CALL))) {
-      if ("failure" in outcome) return new Failure(outcome.failure.code, outcome.failure.message, true);
-    }
-  }
-  return undefined;
-}
-
 /** Removes the backlog of a feed that nothing runs any longer. Its epochs stay, for a later one of that name and topic. */
 export async function forgetFeed(rows: Rows, name: string): Promise<Failure | undefined> {
   for (let full = true; full;) {
     const page = await rows.list("feeds", `${CHANGES}${name}/`, undefined, ROWS_PER_PAGE);
     if (page instanceof Failure) return page;
-    const failure = await writeFeedRows(
+    const failure = await removeRows(
       rows,
-      page.map(({ key }) => ({ key, value: undefined, expect: "any" })),
+      "feeds",
+      page.map(({ key }) => key),
     );
     if (failure) return failure;
     full = page.length === ROWS_PER_PAGE;
   }
-  return writeFeedRows(rows, [{ key: `backfills/${name}`, value: undefined, expect: "any" }]);
+  return removeRows(rows, "feeds", [`backfills/${name}`]);
 }
 
 /** The names of the feeds that have rows. It takes a call for each of them, and one more. */
@@ -178,7 +168,9 @@ export class FeedRows {
 
   /** Removes nothing until the new rows are stored, so a key that is still owed is always listed. */
   async replace(removals: readonly RowWrite[], planned: readonly ChangeRow[]): Promise<Failure | undefined> {
-    return (await writeFeedRows(this.rows, planned.map(rowWrite))) ?? writeFeedRows(this.rows, removals);
+    return (
+      (await writeRows(this.rows, "feeds", planned.map(rowWrite))) ?? writeRows(this.rows, "feeds", removals)
+    );
   }
 
   all(): Pages {

@@ -42,10 +42,9 @@ export class IdleWatch {
 
   /** By a look that all the feeds share, and that may be a few seconds old. */
   async mayHaveRows(feed: string): Promise<boolean> {
-    const nowMs = this.#environment.clock.elapsedMs();
-    if (!this.#recent || nowMs - this.#recent.atMs > RECENT_MS)
-      this.#recent = { atMs: nowMs, changed: feedsWithChanges(this.#rows) };
-    const changed = await this.#recent.changed;
+    const recent = this.#recent;
+    const isFresh = recent && this.#environment.clock.elapsedMs() - recent.atMs <= RECENT_MS;
+    const changed = await (isFresh ? recent.changed : this.#look());
     return changed instanceof Failure || changed.has(feed);
   }
 
@@ -61,9 +60,14 @@ export class IdleWatch {
     for (;;) {
       await sleep(this.#environment.clock, delayMs, signal);
       if (signal.aborted) return;
-      const changed = await feedsWithChanges(this.#rows);
+      const changed = await this.#look();
       this.#wake(delayMs, sleepers, changed instanceof Failure ? undefined : changed);
     }
+  }
+
+  #look(): ReturnType<typeof feedsWithChanges> {
+    this.#recent = { atMs: this.#environment.clock.elapsedMs(), changed: feedsWithChanges(this.#rows) };
+    return this.#recent.changed;
   }
 
   #wake(delayMs: number, { feeds }: Sleepers, only: ReadonlySet<string> | undefined): void {

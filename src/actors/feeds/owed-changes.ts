@@ -3,7 +3,7 @@ import type { Vigil } from "../topics/vigil.js";
 import type { Feed } from "./feed.js";
 
 /** A row that has been open for longer was left by a process that died, and stays for a whole grace. */
-const CLOSING_MS = 1000;
+const ABANDONED_MS = 1000;
 
 /** Notes the changes that wait for the feed now, and gives the wait until they are published. That is false if the vigil ends. */
 export async function owedBy(feed: Feed, vigil: Vigil): Promise<() => Promise<boolean>> {
@@ -18,7 +18,7 @@ export async function owedBy(feed: Feed, vigil: Vigil): Promise<() => Promise<bo
       for (const { content, writtenAtMs } of page) {
         latestMs = Math.max(latestMs, writtenAtMs);
         if (content instanceof Failure || !content.open || writtenAtMs > askedAtMs) continue;
-        if (askedAtMs + vigil.clock.elapsedMs() - startedMs < writtenAtMs + CLOSING_MS) return false;
+        if (askedAtMs + vigil.clock.elapsedMs() - startedMs < writtenAtMs + ABANDONED_MS) return false;
         // Nothing shows when an open row has been published, so its keys are listed again in one that is closed.
         const failure = await rows.replace([], rows.plan(content.keys, {}, askedAtMs));
         if (failure) return failure;

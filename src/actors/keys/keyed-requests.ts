@@ -5,7 +5,7 @@
 // (see mark-keepers.ts), and an accepted one by the row's naming one copy (see key-copies.ts).
 
 import { type Environment, sleep } from "../../model/environment.js";
-import { Failure, unavailable } from "../../model/failure.js";
+import { asRetryable, Failure, unavailable } from "../../model/failure.js";
 import { KeyReused } from "../../model/idempotency-key.js";
 import type { Account } from "../../model/memory-budget.js";
 import { APPLIED, failed, type Result } from "../../model/operation.js";
@@ -176,7 +176,7 @@ export class KeyedRequests {
     const racedKeptMs = request.mode === "RETURN_AFTER_ACCEPTED" ? settings.markRetentionMs : 0;
     const readAt = keepers.moment();
     const stored = await Promise.race([this.#bindings.bind(rowKey, wanted, racedKeptMs), stay.overdue]);
-    if (stored instanceof Failure) return new Failure(stored.code, stored.message, true);
+    if (stored instanceof Failure) return asRetryable(stored);
     return new OpenKey({ bindings: this.#bindings, keepers, clock }, rowKey, stored, readAt);
   }
 

@@ -1,4 +1,4 @@
-import type { Outbox } from "../../lua/routing.js";
+import type { RouteOutput } from "../../lua/routing.js";
 import type { Address } from "../../model/address.js";
 import { int32At } from "../../model/codec/bson-walker.js";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
@@ -17,7 +17,7 @@ const TOO_MANY = tooLarge(`a record may give at most ${MAX_OPERATIONS} operation
 const TOO_LARGE = tooLarge(`the operations of one record may come to at most ${MAX_RECORD_BYTES} bytes`);
 
 /** What a route has sent for one batch, in columns. */
-export class SentOperations implements Outbox {
+export class SentOperations implements RouteOutput {
   count = 0;
   readonly #check: (spelt: SpeltOperation) => Operation | Failure;
   readonly #addresses: Address[] = [];

@@ -61,7 +61,7 @@ const SWEEP_MS = 1000;
  * Beside callers, a backlog starts this many cycles in one turn of the event loop, and has this many in all. With more,
  * each would take longer, and a caller's write to the same document waits for it.
  */
-const BESIDE_CALLERS = { started: 32, queued: 512 };
+const CYCLES_BESIDE_CALLERS = { started: 32, queued: 512 };
 const SWEEP_OFF = { serving: { sweep: "off" } } as const;
 
 export interface StoreActorOptions {
@@ -83,7 +83,6 @@ export class StoreActor implements StorePort {
   readonly rules: DocumentRules;
   readonly exactlyOnce: boolean;
   readonly markRetentionMs: number;
-  readonly keepers = new MarkKeepers();
   readonly keys: KeyedRequests;
   readonly #settings: StoreSettings;
   /** The operations committed under each of the first paths that were written. */
@@ -115,7 +114,8 @@ export class StoreActor implements StorePort {
     const { clock } = environment;
     const { exactlyOnce, markRetentionMs } = settings;
     const { traits } = store;
-    const { keepers, committedByPath } = this;
+    const { committedByPath } = this;
+    const keepers = new MarkKeepers();
     const counters = this.#counters;
     this.name = name;
     this.store = store;
@@ -378,7 +378,7 @@ export class StoreActor implements StorePort {
   #backlogRoom(): number {
     const { room, queued } = this.#lanes.backlog.backend;
     if (!this.expectsCallers) return room;
-    return Math.min(room, BESIDE_CALLERS.started, BESIDE_CALLERS.queued - queued);
+    return Math.min(room, CYCLES_BESIDE_CALLERS.started, CYCLES_BESIDE_CALLERS.queued - queued);
   }
 
   get #outage(): Failure | undefined {

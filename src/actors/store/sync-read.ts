@@ -30,9 +30,9 @@ export function readDocuments(
   caller?: Caller,
 ): Promise<ReadResult[]> {
   const { admission, lanes, rooms } = services;
-  const rank = answer?.rank === "request" ? "caller" : "backlog";
-  const lane = lanes[rank];
-  const maxAnswerBytes = answer?.rank === "backlog" ? services.maxFeedBytes : services.maxAnswerBytes;
+  const priority = answer?.priority === "request" ? "caller" : "backlog";
+  const lane = lanes[priority];
+  const maxAnswerBytes = answer?.priority === "backlog" ? services.maxFeedBytes : services.maxAnswerBytes;
   const refusal = admission.refusal(addresses.length, 0);
   if (refusal) return Promise.resolve(addresses.map(() => ({ status: "FAILED", failure: refusal })));
 
@@ -65,13 +65,13 @@ export function readDocuments(
       encodedBytes += encoded;
       if (!answer) return;
       const needed = answer.bytes + length + encoded * (ANSWER_COPIES - 1);
-      if (rank === "backlog") return answer.resize(needed);
+      if (priority === "backlog") return answer.resize(needed);
       if (answer.tryResize(needed)) return;
       found.clear();
       finish(noRoomFor("This read's answer", answer, needed));
     };
     const readOne = async ({ address, times }: { address: Address; times: number }): Promise<void> => {
-      const room = new DocumentRoom(rooms, address.path, rank);
+      const room = new DocumentRoom(rooms, address.path, priority);
       await room.hold();
       const loaded = answered ? undefined : await lane.loader.load(address, false, room);
       const document = loaded?.kind === "snapshot" ? loaded.stored?.document : undefined;

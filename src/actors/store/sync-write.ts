@@ -1,5 +1,5 @@
 import type { Document } from "../../model/document.js";
-import { Failure, tooLarge } from "../../model/failure.js";
+import { asRetryable, Failure, tooLarge } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import { noRoomFor } from "../../model/memory-budget.js";
 import { failed, operationBytes, type Result } from "../../model/operation.js";
@@ -178,7 +178,7 @@ class SyncTask implements Task {
 
   expire(cause: Failure): void {
     const held = this.#heldBy;
-    this.abandon(held ? new Failure(held.code, held.message, true) : cause);
+    this.abandon(held ? asRetryable(held) : cause);
   }
 
   hold(failure: Failure): void {

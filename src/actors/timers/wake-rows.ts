@@ -3,14 +3,13 @@
 // timer has moved or gone just files another, or none. So writing a row twice, or late, does no harm.
 
 import { z } from "zod";
-import { Failure, unavailable } from "../../model/failure.js";
-import { encodeRow, type RowFormat, RowTable } from "../../storage/row-table.js";
-import type { Rows, RowWrite } from "../../storage/store.js";
+import { Failure } from "../../model/failure.js";
+import { encodeRow, removeRows, type RowFormat, RowTable, writeRows } from "../../storage/row-table.js";
+import type { Rows } from "../../storage/store.js";
 
 const PREFIX = "wakes/";
 const TIME_DIGITS = 10;
 const WAKES_PER_ROW = 100;
-const WRITES_PER_CALL = 1000;
 
 const rowSchema = z.object({ uris: z.array(z.string()), sends: z.boolean() });
 const FORMAT: RowFormat<z.infer<typeof rowSchema>> = {
@@ -68,7 +67,9 @@ export class WakeRows {
       }
       uris.push(uri);
     }
-    return this.#write(
+    return writeRows(
+      this.#rows,
+      "effects",
       rows.map(({ key, uris, sends }) => ({
         key,
         value: encodeRow(FORMAT, { uris: [...uris], sends }),
@@ -78,7 +79,11 @@ export class WakeRows {
   }
 
   remove(rows: readonly WakeRow[]): Promise<Failure | undefined> {
-    return this.#write(rows.map(({ key }) => ({ key, value: undefined, expect: "any" })));
+    return removeRows(
+      this.#rows,
+      "effects",
+      rows.map(({ key }) => key),
+    );
   }
 
   /** The clock's earliest, from that time on. */
@@ -109,14 +114,5 @@ export class WakeRows {
       rows.push({ key, clock, atMs: parseInt(name.slice(0, TIME_DIGITS), 36), ...state });
     }
     return rows;
-  }
-
-  async #write(writes: readonly RowWrite[]): Promise<Failure | undefined> {
-    for (let from = 0; from < writes.length; from += WRITES_PER_CALL) {
-      const outcomes = await this.#rows.write("effects", writes.slice(from, from + WRITES_PER_CALL));
-      const failed = outcomes.find((outcome) => "failure" in outcome);
-      if (failed) return unavailable(failed.failure.message);
-    }
-    return undefined;
   }
 }

@@ -7,7 +7,7 @@
 // for a document, which can fail anew.
 
 import type { Clock } from "../../model/environment.js";
-import { Failure, unavailable } from "../../model/failure.js";
+import { asRetryable, Failure, unavailable } from "../../model/failure.js";
 import { parseStoredJson } from "../../model/codec/stored-json.js";
 import { encodeRow, type Versioned } from "../../storage/row-table.js";
 import type { Rows, RowWrite } from "../../storage/store.js";
@@ -61,7 +61,7 @@ export class LetterRows {
         if (tries === CHANGE_TRIES)
           return unavailable("Others keep changing the status of these dead letters.");
         left = await this.#try(left);
-        if (left instanceof Failure) return new Failure(left.code, left.message, true);
+        if (left instanceof Failure) return asRetryable(left);
       }
     }
     return undefined;

@@ -1,5 +1,5 @@
 import type { OutgoingRecord } from "../../mailboxes/log.js";
-import { Failure, withUnknownOutcome } from "../../model/failure.js";
+import { asRetryable, Failure, withUnknownOutcome } from "../../model/failure.js";
 import { invariant } from "../../model/invariant.js";
 import type { LogTopics } from "./log-topics.js";
 
@@ -57,5 +57,5 @@ export function isOversize(failure: Failure): boolean {
 /** For a record whose copies do no harm, an append that may have landed is an outage like any other. */
 export function repeatableFailure(outcome: number | Failure | undefined): Failure | undefined {
   if (!(outcome instanceof Failure)) return undefined;
-  return isOversize(outcome) ? outcome : new Failure(outcome.code, outcome.message, true);
+  return isOversize(outcome) ? outcome : asRetryable(outcome);
 }

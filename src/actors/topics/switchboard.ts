@@ -3,7 +3,6 @@
 // to begin work reads them first. So nothing begins under a pause, and what is under way stops within about a second.
 
 import { z } from "zod";
-import { parseStoredJson } from "../../model/codec/stored-json.js";
 import { type Environment, sleep } from "../../model/environment.js";
 import { Failure } from "../../model/failure.js";
 import { type RowFormat, RowTable, type Versioned } from "../../storage/row-table.js";
@@ -88,9 +87,9 @@ export class Switch {
 
   /** For the switchboard, whose reads never overlap. */
   take(row: Row | undefined): void {
-    const state = row ? parseStoredJson(`${FORMAT.name} ${row.key}`, row.value, FORMAT.schemas) : UNTOUCHED;
-    this.#row = state instanceof Failure ? state : row && { state, version: row.version };
-    if (state instanceof Failure) return;
+    this.#row = this.#table.stateOf(row);
+    if (this.#row instanceof Failure) return;
+    const state = this.#row?.state ?? UNTOUCHED;
     const before = this.known ?? state;
     this.known = state;
     if (before.edition !== state.edition) for (const listener of this.#listeners) listener();

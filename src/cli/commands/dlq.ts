@@ -7,7 +7,7 @@ import type {
   WholeLetterJson,
 } from "../../service/dead-letters.js";
 import { FAILURE_CODES } from "../../model/failure.js";
-import { LETTER_STATUSES } from "../../model/records/dead-letter.js";
+import { LETTER_STATUSES, ORIGIN_KINDS } from "../../model/records/dead-letter.js";
 import { CommandError } from "../command-error.js";
 import { type Cell, formatTable, print, printable } from "../output.js";
 import { callServer, remoteCommand, type RemoteOptions, wholeNumber, withQuery } from "../remote.js";
@@ -58,7 +58,7 @@ export function addDlqCommand(program: Command): void {
 
 function withFilter(command: Command): Command {
   return command
-    .addOption(new Option("--origin <kind>", "only letters from there").choices(["log", "source", "feed"]))
+    .addOption(new Option("--origin <kind>", "only letters from there").choices(ORIGIN_KINDS))
     .option("--name <name>", "only this source's or feed's")
     .addOption(new Option("--code <code>", "only this kind of failure").choices(FAILURE_CODES))
     .option("--uri-prefix <text>", "only addresses that begin so")

@@ -1,10 +1,9 @@
-import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { SCHEME } from "../../model/address.js";
 import { CommandError } from "../command-error.js";
 import { countOf, pagesOf, pathsOf, storeAlone } from "../export/pages.js";
 import { type ExportOptions, runExport } from "../export/run-export.js";
-import { formatTable, print } from "../output.js";
+import { formatTable, print, printAll } from "../output.js";
 import { callServer, remoteCommand, type RemoteOptions, wholeNumber } from "../remote.js";
 
 interface ListOptions extends RemoteOptions {
@@ -19,13 +18,7 @@ export function addListingCommands(program: Command): void {
     .description("list the Stores, the paths of sink://STORE, or the addresses under a path")
     .option("--prefix <text>", PREFIX_HELP)
     .option("--limit <count>", "stop after this many", wholeNumber)
-    .action(async (path: string | undefined, options: ListOptions) => {
-      await pipeline(listed(path, options), process.stdout, { end: false }).catch(
-        (error: NodeJS.ErrnoException) => {
-          if (error.code !== "EPIPE") throw error;
-        },
-      );
-    });
+    .action((path: string | undefined, options: ListOptions) => printAll(listed(path, options)));
 
   remoteCommand(program, "count <path>")
     .description("count the documents under a path, or under each path of sink://STORE")

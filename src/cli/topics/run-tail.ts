@@ -1,6 +1,5 @@
-import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { printable } from "../output.js";
+import { printable, printAll } from "../output.js";
 import { callServer, NoAnswer, type RemoteOptions, ServerRefusal, withQuery } from "../remote.js";
 
 export interface TailOptions extends RemoteOptions {
@@ -18,12 +17,8 @@ interface PageEnd {
 const PAGE_RECORDS = 1000;
 const POLL_MS = 250;
 
-export async function runTail(path: string, options: TailOptions): Promise<void> {
-  await pipeline(linesOf(path, options), process.stdout, { end: false }).catch(
-    (error: NodeJS.ErrnoException) => {
-      if (error.code !== "EPIPE") throw error;
-    },
-  );
+export function runTail(path: string, options: TailOptions): Promise<void> {
+  return printAll(linesOf(path, options));
 }
 
 async function* linesOf(path: string, options: TailOptions): AsyncGenerator<string> {

@@ -1,4 +1,4 @@
-import { Failure } from "../../model/failure.js";
+import { asRetryable, Failure } from "../../model/failure.js";
 import { parseCommandUri } from "../../service/native.js";
 import type { Answer, RouteRequest } from "../message.js";
 import type { Gateway } from "./gateway.js";
@@ -15,5 +15,5 @@ export async function toEngineOfPath(
   if (store instanceof Failure) return store;
   const answer = await gateway.toEngine(store, path, gateway.callOf(request));
   const lost = answer instanceof Failure && answer.outcomeUnknown && effect === "reads";
-  return lost ? new Failure(answer.code, answer.message, true) : answer;
+  return lost ? asRetryable(answer) : answer;
 }

@@ -14,7 +14,7 @@ import type { EnvelopeReader, Piece } from "../../model/wire/envelope-reader.js"
 import { badField, type ItemList, readBody } from "../../model/wire/envelope.js";
 import { Failure, invalid } from "../../model/failure.js";
 import { missingUri, readAddress } from "../../model/wire/operation-reader.js";
-import { type CompletionMode, failed, type Transaction } from "../../model/operation.js";
+import { failed, type Transaction } from "../../model/operation.js";
 import { readUris } from "../../model/wire/read-request.js";
 import { type Encoding, type RequestLimits, RequestProblem } from "../../model/wire/request-context.js";
 import { readWriteEnvelope } from "../../model/wire/write-request.js";
@@ -32,7 +32,6 @@ export interface SplitRequest {
 }
 
 interface SplitWrite extends SplitRequest {
-  readonly mode: CompletionMode;
   readonly transaction: Transaction | undefined;
 }
 
@@ -55,7 +54,7 @@ export function splitWriteRequest(
 ): SplitWrite | RequestProblem {
   const envelope = readWriteEnvelope(body, encoding, limits, (reader) => readItem(reader, findAddress));
   if (envelope instanceof RequestProblem) return envelope;
-  return { mode: envelope.mode, transaction: envelope.transaction, ...split(body, encoding, envelope.list) };
+  return { transaction: envelope.transaction, ...split(body, encoding, envelope.list) };
 }
 
 export function splitReadRequest(

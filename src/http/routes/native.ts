@@ -4,7 +4,7 @@ import { documentToJson } from "../../model/codec/json-writer.js";
 import type { Dialect } from "../../model/document.js";
 import { Failure } from "../../model/failure.js";
 import { pacedPage } from "../../service/paced-coding.js";
-import { cursorBytes } from "../../service/listing.js";
+import { cursorBytes } from "../../service/cursor.js";
 import {
   type Command,
   DEFAULT_PAGE_SIZE,

@@ -18,8 +18,6 @@ export interface TextType {
   write(out: ByteWriter, text: string): number;
 }
 
-const UUID_BYTES = 16;
-const UUID_SUBTYPE = 4;
 const UUID_GROUPS = /^([0-9a-f]{8})(-?)([0-9a-f]{4})\2([0-9a-f]{4})\2([0-9a-f]{4})\2([0-9a-f]{12})$/;
 
 export const OBJECT_ID: TextType = {
@@ -43,12 +41,14 @@ export const UUID: TextType = {
   },
   read({ type, bytes, start }) {
     const isUuid =
-      type === Bson.BINARY && int32At(bytes, start) === UUID_BYTES && bytes[start + 4] === UUID_SUBTYPE;
-    return isUuid ? UUID.canonical(bytes.toString("hex", start + 5, start + 5 + UUID_BYTES)) : undefined;
+      type === Bson.BINARY &&
+      int32At(bytes, start) === Bson.UUID_BYTES &&
+      bytes[start + 4] === Bson.UUID_SUBTYPE;
+    return isUuid ? UUID.canonical(bytes.toString("hex", start + 5, start + 5 + Bson.UUID_BYTES)) : undefined;
   },
   write(out, text) {
-    out.int32(UUID_BYTES);
-    out.byte(UUID_SUBTYPE);
+    out.int32(Bson.UUID_BYTES);
+    out.byte(Bson.UUID_SUBTYPE);
     out.copy(Buffer.from(text.replaceAll("-", ""), "hex"));
     return Bson.BINARY;
   },

@@ -23,6 +23,8 @@ export const MIN_KEY = 0xff;
 
 /** The binary subtype that repeats its length inside its data. */
 export const OLD_BINARY_SUBTYPE = 2;
+export const UUID_SUBTYPE = 4;
+export const UUID_BYTES = 16;
 
 const NAMES: Readonly<Record<number, string>> = {
   [DOUBLE]: "double",

@@ -16,6 +16,13 @@ export function int64At(bytes: Buffer, at: number): number | bigint {
   return Number.isSafeInteger(value) ? value : bytes.readBigInt64LE(at);
 }
 
+/** Of any width, since a tool that reads a document and writes it back may change that. */
+export function numberAt({ bytes, type, valueStart }: BsonWalker): number | undefined {
+  if (type === Bson.INT32) return int32At(bytes, valueStart);
+  if (type === Bson.INT64) return Number(int64At(bytes, valueStart));
+  return type === Bson.DOUBLE ? bytes.readDoubleLE(valueStart) : undefined;
+}
+
 /** The text of the BSON string that starts, with its length, at `at`. */
 export function stringAt(bytes: Buffer, at: number): string {
   return bytes.toString("utf8", at + 4, at + 3 + int32At(bytes, at));

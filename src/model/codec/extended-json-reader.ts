@@ -177,7 +177,7 @@ function writeUuid(out: ByteWriter, value: BsonWalker): number | undefined {
   const uuid = textOf(value, /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i);
   return uuid === undefined
     ? undefined
-    : writeBinaryValue(out, Buffer.from(uuid.replaceAll("-", ""), "hex"), 4);
+    : writeBinaryValue(out, Buffer.from(uuid.replaceAll("-", ""), "hex"), Bson.UUID_SUBTYPE);
 }
 
 function writeBinaryValue(out: ByteWriter, bytes: Buffer, subtype: number): number {

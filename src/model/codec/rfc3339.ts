@@ -16,6 +16,11 @@ export function parseRfc3339(text: string): number | undefined {
   return ms - (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
 }
 
+/** As `parseRfc3339`, but it drops what is finer than a millisecond. */
+export function parseRfc3339Truncated(text: string): number | undefined {
+  return parseRfc3339(text.replace(/(?<=\.\d{3})\d+/, ""));
+}
+
 /** Whether the year lies from 0 to 9999. */
 export function fitsRfc3339(ms: number | bigint): boolean {
   return ms >= YEAR_0_MS && ms < YEAR_10000_MS;

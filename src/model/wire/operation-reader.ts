@@ -245,11 +245,7 @@ export interface RecordValue {
 }
 
 /** Reads a Log record's value: one operation in JSON. `address` is the record's key; a `uri` must agree with it. */
-export function parseRecordValue(
-  value: Buffer,
-  address: Address | undefined,
-  context: RequestContext,
-): RecordValue {
+export function parseRecordValue(value: Buffer, address: Address, context: RequestContext): RecordValue {
   const draft = new OperationDraft(context, address);
   const read = readBody(value, "json", Infinity, (reader) => draft.readFields(reader, RECORD_FIELDS));
   const operation =

@@ -3,17 +3,15 @@ import type { StoreLog } from "../../actors/log/store-log.js";
 import type { Caller } from "../../actors/ports/store-port.js";
 import { readRecord } from "../../actors/topics/read-range.js";
 import { type Address, parseAddress } from "../../model/address.js";
-import { type Clock, within } from "../../model/environment.js";
-import { Failure, invalid, unavailable } from "../../model/failure.js";
+import type { Clock } from "../../model/environment.js";
+import { Failure, invalid } from "../../model/failure.js";
 import { parseReceipt, type Receipt } from "../../model/records/receipt.js";
 import { getDocument } from "../documents.js";
+import { inTime } from "../in-time.js";
 import { logOf, type ServedStore, type Services, storeOf } from "../services.js";
 import { findLetters, inEffects, inFeed } from "./after-commit.js";
 import { atPartition, inLog, inQueue, inSource, STORE_ADVICE } from "./before-commit.js";
 import { type Finding, verdict, type WhyJson } from "./findings.js";
-
-/** The question is asked when something is down, so no look waits for long. Two in turn fit a gateway's time limit. */
-const LOOK_LIMIT_MS = 2000;
 
 export function parseSubject(text: string): Address | Receipt | Failure {
   if (/^\d+~/.test(text)) return parseReceipt(text);
@@ -54,24 +52,12 @@ class Inquiry {
     subject: string,
     look: (signal: AbortSignal) => Promise<Finding[] | Failure | undefined>,
   ): Promise<void> {
-    const found = await this.inTime(look);
+    const found = await inTime(this.#clock, look);
     if (found instanceof Failure) {
       const what = `${subject} could not be read. ${found.message}`;
       const outage = at === "store" && ({ status: "held", advice: STORE_ADVICE } as const);
       this.findings.push({ at, name: subject, status: "unknown", what, ...outage });
     } else this.findings.push(...(found ?? []));
-  }
-
-  async inTime<Value>(look: (signal: AbortSignal) => Promise<Value | Failure>): Promise<Value | Failure> {
-    const ended = new AbortController();
-    let outcome: Value | Failure = unavailable(`There was no answer within ${LOOK_LIMIT_MS} ms.`);
-    await within(
-      this.#clock,
-      LOOK_LIMIT_MS,
-      look(ended.signal).then((value) => (outcome = value)),
-    );
-    ended.abort();
-    return outcome;
   }
 
   letters(log: StoreLog, wanted: (letter: Letter) => boolean): Promise<void> {
@@ -113,8 +99,10 @@ async function ofReceipt(
 ): Promise<Address | undefined> {
   const { partition, offset } = receipt;
   const [outcome, record, partitions] = await Promise.all([
-    inquiry.inTime(() => log.receipt(receipt, caller)),
-    inquiry.inTime(() => readRecord(log.topics.log, log.topics.writes, partition, offset)),
+    inTime(services.environment.clock, () => log.receipt(receipt, caller)),
+    inTime(services.environment.clock, () =>
+      readRecord(log.topics.log, log.topics.writes, partition, offset),
+    ),
     log.inspectOwn(),
   ]);
   const say = (status: Finding["status"], what: string, advice?: string): undefined =>

@@ -18,7 +18,7 @@ import { drawBlueprint } from "./blueprint.js";
 import { openNetwork } from "./effects.js";
 import { Feeds } from "./feeds.js";
 import { openLocalTopics } from "./local-topics.js";
-import { type OpenStore, targetOf } from "./open-store.js";
+import { type OpenedStore, targetOf } from "./open-store.js";
 import { type Duty, feedTargets, plannedStores } from "./plan.js";
 import { linkIfFound } from "../../lua/library/linking.js";
 import { LiveCode } from "./live-code.js";
@@ -83,7 +83,7 @@ export async function openCore(
   const budget = new MemoryBudget(config.memory.budget);
   budget.count("records", () => window.bytes + window.readAheadBytes);
   const network = await openNetwork(config, program, backends, environment).catch(closeAndThrow);
-  const opened = new Map<string, OpenStore>();
+  const opened = new Map<string, OpenedStore>();
   for (const { planned, store, log } of backends.stores) {
     const { name } = planned;
     const shared = { merger: lua, environment };

@@ -21,7 +21,7 @@ import { type FeedConfig, selectedNames } from "../../config/feeds-section.js";
 import type { Config } from "../../config/schema.js";
 import { prepareBrokers } from "./drivers.js";
 import { loadLibraries } from "./libraries.js";
-import type { OpenStore, StreamParts } from "./open-store.js";
+import type { OpenedStore, StreamParts } from "./open-store.js";
 import type { PlannedStore } from "./plan.js";
 import { logSettings } from "./settings.js";
 
@@ -136,7 +136,12 @@ export class Feeds {
   }
 }
 
-function intoStore(config: Config, name: string, to: StorePath, target: OpenStore | undefined): Destination {
+function intoStore(
+  config: Config,
+  name: string,
+  to: StorePath,
+  target: OpenedStore | undefined,
+): Destination {
   if (target) refuseBadPath(target.actor, to, `feeds.${name}.to`);
   const log = target?.log?.topics.log;
   const settings = target?.planned.log && logSettings(config, to.store, target.planned.log);

@@ -3,7 +3,7 @@ import { ConfigError } from "../../config/config-error.js";
 import type { Config } from "../../config/schema.js";
 import { storeOfSource } from "../../config/sources-section.js";
 import { Failure } from "../../model/failure.js";
-import type { OpenStore } from "./open-store.js";
+import type { OpenedStore } from "./open-store.js";
 
 /**
  * Makes the topics that streams with no `brokers` use on a Store's embedded Log. One that Sluice also fills has the
@@ -11,7 +11,7 @@ import type { OpenStore } from "./open-store.js";
  */
 export async function openLocalTopics(
   config: Config,
-  { planned, log }: OpenStore,
+  { planned, log }: OpenedStore,
 ): Promise<Map<string, LocalTopic> | undefined> {
   if (!log || planned.log?.driver !== "embedded") return undefined;
   const read = Object.values(config.sources).filter(

@@ -6,7 +6,7 @@ import type { Backends } from "./backends.js";
 import type { PlannedStore } from "./plan.js";
 
 /** A Store with its actors. */
-export interface OpenStore {
+export interface OpenedStore {
   readonly planned: PlannedStore;
   readonly actor: StoreActor;
   readonly log: StoreLog | undefined;
@@ -14,7 +14,7 @@ export interface OpenStore {
 
 /** What sources and feeds are attached to. */
 export interface StreamParts {
-  readonly stores: ReadonlyMap<string, OpenStore>;
+  readonly stores: ReadonlyMap<string, OpenedStore>;
   readonly backends: Backends;
   readonly environment: Environment;
 }

@@ -35,6 +35,27 @@ export async function prepareSource(
   prepareBrokers(config, inputs.key, source);
 }
 
+/** Builds the decoder of each source whose Store and Log this process has open. */
+async function* definedSources(
+  config: Config,
+  programs: Map<string, Program>,
+  { stores, environment }: StreamParts,
+  lua: LuaRuntime,
+) {
+  const configured = new Map(programs);
+  configured.delete(KEEP_COLUMNS.name);
+  for (const [name, source] of Object.entries(config.sources)) {
+    const { actor, log } = stores.get(storeOfSource(source)) ?? {};
+    if (!actor || !log) continue;
+    const warn = (message: string): void => environment.logger.warn({ source: name }, message);
+    const inputs = { ...inputsOf(config, name, source, configured, lua), warn };
+    const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
+    // A replay carries this program through the Log, where perhaps only configured ones may run.
+    if (hasPlaceholders(source)) programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
+    yield { name, source, log, inputs, defined };
+  }
+}
+
 /** In every role, since a replay needs the source's decoder. */
 export async function addSources(
   config: Config,
@@ -42,18 +63,10 @@ export async function addSources(
   parts: StreamParts,
   lua: LuaRuntime,
 ): Promise<void> {
-  const configured = new Map(programs);
-  for (const [name, source] of Object.entries(config.sources)) {
-    const { actor, log } = parts.stores.get(storeOfSource(source)) ?? {};
-    if (!actor || !log) continue;
-    const warn = (message: string): void => parts.environment.logger.warn({ source: name }, message);
+  for await (const { name, source, log, inputs, defined } of definedSources(config, programs, parts, lua)) {
     const warning = sourceWarning(source);
-    if (warning) warn(warning);
-    const inputs = { ...inputsOf(config, name, source, configured, lua), warn };
-    const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
+    if (warning) inputs.warn(warning);
     const openBrokers = prepareBrokers(config, inputs.key, source);
-    // A replay carries this program through the Log, where perhaps only configured ones may run.
-    if (hasPlaceholders(source)) programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
     log.addSource({
       name,
       log: openBrokers ? await parts.backends.connect(openBrokers, inputs.key) : log.topics.log,
@@ -73,21 +86,12 @@ export async function addSources(
 export async function redefineSources(
   config: Config,
   programs: Map<string, Program>,
-  { stores, environment }: StreamParts,
+  parts: StreamParts,
   lua: LuaRuntime,
 ): Promise<() => void> {
-  const configured = new Map(programs);
-  configured.delete(KEEP_COLUMNS.name);
   const steps: (() => void)[] = [];
-  for (const [name, source] of Object.entries(config.sources)) {
-    const { actor, log } = stores.get(storeOfSource(source)) ?? {};
-    if (!actor || !log) continue;
-    const warn = (message: string): void => environment.logger.warn({ source: name }, message);
-    const inputs = { ...inputsOf(config, name, source, configured, lua), warn };
-    const defined = await defineSource(source, inputs, targetOf(actor), config.marks.retention);
-    if (hasPlaceholders(source)) programs.set(KEEP_COLUMNS.name, KEEP_COLUMNS);
+  for await (const { name, source, log, defined } of definedSources(config, programs, parts, lua))
     steps.push(() => log.redefineSource({ name, path: source.uri?.path, ...defined }));
-  }
   return () => steps.forEach((step) => step());
 }
 

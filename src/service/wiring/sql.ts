@@ -28,7 +28,7 @@ import { SqlRunner } from "../../sql/run/sql-runner.js";
 import type { Store } from "../../storage/store.js";
 import { CONFIG_OPTION, sqlCommand } from "../sql-advice.js";
 import type { Backends } from "./backends.js";
-import type { OpenStore } from "./open-store.js";
+import type { OpenedStore } from "./open-store.js";
 import type { Duty, SqlRemoval } from "./plan.js";
 import { SqlFile } from "./sql-file.js";
 
@@ -44,7 +44,7 @@ interface OpenSql {
   /** The statements that this process runs. */
   readonly running: readonly Generated[];
   /** Undefined for any other Store. */
-  runnerOf(store: OpenStore, feeds: readonly Feed[], budget: MemoryBudget): SqlRunner | undefined;
+  runnerOf(store: OpenedStore, feeds: readonly Feed[], budget: MemoryBudget): SqlRunner | undefined;
 }
 
 /** Checks all that can be with no server, and gives the rest of the work. */

@@ -1,7 +1,13 @@
 import type { Failure } from "../../model/failure.js";
-import { type CommitOutcome, type Row, type Rows, type RowWrite, sameVersion, type Table } from "../store.js";
-
-const CONFLICT: CommitOutcome = { kind: "conflict" };
+import {
+  type CommitOutcome,
+  CONFLICT,
+  type Row,
+  type Rows,
+  type RowWrite,
+  sameVersion,
+  type Table,
+} from "../store.js";
 
 interface MemoryRow extends Row {
   readonly expiresAtMs: number | undefined;

@@ -1,8 +1,9 @@
-import type { Address } from "../../model/address.js";
+import { type Address, addressOf } from "../../model/address.js";
 import type { Document } from "../../model/document.js";
 import type { Failure } from "../../model/failure.js";
 import {
   type CommitOutcome,
+  CONFLICT,
   type LoadOutcome,
   type Metadata,
   type Oversized,
@@ -15,8 +16,6 @@ import {
 } from "../store.js";
 import { memoryListing } from "./memory-listing.js";
 import { MemoryRows } from "./memory-rows.js";
-
-const CONFLICT: CommitOutcome = { kind: "conflict" };
 
 /** A Store in memory. A call takes its whole effect at once, as it is made, and uses no timer or randomness. */
 export class MemoryStore implements Store {
@@ -61,14 +60,7 @@ export class MemoryStore implements Store {
       .filter(([uri]) => cursor === undefined || uri > cursor)
       .sort(([a], [b]) => (a < b ? -1 : 1));
     const page = entries.slice(0, limit);
-    const segments = path.split("/").map(decodeURIComponent);
-    const addresses = page.map(([uri, { address }]) => ({
-      uri: `sink://${store}/${path}/${uri.slice(prefix.length)}`,
-      store,
-      path,
-      segments,
-      key: address.key,
-    }));
+    const addresses = page.map(([, { address }]) => addressOf(store, path, address.key));
     return Promise.resolve({
       addresses,
       skipped: 0,

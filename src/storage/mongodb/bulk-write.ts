@@ -2,9 +2,9 @@ import type { ClientSession } from "mongodb";
 import { ByteWriter } from "../../model/codec/byte-writer.js";
 import { unavailable } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
-import type { CommitOutcome, Version } from "../store.js";
+import { type CommitOutcome, CONFLICT, type Version } from "../store.js";
 import { DURABLE, type MongoCall, type WriteReply } from "./mongo-call.js";
-import { CONFLICT, judgeCommand, judgeItem, type Verdict } from "./mongo-errors.js";
+import { judgeCommand, judgeItem, type Verdict } from "./mongo-errors.js";
 import { RawSequence } from "./raw-sequence.js";
 
 /** `delete` is conditional and must find its document. `purge` is a delete that need not. */

@@ -1,6 +1,6 @@
 import { tooLarge } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
-import type { CommitOutcome, Version, Write } from "../store.js";
+import { type CommitOutcome, CONFLICT, type Version, type Write } from "../store.js";
 import { bulkWrite, outcomeOf, type Statement } from "./bulk-write.js";
 import { loadDocuments } from "./document-reads.js";
 import { GroupPolicy, MIN_GROUP } from "./group-policy.js";
@@ -8,7 +8,6 @@ import { type Member, replaceGroup } from "./group-replace.js";
 import { IdCollations } from "./id-collation.js";
 import { commitLarge } from "./large-commit.js";
 import type { MongoCall } from "./mongo-call.js";
-import { CONFLICT } from "./mongo-errors.js";
 import { checkServerFields } from "./server-fields.js";
 import { changeBytes, insertStatement, type KeyedStatements, keyedStatements } from "./statements.js";
 import { MAX_DOCUMENT_BYTES, toStored } from "./stored-form.js";

@@ -2,12 +2,12 @@ import { Timestamp } from "mongodb";
 import { type Address, keySegment } from "../../model/address.js";
 import { findElement } from "../../model/codec/bson-walker.js";
 import { unavailable } from "../../model/failure.js";
-import { type CommitOutcome, sameVersion } from "../store.js";
+import { type CommitOutcome, CONFLICT, sameVersion } from "../store.js";
 import { sendWrite } from "./bulk-write.js";
 import { idValue, keyOfStored, loadDocuments } from "./document-reads.js";
 import { MAJORITY } from "./fresh-reads.js";
 import type { MongoCall, WriteReply } from "./mongo-call.js";
-import { CONFLICT, judgeItem } from "./mongo-errors.js";
+import { judgeItem } from "./mongo-errors.js";
 import { type Change, groupStatement } from "./statements.js";
 
 /** A replace that has never been sent, so that finding its revision proves that this statement wrote it. */

@@ -1,11 +1,11 @@
 import type { ClientSession } from "mongodb";
 import type { Key } from "../../model/address.js";
 import { tooLarge, unavailable } from "../../model/failure.js";
-import type { CommitOutcome } from "../store.js";
+import { type CommitOutcome, CONFLICT } from "../store.js";
 import { outcomeOf, sendWrite, type Statement } from "./bulk-write.js";
 import { idValue } from "./document-reads.js";
 import { batchOf, DURABLE, type MongoCall } from "./mongo-call.js";
-import { codeOf, CONFLICT, judgeItem, lostRace, type Verdict } from "./mongo-errors.js";
+import { codeOf, judgeItem, lostRace, type Verdict } from "./mongo-errors.js";
 import { withTimeLimit } from "./time-limit.js";
 
 /** IllegalOperation, which is what a server that is no replica set says to a transaction. */

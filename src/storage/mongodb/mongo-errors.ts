@@ -7,7 +7,7 @@ import {
   tooLarge,
   unavailable,
 } from "../../model/failure.js";
-import type { CommitOutcome } from "../store.js";
+import { type CommitOutcome, CONFLICT } from "../store.js";
 
 export interface ItemError {
   readonly index: number;
@@ -26,8 +26,6 @@ export type Verdict =
   | CommitOutcome
   | { readonly kind: "duplicate"; readonly failure: Failure }
   | { readonly kind: "unparsed"; readonly failure: Failure };
-
-export const CONFLICT = { kind: "conflict" } as const;
 
 const DUPLICATE_KEY = 11000;
 /** What our statements raise on purpose when their condition fails. */

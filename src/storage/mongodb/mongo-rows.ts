@@ -1,15 +1,14 @@
 import { BSON, type Document as Fields } from "mongodb";
 import * as Bson from "../../model/codec/bson-types.js";
-import { BsonWalker } from "../../model/codec/bson-walker.js";
+import { BsonWalker, numberAt } from "../../model/codec/bson-walker.js";
 import { Failure, tooLarge, unavailable } from "../../model/failure.js";
 import { rowVersions } from "../row-versions.js";
 import { splitBySize } from "../size-split.js";
-import type { CommitOutcome, Row, Rows, RowWrite, Table } from "../store.js";
+import { type CommitOutcome, CONFLICT, type Row, type Rows, type RowWrite, type Table } from "../store.js";
 import { bulkWrite, outcomeOf, type Statement, type Verb } from "./bulk-write.js";
 import { type Connection, DURABLE, MongoCall, type WriteReply } from "./mongo-call.js";
-import { CONFLICT } from "./mongo-errors.js";
 import { RAISE_CONFLICT } from "./statements.js";
-import { laterFormat, MAX_DOCUMENT_BYTES, numberAt } from "./stored-form.js";
+import { laterFormat, MAX_DOCUMENT_BYTES } from "./stored-form.js";
 
 const MAX_VALUE_BYTES = MAX_DOCUMENT_BYTES - 1024;
 const MAX_QUERY_KEYS = 10_000;

@@ -1,5 +1,5 @@
 import * as Bson from "../../model/codec/bson-types.js";
-import { BsonWalker, findElement, firstElement, int32At, int64At } from "../../model/codec/bson-walker.js";
+import { BsonWalker, findElement, firstElement, int32At, numberAt } from "../../model/codec/bson-walker.js";
 import { ByteWriter, copyOf } from "../../model/codec/byte-writer.js";
 import { reused } from "../../model/codec/reused.js";
 import type { Document } from "../../model/document.js";
@@ -100,10 +100,3 @@ export function laterFormat(what: string, format: number | undefined): Failure {
 
 /** A walker that stands on the first field, which MongoDB and Sluice both make `_id`. */
 export const idOf = firstElement;
-
-/** Of any width, since a tool that reads a document and writes it back may change that. */
-export function numberAt({ bytes, type, valueStart }: BsonWalker): number | undefined {
-  if (type === Bson.INT32) return int32At(bytes, valueStart);
-  if (type === Bson.INT64) return Number(int64At(bytes, valueStart));
-  return type === Bson.DOUBLE ? bytes.readDoubleLE(valueStart) : undefined;
-}

@@ -1,6 +1,6 @@
 import { tooLarge, unavailable } from "../../model/failure.js";
 import { splitBySize } from "../size-split.js";
-import type { CommitOutcome } from "../store.js";
+import { type CommitOutcome, CONFLICT } from "../store.js";
 import { bodyOf, type BulkItem, type Frame, framesOf } from "./bulk-frames.js";
 import { parseJson } from "./json-spans.js";
 import type { SearchCluster } from "./search-cluster.js";
@@ -49,7 +49,6 @@ const REPLY_FILTER = `filter_path=error,status,${ITEM_FIELDS.map((field) => `ite
 type BulkReply = { items?: (Partial<Record<BulkItem["action"], ItemReply>> | null)[] } | null | undefined;
 
 const COMMITTED: CommitOutcome = { kind: "committed" };
-const CONFLICT: CommitOutcome = { kind: "conflict" };
 const REFUSES_ALL = notNow(
   unavailable(
     "the search cluster answered 413, and took no smaller request either: check the proxy in front of it",

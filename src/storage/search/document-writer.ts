@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Failure, invalid } from "../../model/failure.js";
-import type { CommitOutcome, Write } from "../store.js";
+import { type CommitOutcome, CONFLICT, type Write } from "../store.js";
 import type { BulkItem } from "./bulk-frames.js";
 import type { BulkOutcome, BulkSender, BulkTarget } from "./bulk-sender.js";
 import type { IndexCatalog } from "./index-catalog.js";
@@ -10,8 +10,6 @@ import { notNow, type Refusal, rejected, untilChanged } from "./search-failures.
 import { checkKey, idOfKey, PROBE_ID } from "./search-names.js";
 import { conditionOf, IMPOSSIBLE_CONDITION, routedBy } from "./search-version.js";
 import { hasState, type SourceCodec } from "./source-codec.js";
-
-const CONFLICT = { kind: "conflict" } as const;
 
 /** Commits users' documents. */
 export class DocumentWriter {

@@ -13,14 +13,22 @@ const MAPPINGS: Readonly<Record<FieldType, object>> = {
   opaque: { type: "object", enabled: false },
 };
 
-/** One that exists is left as it is. */
-export async function createIndex(
+export function createIndex(
   cluster: SearchCluster,
   index: string,
   fields: ReadonlyMap<string, FieldType>,
 ): Promise<Failure | undefined> {
   const properties = Object.fromEntries([...fields].map(([name, type]) => [name, MAPPINGS[type]]));
   const body = JSON.stringify({ mappings: { date_detection: false, properties } });
+  return putIndex(cluster, index, body);
+}
+
+/** One that exists is left as it is. */
+export async function putIndex(
+  cluster: SearchCluster,
+  index: string,
+  body: string,
+): Promise<Failure | undefined> {
   const reply = await cluster.send({ method: "PUT", path: indexUrl(index), body, repeatable: true });
   const exists =
     reply.kind === "answered" && errorOf(reply.body)?.type === "resource_already_exists_exception";

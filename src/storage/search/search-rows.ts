@@ -2,12 +2,13 @@ import { Failure, unavailable } from "../../model/failure.js";
 import type { CommitOutcome, Row, Rows, RowWrite, Table } from "../store.js";
 import type { BulkItem } from "./bulk-frames.js";
 import type { BulkSender } from "./bulk-sender.js";
+import { putIndex } from "./index-admin.js";
 import type { IndexCatalog } from "./index-catalog.js";
 import type { IndexLayout, Layout } from "./index-layout.js";
 import { parseJson } from "./json-spans.js";
 import type { MultiGet } from "./multi-get.js";
 import type { SearchCluster } from "./search-cluster.js";
-import { classifyReply, errorOf, garbled, notNow } from "./search-failures.js";
+import { garbled, notNow } from "./search-failures.js";
 import { MAX_HITS, searchHits } from "./search-hits.js";
 import { indexUrl, OWN_PREFIX } from "./search-names.js";
 import { conditionOf, versionOf } from "./search-version.js";
@@ -186,19 +187,8 @@ export class SearchRows implements Rows {
         properties: { key: { type: "keyword" }, expires_at_ms: { type: "long" } },
       },
     });
-    const reply = await this.#parts.cluster.send({
-      method: "PUT",
-      path: indexUrl(index),
-      body,
-      repeatable: true,
-    });
-    if (reply.kind === "answered") {
-      if (reply.status === 200 || errorOf(reply.body)?.type === "resource_already_exists_exception")
-        return undefined;
-    }
-    return unavailable(
-      `cannot create Sluice's own index "${index}": ${classifyReply(reply).failure.message}`,
-    );
+    const failure = await putIndex(this.#parts.cluster, index, body);
+    return failure && unavailable(`cannot create Sluice's own index "${index}": ${failure.message}`);
   }
 
   #usable(layout: Layout | Failure): IndexLayout | undefined | Failure {

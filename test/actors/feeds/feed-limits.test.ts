@@ -1,13 +1,14 @@
 import { expect, it, vi } from "vitest";
 import { FeedActor } from "../../../src/actors/feeds/feed-actor.js";
 import { FeedBacklog } from "../../../src/actors/feeds/feed-backlog.js";
-import { FeedRows, rowWrite, writeFeedRows } from "../../../src/actors/feeds/feed-rows.js";
+import { FeedRows, rowWrite } from "../../../src/actors/feeds/feed-rows.js";
 import { publishPartition } from "../../../src/actors/feeds/partition-publisher.js";
 import { PendingChanges } from "../../../src/actors/feeds/pending-changes.js";
 import { PublisherTenure } from "../../../src/actors/feeds/publisher-tenure.js";
 import { StoreTarget } from "../../../src/actors/feeds/store-target.js";
 import { tooLarge, unavailable } from "../../../src/model/failure.js";
 import { markerHops } from "../../../src/model/records/marker.js";
+import { writeRows } from "../../../src/storage/row-table.js";
 import { address, isCommit, Rig } from "../rig.js";
 import { MemoryStore } from "../../fakes/memory-store.js";
 import { serve, upsert, uriOf } from "../../http/harness.js";
@@ -46,7 +47,8 @@ function smallPublisher() {
   return {
     events,
     rowsLeft: () => stored.peek("feeds").filter(({ key }) => key.startsWith("changes/")).length,
-    commit: (atMs, keys, flags = {}) => writeFeedRows(stored, rows.plan(keys, flags, atMs).map(rowWrite)),
+    commit: (atMs, keys, flags = {}) =>
+      writeRows(stored, "feeds", rows.plan(keys, flags, atMs).map(rowWrite)),
     async period(beganAtMs) {
       while ((await publishPartition(tenure, parts, beganAtMs)).more);
     },

@@ -5,7 +5,7 @@ import type { ByteWriter } from "../../../model/codec/byte-writer.js";
 import { type Dialect, JSON_NUMBER } from "../../../model/document.js";
 import { exactDecimal, nearestDouble } from "../../../model/codec/json-number.js";
 import { quote } from "../../../model/quote.js";
-import { fitsRfc3339, parseRfc3339 } from "../../../model/codec/rfc3339.js";
+import { fitsRfc3339, parseRfc3339Truncated } from "../../../model/codec/rfc3339.js";
 import type { ReadRules } from "./format.js";
 
 // The types that schemas declare and the wire lacks, the same for every format. Each function writes one value and
@@ -96,7 +96,7 @@ export function writeTime(
 
 export function writeZonedTimestamp(out: ByteWriter, text: string, rules: ReadRules): number {
   if (text.endsWith("infinity") && dropsNonFinite(rules)) return Bson.NULL;
-  const ms = wantsDatetime(rules) ? parseRfc3339(text.replace(/(\.\d{3})\d+/, "$1")) : undefined;
+  const ms = wantsDatetime(rules) ? parseRfc3339Truncated(text) : undefined;
   if (ms === undefined) return writeText(out, text);
   out.int64(ms);
   return Bson.DATETIME;

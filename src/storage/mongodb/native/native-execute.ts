@@ -2,12 +2,13 @@ import { type Document as Reply, MongoServerError, MongoWriteConcernError } from
 import { Failure, invalid, tooLarge, withUnknownOutcome } from "../../../model/failure.js";
 import { quote } from "../../../model/quote.js";
 import type { NativeReply } from "../../native.js";
+import { isOwnPath, namesOwnField } from "../../own-field.js";
 import { bytesOfTree, isTree, mentions, type Tree, treeOf } from "../bson-tree.js";
 import { DURABLE, type MongoCall } from "../mongo-call.js";
 import { withTimeLimit } from "../time-limit.js";
 import { type Bounds, BSON_TYPE, DATABASE_COMMANDS, type ReadCommand, settle } from "./command-reader.js";
 import { guardRead } from "./native-reads.js";
-import { checkProjection, guardFilter, isOwnPath, namesOwnField } from "./read-guard.js";
+import { checkProjection, guardFilter } from "./read-guard.js";
 import { checkDocument, flagOf, guardUpdate, isReplacement } from "./write-guard.js";
 
 /** Changes a command in place, so that it is safe to send. */

@@ -3,6 +3,7 @@
 
 import { Failure, invalid } from "../../../model/failure.js";
 import { quote } from "../../../model/quote.js";
+import { isOwnPath, namesOwnField } from "../../own-field.js";
 import { isTree, mentions, type Tree, tree } from "../bson-tree.js";
 import { notFlagged } from "../stored-form.js";
 import type { Bounds } from "./command-reader.js";
@@ -36,14 +37,6 @@ const RESHAPING = [
 ];
 /** A list of what is allowed, since each release of the server brings stages that write, or read other places. */
 const PLAIN_STAGES = new Set([...PICKING, ...OPENING, ...RESHAPING]);
-
-export function isOwnPath(path: string, field: string): boolean {
-  return path === field || path.startsWith(`${field}.`);
-}
-
-export function namesOwnField(field: string): Failure {
-  return invalid(`The field ${quote(field)} is Sluice's own, and a command cannot name it`);
-}
 
 /** A filter that also passes over flagged documents. */
 export function guardFilter(filter: unknown, field: string): Tree | Failure {

@@ -4,9 +4,10 @@
 
 import { Failure, invalid } from "../../../model/failure.js";
 import { quote } from "../../../model/quote.js";
+import { isOwnPath, namesOwnField } from "../../own-field.js";
 import { bytesOfTree, isTree, mentions, type Tree, tree } from "../bson-tree.js";
 import { checkServerFields } from "../server-fields.js";
-import { isOwnPath, nameOf, namesOwnField } from "./read-guard.js";
+import { nameOf } from "./read-guard.js";
 
 const OPERATORS = new Set([
   ...["$set", "$setOnInsert", "$unset", "$rename", "$inc", "$mul", "$min", "$max", "$currentDate", "$bit"],

@@ -1,20 +1,11 @@
 // Takes the metadata field, and flagged documents, out of what the cluster answers.
 
-import { type Failure, invalid } from "../../../model/failure.js";
-import { quote } from "../../../model/quote.js";
+import { isOwnPath } from "../../own-field.js";
 import type { SourceCodec } from "../source-codec.js";
 import { isObject, type Json, type JsonObject, memberOf, objectsIn, print, verbatim } from "./json-tree.js";
 
 /** The parts of a hit, besides its source, that are keyed by a field's name. */
 const BY_FIELD = ["fields", "highlight", "ignored_field_values", "term_vectors"];
-
-export function isOwnPath(path: string, field: string): boolean {
-  return path === field || path.startsWith(`${field}.`);
-}
-
-export function namesOwnField(field: string): Failure {
-  return invalid(`The field ${quote(field)} is Sluice's own, and a command cannot name it`);
-}
 
 /** Narrows the query under `member`, without changing any score. */
 export function excluding(body: JsonObject, member: string, filter: object): void {

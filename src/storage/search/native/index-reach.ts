@@ -4,9 +4,9 @@
 
 import { Failure, invalid } from "../../../model/failure.js";
 import { quote } from "../../../model/quote.js";
+import { isOwnPath, namesOwnField } from "../../own-field.js";
 import type { SearchCluster } from "../search-cluster.js";
 import { checkPath, indexUrl, OWN_PREFIX } from "../search-names.js";
-import { isOwnPath, namesOwnField } from "./hiding.js";
 import { type Json, type JsonObject, listOf, memberOf, objectsIn, textOf } from "./json-tree.js";
 
 const MAX_NAMES = 100;

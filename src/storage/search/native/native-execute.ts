@@ -12,7 +12,7 @@ import { checkDocument, creates, guardBulk, guardReindex, guardUpdate, keepMetad
 
 /** A replacement whose caller set no condition is tried again when Sluice's own condition fails. */
 const MAX_REPLACEMENT_TRIES = 5;
-const CONFLICT = 409;
+const HTTP_CONFLICT = 409;
 /** These describe the connection, or the body as it was before it was changed. */
 const DROPPED_HEADERS =
   /^(connection|keep-alive|transfer-encoding|content-(length|type)|set-cookie|www-authenticate)$/;
@@ -137,7 +137,7 @@ export class Execution {
       );
       const reply = await this.#send({ ...request, parameters: conditional, bodies: [source] });
       const raced =
-        !(reply instanceof Failure) && reply.statusCode === CONFLICT && !parameters.has("if_seq_no");
+        !(reply instanceof Failure) && reply.statusCode === HTTP_CONFLICT && !parameters.has("if_seq_no");
       if (!raced || tries === MAX_REPLACEMENT_TRIES) return reply;
     }
   }

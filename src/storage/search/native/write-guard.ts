@@ -4,10 +4,11 @@
 
 import { Failure, invalid } from "../../../model/failure.js";
 import { quote } from "../../../model/quote.js";
+import { isOwnPath, namesOwnField } from "../../own-field.js";
 import type { SearchCluster } from "../search-cluster.js";
 import { classifyReply, garbled } from "../search-failures.js";
 import type { SourceCodec } from "../source-codec.js";
-import { isFlagged, isOwnPath, namesOwnField } from "./hiding.js";
+import { isFlagged } from "./hiding.js";
 import {
   isObject,
   type Json,
@@ -77,7 +78,7 @@ export function guardBulk(
   defaultIndex: string | undefined,
   field: string,
   named: (index: string) => void,
-): (Replacement & { readonly item: number; readonly action: JsonObject })[] | Failure {
+): (Replacement & { readonly item: number })[] | Failure {
   const replacements = [];
   const written = new Set<string>();
   for (let at = 0, item = 0; at < lines.length; item++) {
@@ -101,7 +102,7 @@ export function guardBulk(
     if (verb === "index" && !creates(options)) {
       if (written.has(key))
         return invalid(`The bulk writes ${quote(id)} and then replaces it; send that in a second bulk`);
-      replacements.push({ index, id, options, source, item, action });
+      replacements.push({ index, id, options, source, item });
     }
     written.add(key);
   }

@@ -17,7 +17,7 @@ export const endingShape = z
   .nullable();
 
 /** It throws on what no engine wrote. */
-export function readRelayed(bytes: Buffer, store: string): { ending: Ending; frames: Buffer[] } {
+export function readTunnelled(bytes: Buffer, store: string): { ending: Ending; frames: Buffer[] } {
   const frames: Buffer[] = [];
   for (let at = 0; at < bytes.length;) {
     const end = at + 4 + bytes.readUInt32BE(at);

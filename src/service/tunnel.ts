@@ -6,25 +6,25 @@ import type { Failure } from "../model/failure.js";
 import type { Work } from "./admission.js";
 import type { Services } from "./services.js";
 
-export interface RelayedRequest {
+export interface TunnelledRequest {
   readonly bytes: Buffer;
   readonly caller: Caller;
   readonly idempotencyKey?: string | undefined;
 }
 
 /** The engine's end. */
-export interface RelayedMethod extends Work {
+export interface TunnelledMethod extends Work {
   readonly name: string;
   /** With `onward`, the answer comes from there and not from the Stores of `services`. */
-  answer(request: RelayedRequest, services: Services, onward?: Relay): Promise<Buffer>;
+  answer(request: TunnelledRequest, services: Services, onward?: Tunnel): Promise<Buffer>;
 }
 
 /** What became of the items that went to one engine. `refused` ones are certain not to have started. */
-export type RelayOutcome =
+export type TunnelOutcome =
   | { readonly kind: "answered"; readonly bytes: Buffer }
   | { readonly kind: "refused" | "failed"; readonly failure: Failure };
 
-export interface RelayCall<Item> {
+export interface TunnelCall<Item> {
   readonly method: string;
   /** A call that is lost on the way may have changed something. */
   readonly writes: boolean;
@@ -35,11 +35,11 @@ export interface RelayCall<Item> {
   /** Items of one key go to one engine, in order. */
   keyOf(item: Item): string;
   bodyOf(items: readonly Item[]): Buffer;
-  settle(items: readonly Item[], outcome: RelayOutcome): void;
+  settle(items: readonly Item[], outcome: TunnelOutcome): void;
 }
 
 /** The gateway's end. */
-export interface Relay {
+export interface Tunnel {
   /** Resolves when every item has been settled, each once. */
-  send<Item>(store: string, items: readonly Item[], call: RelayCall<Item>): Promise<void>;
+  send<Item>(store: string, items: readonly Item[], call: TunnelCall<Item>): Promise<void>;
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Failure, unavailable, withUnknownOutcome } from "../../model/failure.js";
 import { unknownStore } from "../../model/wire/operation-reader.js";
-import type { Relay, RelayCall, RelayedMethod } from "../../service/relay.js";
-import { Encoded, RELAY_TYPE } from "../message.js";
+import type { Tunnel, TunnelCall, TunnelledMethod } from "../../service/tunnel.js";
+import { Encoded, TUNNEL_TYPE } from "../message.js";
 import { Problem } from "../problem.js";
 import { defineRoute, type Route } from "../route.js";
 import { type Gateway, noEngine, type StorePeers } from "./gateway.js";
@@ -12,8 +12,8 @@ import { refusalIn } from "./scatter.js";
 const pathOf = (method: string): string => `/relay/1/${method}`;
 
 /** Only a gateway calls these, so the API's description leaves them out. A front passes them on to its parts. */
-export function relayRoutes(methods: readonly RelayedMethod[], gateway?: Gateway): Route[] {
-  const onward = gateway?.parts && relayThrough(gateway);
+export function tunnelRoutes(methods: readonly TunnelledMethod[], gateway?: Gateway): Route[] {
+  const onward = gateway?.parts && tunnelThrough(gateway);
   return methods.map((method) =>
     defineRoute({
       method: "POST",
@@ -22,9 +22,9 @@ export function relayRoutes(methods: readonly RelayedMethod[], gateway?: Gateway
       scope: method.scope,
       bringsWork: true,
       rawBody: z.unknown(),
-      relayed: true,
+      tunnelled: true,
       handle: async (request, services) =>
-        new Encoded(await method.answer(request, services, onward), RELAY_TYPE),
+        new Encoded(await method.answer(request, services, onward), TUNNEL_TYPE),
       ...(!onward && {
         handleAtGateway: () => new Problem(421, "This process is a gateway, and only an engine takes this."),
       }),
@@ -32,11 +32,11 @@ export function relayRoutes(methods: readonly RelayedMethod[], gateway?: Gateway
   );
 }
 
-export function relayThrough(gateway: Gateway): Relay {
+export function tunnelThrough(gateway: Gateway): Tunnel {
   async function spread<Item>(
     store: StorePeers,
     items: readonly Item[],
-    call: RelayCall<Item>,
+    call: TunnelCall<Item>,
     tried: readonly Peer[],
     last?: Failure,
   ): Promise<void> {
@@ -54,7 +54,7 @@ export function relayThrough(gateway: Gateway): Relay {
     store: StorePeers,
     engine: Peer,
     items: readonly Item[],
-    call: RelayCall<Item>,
+    call: TunnelCall<Item>,
     tried: readonly Peer[],
   ): Promise<void> {
     const { writes, authorization, idempotencyKey, signal } = call;
@@ -66,7 +66,7 @@ export function relayThrough(gateway: Gateway): Relay {
       authorization,
       idempotencyKey,
       signal,
-      contentType: RELAY_TYPE,
+      contentType: TUNNEL_TYPE,
       body: call.bodyOf(items),
       timeoutMs: gateway.settings.requestTimeoutMs,
     };

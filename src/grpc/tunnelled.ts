@@ -1,18 +1,18 @@
 import { NoNativeQueries } from "../service/native.js";
 import { PACED_BYTES } from "../service/paced-coding.js";
-import type { Relay, RelayedRequest } from "../service/relay.js";
+import type { Tunnel, TunnelledRequest } from "../service/tunnel.js";
 import type { Services } from "../service/services.js";
 import { encoded, type Frame } from "./call.js";
 import { answerAtEngine } from "./engine.js";
 import { answerAtGateway } from "./gateway.js";
 import type { MethodName } from "./methods.js";
-import { endingShape } from "./relayed-answer.js";
+import { endingShape } from "./tunnelled-answer.js";
 
-export async function answerRelayed(
+export async function answerTunnelled(
   method: MethodName,
-  { bytes, caller, idempotencyKey }: RelayedRequest,
+  { bytes, caller, idempotencyKey }: TunnelledRequest,
   services: Services,
-  onward?: Relay,
+  onward?: Tunnel,
 ): Promise<Buffer> {
   const frames: Frame[] = [];
   const call = { bytes, caller, idempotencyKey, send: (frame: Frame) => void frames.push(frame) };
