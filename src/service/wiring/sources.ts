@@ -42,8 +42,7 @@ async function* definedSources(
   { stores, environment }: StreamParts,
   lua: LuaRuntime,
 ) {
-  const configured = new Map(programs);
-  configured.delete(KEEP_COLUMNS.name);
+  const configured = new Map([...programs].filter(([, program]) => program !== KEEP_COLUMNS));
   for (const [name, source] of Object.entries(config.sources)) {
     const { actor, log } = stores.get(storeOfSource(source)) ?? {};
     if (!actor || !log) continue;
