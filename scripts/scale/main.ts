@@ -50,6 +50,9 @@ const options = program
   .parse()
   .opts<Options>();
 
+// On the largest documents of `cap-search`, OpenSearch can run out of the heap that suffices for the tests.
+process.env.SLUICE_SEARCH_HEAP ??= "3g";
+
 const all = [
   addresses(options.addresses),
   backlog,

@@ -92,9 +92,12 @@ function launchNode(
     };
     // JSON is YAML.
     await writeFile(join(config, `${name}.yml`), JSON.stringify(all, null, 2));
+    const heap = process.env.SLUICE_SEARCH_HEAP ?? "1g";
     // Version 9 serves only a few tests, so a quick start matters more there than speed.
     const jvm =
-      shared && major !== 9 ? ["-Xms1g", "-Xmx1g"] : ["-Xms512m", "-Xmx512m", "-XX:TieredStopAtLevel=1"];
+      shared && major !== 9
+        ? [`-Xms${heap}`, `-Xmx${heap}`]
+        : ["-Xms512m", "-Xmx512m", "-XX:TieredStopAtLevel=1"];
     // The stock options write GC logs into the distribution.
     await writeFile(join(config, "jvm.options"), [...jvm, ...(await stockJvmOptions(home))].join("\n"));
     for (const [file, text] of Object.entries(files)) await writeFile(join(config, file), text);
